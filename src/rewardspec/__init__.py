@@ -25,7 +25,7 @@ _NAMES_BY_MODULE = {
     "analysis.diff": ["diff"],
     "analysis.explain": ["explain"],
     "analysis.audit": ["audit_shaping"],
-    "analysis.solve": ["solve"],
+    "analysis.solver.solve": ["solve"],
     "wrappers": ["wrap"],
     "wrappers.functional": ["step_function"],
     "wrappers.potential": ["shape"],

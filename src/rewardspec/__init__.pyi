@@ -7,7 +7,7 @@ from rewardspec.analysis.check import check as check
 from rewardspec.analysis.diff import diff as diff
 from rewardspec.analysis.explain import explain as explain
 from rewardspec.analysis.findings import Finding as Finding
-from rewardspec.analysis.solve import solve as solve
+from rewardspec.analysis.solver.solve import solve as solve
 from rewardspec.budget import limits as limits
 from rewardspec.edges import Edge as Edge
 from rewardspec.edges import from_edges as from_edges

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from numbers import Integral
 
-from rewardspec.errors import LimitError, SpecError
+from rewardspec.arguments import whole_number
+from rewardspec.errors import LimitError
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,7 @@ def limits(
         max_nodes: Decision-diagram nodes of any automaton on the way to the machine.
     """
     given = zip(_UNITS, (max_length, max_depth, max_states, max_nodes), strict=True)
-    changes = {name: value for name, value in given if value is not None}
-    for name, value in changes.items():
-        if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
-            raise SpecError(f"{name} must be a positive whole number, not {value!r}.")
+    changes = {name: whole_number(value, name) for name, value in given if value is not None}
     token = _limits.set(replace(current_limits(), **changes))
     try:
         yield

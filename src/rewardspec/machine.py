@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from rewardspec import arguments
 from rewardspec.atoms import Comparison, as_comparison, canonical_name, possible_labels
 from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
 from rewardspec.budget import working_on
@@ -56,12 +56,9 @@ class RewardMachine:
     def terminal(self) -> int | None:
         """The terminal state. A minimal machine has at most one."""
         automaton = self.automaton
-        for leaf in automaton.leaves[
-            automaton.roots[automaton.low[automaton.leaves]] == automaton.leaves
-        ]:
-            if not automaton.outputs[automaton.high[leaf]]:
-                return int(automaton.low[leaf])
-        return None
+        is_silent = np.array([not fired for fired in automaton.outputs])[automaton.leaf_outputs]
+        is_trap = automaton.roots[automaton.leaf_targets] == automaton.leaves
+        return next(iter(automaton.leaf_targets[is_silent & is_trap].tolist()), None)
 
     def step(self, q: int, label: Label, experience: Experience | None = None) -> tuple[int, float]:
         """The state after `q`, and the reward. Only function values need the `experience`."""
@@ -144,9 +141,7 @@ class RewardMachine:
         return (self.rewards, self.exclusive, diagrams)
 
     def _checked(self, state: int) -> int:
-        if not isinstance(state, Integral) or not 0 <= state < self.num_states:
-            raise SpecError(f"The machine's states are 0 to {self.num_states - 1}, not {state!r}.")
-        return int(state)
+        return arguments.index(state, "The machine's states", self.num_states)
 
 
 def assemble(

@@ -15,8 +15,8 @@ from support.small_machines import (
 )
 
 import rewardspec as rs
+from rewardspec import kernels
 from rewardspec.analysis import gains
-from rewardspec.automata.kernel import Kernel
 
 PLAIN = ["a", "b", "c"]
 HORIZON = 12
@@ -197,8 +197,9 @@ def test_unused_proposition():
 def test_numba_gives_the_same_findings(monkeypatch):
     sample = machines(150)
 
-    def results(for_size):
-        monkeypatch.setattr(Kernel, "for_size", for_size)
+    def results(compiles):
+        monkeypatch.setattr(kernels, "_compiled", {})
+        monkeypatch.setattr(kernels, "_is_worth_compiling", lambda _: compiles)
         return [(rs.check(a), rs.diff(a, b)) for a, b in pairwise(sample)]
 
-    assert results(lambda kernel, _: kernel.plain) == results(lambda kernel, _: kernel.compiled())
+    assert results(compiles=False) == results(compiles=True)

@@ -6,16 +6,16 @@ import random
 import numpy as np
 import pytest
 
+from rewardspec import kernels
 from rewardspec.automata import FALSE, Diagrams, explore, product, restrict
-from rewardspec.automata.kernel import Kernel
 
 
 @pytest.fixture(params=["plain", "compiled"], autouse=True)
 def mode(request, monkeypatch):
-    def for_size(kernel, _nodes):
-        return kernel.plain if request.param == "plain" else kernel.compiled()
-
-    monkeypatch.setattr(Kernel, "for_size", for_size)
+    monkeypatch.setattr(
+        kernels, "_compiled", kernels._compiled if request.param == "compiled" else {}
+    )
+    monkeypatch.setattr(kernels, "_is_worth_compiling", lambda _: request.param == "compiled")
 
 
 def labels(variables):

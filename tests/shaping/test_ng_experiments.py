@@ -8,7 +8,7 @@ from support.mdps import random_table
 
 import rewardspec as rs
 from rewardspec.agents.sarsa import sarsa
-from rewardspec.analysis.model import read_model
+from rewardspec.analysis.solver.model import read_model
 from rewardspec.experiments.protocols import plan
 from rewardspec.experiments.runner import run_experiment
 

@@ -1,11 +1,11 @@
 """The calls that made the checkpoints and the SB3 files in `tests/fixtures`. Never change one."""
 
 import gymnasium as gym
+from support.deep import ENDS, Corridor
+from support.line_world import ERRAND, Line
 
 import rewardspec as rs
 from rewardspec.worlds import water_tasks
-from support.deep import ENDS, Corridor
-from support.line_world import ERRAND, Line
 
 SMALL = {"steps": 400, "hidden": (8,), "warm_up": 40, "batch_size": 8, "buffer_size": 90}
 SMALL |= {"evaluate_every": 100, "evaluate_episodes": 1}

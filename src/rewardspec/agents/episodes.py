@@ -20,8 +20,8 @@ from rewardspec.agents.updates import (
     update_options,
     update_row,
 )
+from rewardspec.arrays import Floats
 from rewardspec.automata import Ints
-from rewardspec.shaping.scalars import Floats
 
 EPISODE_OVER = -1
 

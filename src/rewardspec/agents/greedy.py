@@ -11,8 +11,8 @@ from rewardspec.agents.settings import Settings
 from rewardspec.agents.spaces import action_at
 from rewardspec.agents.stream import Stream, exact_tables
 from rewardspec.agents.updates import Options, acting_column, best_action
+from rewardspec.arrays import Floats
 from rewardspec.automata import Ints
-from rewardspec.shaping.scalars import Floats
 
 
 def greedy_policy(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 import gymnasium as gym
@@ -66,12 +65,3 @@ def require_known(given: Mapping[str, Any], known: Iterable[str], method: str) -
                 f"The method {method!r} has no setting {name!r}.{hint} "
                 f"Its settings are {', '.join(known)}."
             )
-
-
-def whole_number(value: Any, name: str, least: int = 1) -> int:
-    """A count. `1e6` is one, since that is how people write a million."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SpecError(f"{name} must be a whole number, at least {least}; not {value!r}.")
-    return int(value)

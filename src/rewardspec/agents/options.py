@@ -8,11 +8,11 @@ import numpy as np
 from rewardspec.agents.remainders import payment
 from rewardspec.agents.rows import Rows
 from rewardspec.agents.updates import Options
+from rewardspec.arrays import Floats
 from rewardspec.automata import LEAF, Automaton
 from rewardspec.errors import RewardWarning
 from rewardspec.machine import Fired, RewardMachine, feasible
 from rewardspec.shaping import potentials
-from rewardspec.shaping.scalars import Floats
 
 
 def options_of(rows: Rows, actions: int, gamma: float) -> Options:

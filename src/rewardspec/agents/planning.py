@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from rewardspec.agents.compiling import kernel, subroutine
 from rewardspec.agents.rows import Moves, Rows
-from rewardspec.shaping.scalars import Floats
-
-Indices = NDArray[np.intp]
+from rewardspec.arrays import Floats, Indices
 
 _TOLERANCE = 1e-12
 _MOST_SWEEPS = 20_000

@@ -18,8 +18,8 @@ from rewardspec.agents.spaces import declared_observations
 from rewardspec.agents.stream import Stream
 from rewardspec.agents.table_agent import by_task
 from rewardspec.agents.world_model import OUTCOME, Reader, WorldModel
+from rewardspec.arrays import Floats
 from rewardspec.rewards import Experience
-from rewardspec.shaping.scalars import Floats
 
 _GROWTH_BETWEEN_PLANS = 1.05
 _BYTES_FOR_AN_OUTCOME = 1000  # With its sample, its reading and its place in a dictionary.

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardspec.agents.remainders import equivalent_remainders, payment
+from rewardspec.arrays import Floats
 from rewardspec.automata import Ints
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Experience, Reward
-from rewardspec.shaping.scalars import Floats
 
 _IDLE_DOUBLINGS = 10
 

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from rewardspec.analysis.mdp import Indices, Mask
-from rewardspec.analysis.model import Model
+from rewardspec.analysis.solver.model import Model
+from rewardspec.arrays import Floats, Indices, Mask
+from rewardspec.kernels import compiled, kernel
 from rewardspec.shaping import shaping_term
-from rewardspec.shaping.scalars import Floats
 
 
 class Learnt(NamedTuple):
@@ -46,12 +45,11 @@ def sarsa(
     starts = rng.choice(mdp.num_states, trials, p=model.start)
     q = np.zeros((mdp.num_states, mdp.num_actions))
     settings = float(gamma), float(step_size), float(epsilon)
-    return Learnt(
-        _learn(q, starts, first, chance, next_state, reward, terminated, settings, rng), q
-    )
+    outcomes = first, chance, next_state, reward, terminated
+    return Learnt(compiled(_learn)(q, starts, *outcomes, settings, rng), q)
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@kernel
 def _learn(
     q: Floats,
     starts: Indices,
@@ -82,7 +80,7 @@ def _learn(
     return steps
 
 
-@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+@kernel
 def _choose(q: Floats, state: int, epsilon: float, rng: np.random.Generator) -> int:
     if rng.random() < epsilon:
         return int(rng.random() * q.shape[1])

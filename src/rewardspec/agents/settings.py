@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeVar
 
-from rewardspec.agents.lesson import Lesson, require_known, whole_number
+from rewardspec.agents.lesson import Lesson, require_known
+from rewardspec.arguments import finite, whole_number
 from rewardspec.errors import SpecError
-from rewardspec.shaping.scalars import finite
 
 
 @dataclass

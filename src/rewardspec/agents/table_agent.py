@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from rewardspec.agents.agent import Agent, Arrays
 from rewardspec.agents.spaces import Observations, action_at
+from rewardspec.arrays import Floats
 from rewardspec.automata import Ints
 from rewardspec.machine import RewardMachine
-from rewardspec.shaping.scalars import Floats
 
 
 class Policy(NamedTuple):

@@ -11,13 +11,13 @@ import gymnasium as gym
 import numpy as np
 
 from rewardspec.agents.agent import Agent, LearningCurve
-from rewardspec.agents.lesson import Lesson, whole_number
+from rewardspec.agents.lesson import Lesson
 from rewardspec.analysis.check import warn_once
+from rewardspec.arguments import discount_factor, whole_number
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.shaping import Shaping
-from rewardspec.shaping.scalars import discount_factor
 from rewardspec.wrappers.potential import require_discount
 
 METHODS = {

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from rewardspec.agents.compiling import subroutine
 from rewardspec.agents.rows import Moves
+from rewardspec.arrays import Floats
 from rewardspec.automata import Ints
 from rewardspec.shaping import shaping_term
-from rewardspec.shaping.scalars import Floats
 
 _shaping_term = subroutine(shaping_term)
 

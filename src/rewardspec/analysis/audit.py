@@ -11,14 +11,14 @@ import numpy as np
 from rewardspec.analysis.audit_counterexample import counterexample
 from rewardspec.analysis.audit_fit import NO_ROUTE, Fit, fit_potential, positive_cycle
 from rewardspec.analysis.audit_report import Audit, Change, Transition
-from rewardspec.analysis.mdp import Mask, optimum
-from rewardspec.analysis.model import Model, Outcome, Table, read_model, tabulate
+from rewardspec.analysis.solver.mdp import optimum
+from rewardspec.analysis.solver.model import Model, Outcome, Table, read_model, tabulate
+from rewardspec.arguments import discount_factor, finite, function_of
+from rewardspec.arrays import Floats, Mask
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Experience
-from rewardspec.shaping.scalars import Floats, discount_factor, finite
-from rewardspec.shaping.settings import require_arguments
 
 _CANDIDATES = 50
 """How many misfits are tried in the search for a small conflict."""
@@ -47,7 +47,7 @@ def audit_shaping(
         tolerance: The share of the largest bonus or potential that counts as rounding.
     """
     gamma = discount_factor(gamma)
-    require_arguments(bonus, "bonus", "state", "action", "next_state")
+    function_of(bonus, "bonus", "state", "action", "next_state")
     if not 0 < finite(tolerance, "tolerance") < 1:
         raise SpecError(f"tolerance is a small positive share, such as 1e-6; not {tolerance}.")
     known = isinstance(problem, gym.Env | Mapping)

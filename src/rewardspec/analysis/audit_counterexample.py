@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rewardspec.analysis.audit_fit import NO_ROUTE, Fit, fit_potential
-from rewardspec.analysis.model import Model
-from rewardspec.analysis.solve import solve
+from rewardspec.analysis.solver.model import Model
+from rewardspec.analysis.solver.solve import solve
 
 NamedTable = dict[Any, dict[Any, list[tuple[float, Any, float, bool]]]]
 

@@ -11,9 +11,9 @@ from itertools import count
 
 import numpy as np
 
-from rewardspec.analysis.mdp import MDP, Indices
+from rewardspec.analysis.solver.mdp import MDP
+from rewardspec.arrays import Floats, Indices
 from rewardspec.shaping import shaping_term
-from rewardspec.shaping.scalars import Floats
 
 NO_ROUTE = -1
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from rewardspec.analysis.examples import Truths
 from rewardspec.analysis.findings import Finding, called, finding
-from rewardspec.analysis.graph import FAR, NOWHERE, Graph, Mask
+from rewardspec.analysis.graph import FAR, NOWHERE, Graph
+from rewardspec.arrays import Mask
 from rewardspec.machine import Fired, RewardMachine
 
 

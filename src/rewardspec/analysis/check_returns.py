@@ -15,7 +15,8 @@ from rewardspec.analysis.gains import (
     shortest_walk,
     whole_gains,
 )
-from rewardspec.analysis.graph import FAR, NOWHERE, Graph, Mask
+from rewardspec.analysis.graph import FAR, NOWHERE, Graph
+from rewardspec.arrays import Mask
 from rewardspec.automata import Ints
 from rewardspec.machine import Fired, RewardMachine
 

@@ -10,9 +10,9 @@ from rewardspec.analysis.examples import as_labels, require_machine, total, trut
 from rewardspec.atoms import possible_labels
 from rewardspec.automata import LEAF, Automaton, Diagrams, Ints, map_outputs, restrict
 from rewardspec.automata.align import merged_order, with_order
-from rewardspec.automata.kernel import Kernel, subroutine
 from rewardspec.budget import check_limit, current_limits, working_on
 from rewardspec.exclusive import exclusive_groups
+from rewardspec.kernels import compiled, kernel
 from rewardspec.machine import Fired, Label, RewardMachine
 
 _IMPOSSIBLE = -1
@@ -42,7 +42,7 @@ def diff(
         possible = possible_labels(diagrams, variables, exclusive_groups(exclusive, variables))
         amounts = (map_outputs(m.automaton, partial(_amount, m)) for m in machines)
         left, right = (restrict(with_order(x, variables), diagrams, possible) for x in amounts)
-        search = _first_difference.for_size(left.num_nodes + right.num_nodes)
+        search = compiled(_first_difference, left.num_nodes + right.num_nodes)
         trail, pairs = search(*_joined(left, right), left.num_states, current_limits().max_nodes)
         check_limit("max_nodes", pairs)
     return as_labels(variables, truths_along(variables, trail)) or None
@@ -68,7 +68,7 @@ def _joined(left: Automaton[Hashable], right: Automaton[Hashable]) -> tuple[Ints
     return roots, level, low, high
 
 
-@subroutine
+@kernel
 def _leader(leaders: Ints, state: int) -> int:
     while leaders[state] != state:
         leaders[state] = leaders[leaders[state]]
@@ -76,7 +76,7 @@ def _leader(leaders: Ints, state: int) -> int:
     return state
 
 
-@Kernel
+@kernel
 def _first_difference(
     roots: Ints, level: Ints, low: Ints, high: Ints, second_start: int, max_pairs: int
 ) -> tuple[list[int], int]:

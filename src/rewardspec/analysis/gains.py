@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardspec.analysis.examples import Truths
-from rewardspec.analysis.graph import NOWHERE, Graph, Mask
+from rewardspec.analysis.graph import NOWHERE, Graph
+from rewardspec.arrays import Mask
 from rewardspec.automata import Ints
-from rewardspec.automata.kernel import Kernel
+from rewardspec.kernels import compiled, kernel
 
 Gains = NDArray[np.int64]
 
@@ -38,7 +39,7 @@ def whole_gains(graph: Graph, amounts: Sequence[Decimal], leaves: Mask) -> Gains
 
 def components(graph: Graph) -> Ints:
     """Each reachable node's strongly connected component. No move leads to a higher number."""
-    return _components.for_size(graph.size)(graph.moves, graph.start)
+    return compiled(_components, graph.size)(graph.moves, graph.start)
 
 
 class BestWalks(NamedTuple):
@@ -54,7 +55,7 @@ class BestWalks(NamedTuple):
 
 def best_walks(graph: Graph, moves: Ints, component: Ints, gains: Gains) -> BestWalks:
     """The best walks from the start that keep to `moves`, which are among the graph's."""
-    search = _bellman_ford.for_size(graph.size)
+    search = compiled(_bellman_ford, graph.size)
     before, parent, on_loop = search(moves, graph.is_leaf, component, gains, graph.start)
     loop = [] if on_loop == NOWHERE else [int(on_loop)]
     while loop and (node := parent.item(loop[-1])) != on_loop:
@@ -117,7 +118,7 @@ def shortest_walk(
     return None
 
 
-@Kernel
+@kernel
 def _components(moves: Ints, start: int) -> Ints:
     """Tarjan's algorithm. `lowest` is the earliest open node that a node is known to reach."""
     component = np.full(len(moves), NOWHERE, np.int32)
@@ -146,7 +147,7 @@ def _components(moves: Ints, start: int) -> Ints:
     return component
 
 
-@Kernel
+@kernel
 def _bellman_ford(
     moves: Ints, is_leaf: Mask, component: Ints, gains: Gains, start: int
 ) -> tuple[Gains, Ints, int]:

@@ -10,14 +10,12 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rewardspec.analysis.examples import Truths, truths_along
+from rewardspec.arrays import Mask
 from rewardspec.automata import LEAF, Ints
-from rewardspec.automata.kernel import Kernel
+from rewardspec.kernels import compiled, kernel
 from rewardspec.machine import Fired, RewardMachine, feasible
-
-Mask = NDArray[np.bool_]
 
 NOWHERE = -1
 FAR = 2**31 - 1
@@ -44,7 +42,7 @@ class Graph:
         moves[leaves] = automaton.roots[automaton.low[leaves], None]
         moves[~possible[moves]] = moves[leaves, 1] = moves[~possible] = NOWHERE
         self.moves: Ints = moves
-        search = _breadth_first.for_size(self.size)
+        search = compiled(_breadth_first, self.size)
         self.reached, self._parent, self._steps = search(moves, self.is_leaf, self.start)
 
     @property
@@ -126,7 +124,7 @@ class Graph:
         No walk goes on from a leaf in `stops`. With `effort`, each true proposition counts too.
         """
         stops = np.zeros(self.size, dtype=bool) if stops is None else stops
-        search = _backwards.for_size(self.size)
+        search = compiled(_backwards, self.size)
         return search(*self._arrivals, self.is_leaf, goals, stops, effort)[self.automaton.roots]
 
     @cached_property
@@ -137,7 +135,7 @@ class Graph:
         return np.argsort(targets).astype(np.int32), first.astype(np.int32)
 
 
-@Kernel
+@kernel
 def _breadth_first(moves: Ints, is_leaf: Mask, start: int) -> tuple[Ints, Ints, Ints]:
     """The leaves in the order found; each node's parent, and the steps before it.
 
@@ -166,7 +164,7 @@ def _breadth_first(moves: Ints, is_leaf: Mask, start: int) -> tuple[Ints, Ints, 
     return found[:count], parent, steps
 
 
-@Kernel
+@kernel
 def _backwards(
     arrivals: Ints, first: Ints, is_leaf: Mask, goals: Mask, stops: Mask, effort: bool
 ) -> Ints:

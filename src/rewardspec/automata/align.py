@@ -1,7 +1,8 @@
-"""Bringing two automata to one order of variables."""
+"""Bringing automata to one order of variables, and into one set of arrays."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -44,3 +45,19 @@ def with_order(automaton: Automaton[Output], variables: tuple[str, ...]) -> Auto
         else:
             copies.append(diagrams.ite(diagrams.variable(at), copies[high], copies[low]))
     return explore(diagrams, variables, 0, lambda state: copies[automaton.roots[state]])
+
+
+def side_by_side(automata: Sequence[Automaton[Output]]) -> Automaton[Output]:
+    """One automaton, not minimal, with the states of each in turn. Equal outputs become one."""
+    variables = reduce(merged_order, (automaton.variables for automaton in automata))
+    numbers: dict[Output, int] = {}
+    parts, states, nodes = [], 0, 0
+    for given in automata:
+        automaton = with_order(given, variables)
+        outputs = [numbers.setdefault(output, len(numbers)) for output in automaton.outputs]
+        low, high = automaton.low + nodes, automaton.high + nodes
+        low[automaton.leaves] = automaton.leaf_targets + states
+        high[automaton.leaves] = np.array(outputs)[automaton.leaf_outputs]
+        parts.append((automaton.roots + nodes, automaton.level, low, high))
+        states, nodes = states + automaton.num_states, nodes + automaton.num_nodes
+    return Automaton(variables, tuple(numbers), *map(np.concatenate, zip(*parts, strict=True)))

@@ -1,9 +1,9 @@
 """The one automaton type: a complete Mealy machine whose transitions are decision diagrams."""
 
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,29 @@ class Automaton(Generic[Output]):
         """The indices of the leaf nodes."""
         return np.flatnonzero(self.level == LEAF)
 
+    @property
+    def leaf_targets(self) -> Ints:
+        """The next state at each of `leaves`."""
+        return self.low[self.leaves]
+
+    @property
+    def leaf_outputs(self) -> Ints:
+        """The index into `outputs` at each of `leaves`."""
+        return self.high[self.leaves]
+
+    def edges(self, state: int) -> list[tuple[int, Output]]:
+        """Each next state and output that some label gives in a state."""
+        waiting, reached, edges = [self.roots.item(state)], set(), []
+        while waiting:
+            if (node := waiting.pop()) not in reached:
+                reached.add(node)
+                low, high = self.low.item(node), self.high.item(node)
+                if self.level[node] == LEAF:
+                    edges.append((low, self.outputs[high]))
+                else:
+                    waiting += low, high
+        return edges
+
     def step(self, state: int, true: Container[str]) -> tuple[int, Output]:
         """The next state and the output, on the label in which exactly `true` holds."""
         node = self.roots.item(state)
@@ -65,3 +88,15 @@ class Automaton(Generic[Output]):
             nodes[inner] = np.where(holds[self.level[at]], self.high[at], self.low[at])
             inner = inner[self.level[nodes[inner]] != LEAF]
         return self.low[nodes], self.high[nodes]
+
+    def step_batch(self, states: Any, truths: Mapping[str, Any], xp: Any = np) -> tuple[Any, Any]:
+        """`step_all` for arrays of states and of each variable's truth, in the library `xp`.
+
+        It tests one variable at a time and never branches, so JAX can trace it.
+        """
+        roots, level, low, high = map(xp.asarray, (self.roots, self.level, self.low, self.high))
+        nodes = roots[states]
+        for at, name in enumerate(self.variables):
+            children = xp.where(truths[name], high[nodes], low[nodes])
+            nodes = xp.where(level[nodes] == at, children, nodes)
+        return low[nodes], high[nodes]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from rewardspec.automata.automaton import LEAF, Automaton, Ints, Output
-from rewardspec.automata.kernel import Kernel, intern, table_size
+from rewardspec.automata.interning import intern, table_size
 from rewardspec.automata.partition import equivalent_states
+from rewardspec.kernels import compiled, kernel
 
 
 def minimise(automaton: Automaton[Output]) -> Automaton[Output]:
@@ -17,7 +18,7 @@ def minimise(automaton: Automaton[Output]) -> Automaton[Output]:
 
 def merge_states(automaton: Automaton[Output], block: Ints, keep: int) -> Automaton[Output]:
     """Make one state of each block that the first `keep` states reach; those keep their numbers."""
-    roots, nodes = _rebuild.for_size(automaton.num_nodes)(
+    roots, nodes = compiled(_rebuild, automaton.num_nodes)(
         automaton.roots, automaton.level, automaton.low, automaton.high, block, keep
     )
     level, low, high = nodes.T.copy()
@@ -30,7 +31,7 @@ def merge_states(automaton: Automaton[Output], block: Ints, keep: int) -> Automa
     return Automaton(automaton.variables, outputs, roots.copy(), level, low, high)
 
 
-@Kernel
+@kernel
 def _rebuild(
     roots: Ints, level: Ints, low: Ints, high: Ints, block: Ints, keep: int
 ) -> tuple[Ints, Ints]:

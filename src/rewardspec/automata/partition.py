@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from rewardspec.automata.automaton import LEAF, Automaton, Ints
-from rewardspec.automata.kernel import Kernel, intern, subroutine, table_size
+from rewardspec.automata.interning import intern, table_size
 from rewardspec.budget import report_size
+from rewardspec.kernels import compiled, kernel
 
 _SIGNATURES_PER_CALL = 1 << 26  # Python regains control this often, for progress and Ctrl-C.
 
@@ -28,13 +29,13 @@ def equivalent_states(automaton: Automaton[Any]) -> Ints:
     )
     low = np.concatenate([np.where(is_leaf, automaton.low + nodes, automaton.low), automaton.roots])
     block = np.zeros(states, np.int32)
-    refine = _refine.for_size(nodes + top)
+    refine = compiled(_refine, nodes + top)
     while not refine(layer, low, automaton.high, np.bincount(layer).astype(np.int32), block):
         report_size(states, nodes)
     return block
 
 
-@Kernel
+@kernel
 def _refine(layer: Ints, low: Ints, high: Ints, layer_size: Ints, block: Ints) -> bool:
     """Refine `block` in place, and say whether it is stable. If not, call again."""
     nodes, states, top = len(high), len(block), len(layer_size) - 1
@@ -116,7 +117,7 @@ _NEXT, _PREVIOUS, _FIRST, _SIZE, _UNCHANGED, _LARGEST, _COLUMNS = range(7)
 _BLOCK, _TARGET, _COUNT = range(3)
 
 
-@subroutine
+@kernel
 def _split(
     changed: Ints,
     nodes: int,
@@ -161,7 +162,7 @@ def _split(
     return blocks, moves
 
 
-@subroutine
+@kernel
 def _move(state: int, target: int, block: Ints, members: Ints, moved: Ints, moves: int) -> int:
     following, previous = members[state, _NEXT], members[state, _PREVIOUS]
     if following >= 0:
@@ -176,7 +177,7 @@ def _move(state: int, target: int, block: Ints, members: Ints, moved: Ints, move
     return moves + 1
 
 
-@subroutine
+@kernel
 def _link(members: Ints, state: int, target: int) -> None:
     first = members[target, _FIRST]
     members[state, _NEXT], members[state, _PREVIOUS] = first, -1
@@ -186,7 +187,7 @@ def _link(members: Ints, state: int, target: int) -> None:
     members[target, _SIZE] += 1
 
 
-@subroutine
+@kernel
 def _enqueue(
     node: int, layer: Ints, queue: Ints, start: Ints, waiting: Ints, is_waiting: Any
 ) -> None:
@@ -196,7 +197,7 @@ def _enqueue(
         waiting[layer[node]] += 1
 
 
-@subroutine
+@kernel
 def _parents(layer: Ints, low: Ints, high: Ints) -> tuple[Ints, Ints]:
     """The links reversed: n's parents are `parents[first[n] : first[n + 1]]`."""
     first = np.zeros(len(layer) + 1, np.int32)

@@ -10,9 +10,10 @@ from rewardspec.automata.align import merged_order, with_order
 from rewardspec.automata.automaton import LEAF, Automaton, Ints
 from rewardspec.automata.diagrams import TRUE, Diagrams
 from rewardspec.automata.explore import explore
-from rewardspec.automata.kernel import Kernel, intern, table_size
+from rewardspec.automata.interning import intern, table_size
 from rewardspec.automata.minimise import merge_states, minimise
 from rewardspec.budget import current_limits, report_size
+from rewardspec.kernels import compiled, kernel
 
 Left = TypeVar("Left", bound=Hashable)
 Right = TypeVar("Right", bound=Hashable)
@@ -72,7 +73,7 @@ def _side_by_side(
     while done < count:
         room = min(4 * room, max(current_limits().max_nodes, count) + 3)
         pairs, nodes = _with_room(pairs, room), _with_room(nodes, room)
-        done, count = _walk.for_size(room // 4)(
+        done, count = compiled(_walk, room // 4)(
             _arrays(left), _arrays(right), pairs, nodes, done, count
         )
         leaves = np.flatnonzero(nodes[:done, 0] == LEAF)
@@ -108,7 +109,7 @@ def _with_room(rows: Ints, room: int) -> Ints:
     return larger
 
 
-@Kernel
+@kernel
 def _walk(
     left: tuple[Ints, Ints, Ints, Ints],
     right: tuple[Ints, Ints, Ints, Ints],

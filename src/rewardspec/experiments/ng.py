@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rewardspec.agents.sarsa import sarsa
-from rewardspec.analysis.model import Model, read_model
+from rewardspec.analysis.solver.model import Model, read_model
+from rewardspec.arrays import Floats
 from rewardspec.experiments.experiment import Curve, Experiment, Job, Panel, Run
 from rewardspec.experiments.options import chosen_methods
 from rewardspec.shaping import distance_potential, subgoal_potential
-from rewardspec.shaping.scalars import Floats
 from rewardspec.worlds.ng import SPEED, NgFlags, NgGrid
 
 _SARSA = {"gamma": 1.0, "step_size": 0.02, "epsilon": 0.1}

@@ -8,7 +8,7 @@ import inspect
 import pkgutil
 from typing import Any
 
-from rewardspec.agents.lesson import whole_number
+from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.experiments.experiment import Experiment
 

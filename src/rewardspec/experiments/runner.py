@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from rewardspec.agents.lesson import whole_number
+from rewardspec.arguments import whole_number
 from rewardspec.errors import MissingExtraError, RewardWarning, SpecError
 from rewardspec.experiments.experiment import Curve, Experiment, Job
 from rewardspec.experiments.results import Results, as_csv

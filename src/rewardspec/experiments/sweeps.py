@@ -12,9 +12,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from rewardspec.agents.lesson import whole_number
 from rewardspec.agents.training import METHODS, as_machines, train
-from rewardspec.analysis.model import read_model
+from rewardspec.analysis.solver.model import read_model
+from rewardspec.arguments import discount_factor, whole_number
 from rewardspec.errors import Error, RewardWarning, SpecError
 from rewardspec.experiments.experiment import Experiment, Panel, Run
 from rewardspec.experiments.fingerprint import fingerprint
@@ -26,7 +26,6 @@ from rewardspec.files import StrPath
 from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Experience
-from rewardspec.shaping.scalars import discount_factor
 
 EnvFactory = Callable[[], gym.Env[Any, Any]]
 EnvSource = gym.Env[Any, Any] | EnvFactory

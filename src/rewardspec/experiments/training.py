@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from rewardspec.agents import train
-from rewardspec.analysis.solve import solve
+from rewardspec.analysis.solver.solve import solve
 from rewardspec.experiments.experiment import Curve, Job, Run
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine

@@ -8,11 +8,11 @@ each time, and the search keeps for each a bit set of the machine states that ca
 from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from rewardspec.agents.rows import Rows
+from rewardspec.kernels import compiled, kernel
 from rewardspec.machine import RewardMachine
 from rewardspec.worlds import water_physics as physics
 from rewardspec.worlds.water import Dynamics
@@ -38,6 +38,7 @@ def fewest_steps(world: Dynamics, tasks: Sequence[RewardMachine], limit: int) ->
     x, y = (int(place) * _SPEEDS + _SPEEDS // 2 for place in world.start.position[0])
     reached[x, y] = _as_bits(rows.starts, reached.shape[-1])
 
+    spread = compiled(_spread)
     fewest: list[int | None] = [None] * len(tasks)
     bodies, touching = world.start, _touching(world.start)
     # A contact made by one step is the label of the next, so the first that can pay is step 2.
@@ -48,7 +49,7 @@ def fewest_steps(world: Dynamics, tasks: Sequence[RewardMachine], limit: int) ->
         if not open_rows:
             break
         wanted, paid = _as_bits(open_rows, reached.shape[-1]), np.zeros(len(rows), bool)
-        _spread(reached, following, wanted, along, touched, touching, next_row, pays, paid)
+        spread(reached, following, wanted, along, touched, touching, next_row, pays, paid)
         reached, following = following, reached
         for task in task_of[paid]:
             fewest[task] = step
@@ -87,7 +88,7 @@ def _as_bits(rows: Any, words: int) -> NDArray[np.int64]:
     return bits
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@kernel
 def _spread(
     reached: Any,
     following: Any,

@@ -12,9 +12,9 @@ from collections.abc import Hashable
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardspec.arrays import Floats
 from rewardspec.automata import Automaton, Ints
-from rewardspec.automata.kernel import Kernel
-from rewardspec.shaping.scalars import Floats
+from rewardspec.kernels import compiled, kernel
 
 _TOLERANCE = 1e-13
 _PASSES = 4
@@ -42,7 +42,7 @@ def best_values(automaton: Automaton[Hashable], payments: Floats, discounts: Flo
     parents = (np.argsort(moves, axis=None) // 2).astype(np.int32)
     first_parent = np.append(0, np.bincount(moves.ravel(), minlength=size).cumsum())
     choice, value = moves[:, 0].copy(), np.full(size, -np.inf)
-    follow, improve = _follow.for_size(_PASSES * size), _improve.for_size(_PASSES * size)
+    follow, improve = compiled(_follow, _PASSES * size), compiled(_improve, _PASSES * size)
     with np.errstate(all="ignore"):
         improved = True
         while improved:
@@ -63,7 +63,7 @@ def _moves(automaton: Automaton[Hashable]) -> Ints:
     return np.where(impossible[moves], moves[:, ::-1], moves)
 
 
-@Kernel
+@kernel
 def _improve(
     moves: Ints,
     parents: Ints,
@@ -92,7 +92,7 @@ def _improve(
     return improved
 
 
-@Kernel
+@kernel
 def _follow(choice: Ints, reward: Floats, discount: Floats) -> Floats:
     """The exact return of following `choice` from each node. Every such path ends in a cycle."""
     size = len(choice)

@@ -6,11 +6,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from rewardspec.arguments import discount_factor
+from rewardspec.arrays import Floats
 from rewardspec.automata import Automaton
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.machine import Fired, RewardMachine, feasible
 from rewardspec.shaping.best_paths import best_values
-from rewardspec.shaping.scalars import Floats, discount_factor
 
 Kind = Literal["-value", "+value", "distance"]
 

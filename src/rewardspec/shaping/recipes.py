@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
+from rewardspec.arguments import finite, function_of, positive, whole_number
 from rewardspec.errors import SpecError
-from rewardspec.shaping.scalars import finite
-from rewardspec.shaping.settings import require_arguments
 
 Potential = Callable[..., float]
 """A function of the observation. It accepts and ignores a machine state, to serve as `extra`."""
@@ -23,8 +21,8 @@ def distance_potential(
         speed: The distance that a good policy covers in one step; 0.8 in the paper's grids.
         step_cost: What one step costs, as a positive number.
     """
-    require_arguments(distance, "distance", "obs")
-    return _Distance(distance, _positive(step_cost, "step_cost") / _positive(speed, "speed"))
+    function_of(distance, "distance", "obs")
+    return _Distance(distance, positive(step_cost, "step_cost") / positive(speed, "speed"))
 
 
 def subgoal_potential(
@@ -39,10 +37,10 @@ def subgoal_potential(
         subgoals: How many there are, the final goal included.
         total_cost: An estimate of what the whole task costs, as a positive number.
     """
-    require_arguments(achieved, "achieved", "obs")
-    if isinstance(subgoals, bool) or not isinstance(subgoals, Integral) or subgoals < 1:
-        raise SpecError(f"subgoals is how many subgoals there are, at least 1; not {subgoals!r}.")
-    return _Subgoals(achieved, int(subgoals), _positive(total_cost, "total_cost"))
+    function_of(achieved, "achieved", "obs")
+    return _Subgoals(
+        achieved, whole_number(subgoals, "subgoals"), positive(total_cost, "total_cost")
+    )
 
 
 # These are classes, not closures, so that a shaped environment can be pickled.
@@ -66,9 +64,3 @@ class _Subgoals:
         if not 0 <= achieved <= self.subgoals:
             raise SpecError(f"achieved(obs) must be from 0 to {self.subgoals}, not {achieved:g}.")
         return min(achieved + 0.5 - self.subgoals, 0.0) / self.subgoals * self.total_cost
-
-
-def _positive(value: float, name: str) -> float:
-    if (number := finite(value, name)) <= 0:
-        raise SpecError(f"{name} must be positive, not {value!r}.")
-    return number

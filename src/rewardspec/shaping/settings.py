@@ -1,6 +1,5 @@
 """The shaping term, and the settings that wrappers, learners and replay buffers share."""
 
-import inspect
 import math
 import warnings
 from collections.abc import Callable
@@ -9,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from rewardspec.arguments import discount_factor, finite, function_of
+from rewardspec.arrays import Floats
 from rewardspec.errors import RewardWarning, SpecError
+from rewardspec.kernels import kernel
 from rewardspec.machine import RewardMachine
 from rewardspec.shaping.machine_potentials import Kind, known_kind, potentials
-from rewardspec.shaping.scalars import Floats, discount_factor, finite
 
 
+@kernel
 def shaping_term(discount: Any, potential: Any, next_potential: Any, terminated: Any) -> Any:
     """F = γΦ(next) − Φ(current), where Φ is 0 after a termination (Theorem 1, equation 2).
 
-    It is plain arithmetic, so it serves numbers, NumPy and JAX arrays, and `numba.njit`.
+    It is plain arithmetic, so it serves numbers, NumPy and JAX arrays, and compiled loops.
     """
     return discount * next_potential * (1 - terminated) - potential
 
@@ -48,7 +50,7 @@ class Shaping:
         if self.kind is not None:
             known_kind(self.kind)
         if self.extra is not None:
-            require_arguments(self.extra, "extra", "obs", "q")
+            function_of(self.extra, "extra", "obs", "q")
         if not isinstance(self.undiscounted, bool):
             raise SpecError(f"undiscounted is True or False, not {self.undiscounted!r}.")
         if self.discount != self.gamma:
@@ -89,14 +91,3 @@ class Shaping:
                 f"{self.gamma}, so it could change the optimal policy. Give the shaping "
                 f"gamma={learner_gamma}; for Φ(next) − Φ(current), add undiscounted=True."
             )
-
-
-def require_arguments(function: Any, name: str, *arguments: str) -> None:
-    """Raise a `SpecError` now, not in mid-training, if a function cannot take these arguments."""
-    try:
-        inspect.signature(function).bind(*arguments)
-    except ValueError:
-        pass  # Some built-in functions have no signature to check.
-    except TypeError as error:
-        example = f"lambda {', '.join(arguments)}: ..."
-        raise SpecError(f"{name} must be a function such as `{example}`; {error}.") from None

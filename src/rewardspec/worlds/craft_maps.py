@@ -3,9 +3,9 @@
 import random
 import re
 from collections.abc import Mapping
-from numbers import Integral
 from pathlib import Path
 
+from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.worlds.floor_plan import Cell, FloorPlan
@@ -31,11 +31,9 @@ def craft_map(seed: int, size: int = 39) -> str:
         seed: The same seed gives the same map, in every version.
         size: Cells on a side, inside the ring of walls.
     """
-    for name, value, least in (("seed", seed, 0), ("size", size, 6)):
-        if not isinstance(value, Integral) or value < least:
-            raise SpecError(f"A map's {name} is a whole number from {least} up, not {value!r}.")
+    seed, size = whole_number(seed, "A map's seed", 0), whole_number(size, "A map's size", 6)
     # Of all Python's and NumPy's draws, `random()` alone is promised never to change.
-    draw = random.Random(int(seed)).random
+    draw = random.Random(seed).random
     marks = {size // 2 * (size + 1): _START}
     while len(marks) <= len(_PLACED):
         marks.setdefault(int(draw() * size * size), _PLACED[len(marks) - 1])

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
+from rewardspec.arguments import one_of
 from rewardspec.errors import SpecError
 from rewardspec.tables import WorldTables
 from rewardspec.worlds.floor_plan import Cell, FloorPlan
@@ -27,8 +28,8 @@ class GridWorld(gym.Env[int, int]):
     """For each value of `names` but "words", what the propositions are called instead."""
 
     def __init__(self, plan: FloorPlan, names: str, render_mode: str | None) -> None:
-        require_one_of("render_mode", render_mode, [None, *self.metadata["render_modes"]])
-        require_one_of("names", names, ["words", *self.other_names])
+        one_of(render_mode, "render_mode", [None, *self.metadata["render_modes"]])
+        one_of(names, "names", ["words", *self.other_names])
         self.plan = plan
         self.render_mode = render_mode
         self.tables = self._tabulate(self.other_names.get(names, {}))
@@ -84,8 +85,3 @@ class GridWorld(gym.Env[int, int]):
         ]
         label = np.array(on_arrival)[next_state]
         return WorldTables(free[self.plan.start], next_state, label, tuple(labels))
-
-
-def require_one_of(setting: str, value: object, choices: list[Any]) -> None:
-    if value not in choices:
-        raise SpecError(f"{setting} is one of {', '.join(map(repr, choices))}; not {value!r}.")

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rewardspec.errors import SpecError
+from rewardspec.arguments import one_of, whole_number
 from rewardspec.worlds.floor_plan import MOVES, Cell, FloorPlan
-from rewardspec.worlds.grid import require_one_of
 from rewardspec.worlds.rendering import Scene, as_image, as_text
 
 SPEED = 0.8
@@ -30,7 +28,7 @@ class _SlipperyGrid(gym.Env[Any, Any]):
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 6}  # noqa: RUF012
 
     def __init__(self, size: int, flags: Sequence[Cell], render_mode: str | None) -> None:
-        require_one_of("render_mode", render_mode, [None, *self.metadata["render_modes"]])
+        one_of(render_mode, "render_mode", [None, *self.metadata["render_modes"]])
         self.render_mode = render_mode
         self.subgoals = (*flags, (0, size - 1))
         self._plan = FloorPlan(size, size, start=(size - 1, 0), objects={})
@@ -60,7 +58,7 @@ class _SlipperyGrid(gym.Env[Any, Any]):
         return self._state, {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        require_one_of("An action", action, [*range(len(MOVES))])
+        one_of(action, "An action", [*range(len(MOVES))])
         move = action if self.np_random.random() < SPEED else self.np_random.integers(len(MOVES))
         _, self._state, reward, terminated = self.P[self._state][int(action)][move]
         return self._state, reward, terminated, False, {}
@@ -102,9 +100,7 @@ class NgGrid(_SlipperyGrid):
     """An empty square with the goal in the far corner. The paper's sizes are 10 and 50."""
 
     def __init__(self, size: int = 10, render_mode: str | None = None) -> None:
-        if not isinstance(size, Integral) or not 2 <= size <= _LARGEST:
-            raise SpecError(f"size is a whole number from 2 to {_LARGEST}, not {size!r}.")
-        super().__init__(int(size), (), render_mode)
+        super().__init__(whole_number(size, "size", 2, _LARGEST), (), render_mode)
 
 
 class NgFlags(_SlipperyGrid):

@@ -1,17 +1,15 @@
 """WaterWorld (Karpathy 2015, as changed by Toro Icarte et al. 2018) and its ten tasks."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardspec.errors import SpecError
+from rewardspec.arguments import one_of, whole_number
 from rewardspec.machine import RewardMachine
 from rewardspec.worlds import water_physics as physics
-from rewardspec.worlds.grid import require_one_of
 from rewardspec.worlds.water_physics import COLOURS, Bodies
 from rewardspec.worlds.water_picture import as_image
 
@@ -50,15 +48,14 @@ class WaterWorld(gym.Env[NDArray[np.float32], int]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
 
     def __init__(self, map: int = 1, names: str = "words", render_mode: str | None = None) -> None:
-        require_one_of("render_mode", render_mode, [None, *self.metadata["render_modes"]])
-        require_one_of("names", names, list(_NAMES))
-        if isinstance(map, bool) or not isinstance(map, Integral) or map < 0:
-            raise SpecError(f"A WaterWorld map is a seed, a whole number from 0 up; not {map!r}.")
+        one_of(render_mode, "render_mode", [None, *self.metadata["render_modes"]])
+        one_of(names, "names", list(_NAMES))
+        seed = whole_number(map, "A WaterWorld map is a seed, which", least=0)
         labels = tuple(
             frozenset(name for bit, name in enumerate(_NAMES[names]) if label >> bit & 1)
             for label in range(2 ** len(COLOURS))
         )
-        self.dynamics: Dynamics = Dynamics(physics.draw_map(int(map)), labels)
+        self.dynamics: Dynamics = Dynamics(physics.draw_map(seed), labels)
         self.render_mode = render_mode
         self._bodies: physics.Bodies = self.dynamics.start
         self.observation_space = gym.spaces.Box(-1, 1, physics.observe(self._bodies).shape)
@@ -72,7 +69,7 @@ class WaterWorld(gym.Env[NDArray[np.float32], int]):
         return physics.observe(self._bodies), {}
 
     def step(self, action: int) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
-        require_one_of("An action", action, [*range(len(physics.PUSHES))])
+        one_of(action, "An action", [*range(len(physics.PUSHES))])
         self._bodies, label = physics.advance(self._bodies, int(action))
         info = {"labels": self.dynamics.labels[label]}
         return physics.observe(self._bodies), 0.0, False, False, info

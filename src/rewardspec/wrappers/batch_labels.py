@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from rewardspec.arrays import Mask
 from rewardspec.atoms import as_comparison
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import LabelFunction, Labeller, Labels
 from rewardspec.machine import RewardMachine, truth_value
 from rewardspec.rewards import Experience
-from rewardspec.wrappers.infos import Mask
 
 _ADVICE = (
     "In a vector environment a label function takes a batch: write e.next_obs[:, 0] for "

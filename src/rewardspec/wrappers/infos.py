@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+from rewardspec.arrays import Mask
 
 
 def info_row(info: Mapping[str, Any], row: int) -> dict[str, Any]:

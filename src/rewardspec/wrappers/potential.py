@@ -5,11 +5,10 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
+from rewardspec.arguments import finite, function_of
 from rewardspec.errors import SpecError
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
-from rewardspec.shaping.scalars import finite
-from rewardspec.shaping.settings import require_arguments
 from rewardspec.wrappers.layers import layers
 
 
@@ -56,9 +55,9 @@ class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
             )
         if any(isinstance(layer, gym.wrappers.Autoreset) for layer in layers(env)):
             raise SpecError("rs.shape must see each reset. Put Autoreset outside it.")
-        require_arguments(potential, "potential", "obs")
+        function_of(potential, "potential", "obs")
         if duration is not None:
-            require_arguments(duration, "duration", "experience")
+            function_of(duration, "duration", "experience")
         gym.utils.RecordConstructorArgs.__init__(
             self,
             potential=potential,

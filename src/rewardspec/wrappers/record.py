@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
+from rewardspec.arguments import finite
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, replacing
 from rewardspec.formats.graphviz import require_graphviz
 from rewardspec.labels import Labels
-from rewardspec.shaping.scalars import finite
 from rewardspec.wrappers import wrap
 from rewardspec.wrappers.frames import Moment, write_gif
 from rewardspec.wrappers.layers import layers

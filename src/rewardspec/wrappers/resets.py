@@ -8,8 +8,9 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
+from rewardspec.arrays import Mask
 from rewardspec.errors import SpecError
-from rewardspec.wrappers.infos import Mask, merge_infos
+from rewardspec.wrappers.infos import merge_infos
 from rewardspec.wrappers.observations import snapshot
 
 _FINAL = ("final_obs", "_final_obs", "final_info", "_final_info")

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardspec.arguments import finite
 from rewardspec.errors import SpecError
 from rewardspec.machine import Fired, RewardMachine
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
-from rewardspec.shaping.scalars import finite
 
 _MOST_REMEMBERED = 2**16
 

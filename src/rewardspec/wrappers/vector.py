@@ -7,14 +7,14 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, iterate
 
+from rewardspec.arrays import Floats, Mask
 from rewardspec.labels import Labels, goals
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
-from rewardspec.shaping.scalars import Floats
 from rewardspec.wrappers.batch_labels import BatchLabeller
 from rewardspec.wrappers.functional import StepFunction
-from rewardspec.wrappers.infos import Mask, info_row, marked, merge_infos
+from rewardspec.wrappers.infos import info_row, marked, merge_infos
 from rewardspec.wrappers.observations import Observations, snapshot
 from rewardspec.wrappers.resets import Resets
 from rewardspec.wrappers.rules import Rules

@@ -17,8 +17,8 @@ from rewardspec.agents.deep.plan import Plan
 from rewardspec.agents.deep.tensors import write_tensors
 from rewardspec.agents.rows import Rows
 from rewardspec.agents.spaces import action_at
+from rewardspec.arrays import Floats
 from rewardspec.machine import RewardMachine
-from rewardspec.shaping.scalars import Floats
 
 greedy = jax.jit(Policy.greedy, static_argnums=0)
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from rewardspec.agents.lesson import Lesson
 from rewardspec.agents.rows import Rows
+from rewardspec.arrays import Floats
 from rewardspec.machine import RewardMachine
 from rewardspec.shaping import potentials
-from rewardspec.shaping.scalars import Floats
 
 
 class Range(NamedTuple):

@@ -15,8 +15,8 @@ from rewardspec.agents.layers import episode_limit
 from rewardspec.agents.lesson import Lesson
 from rewardspec.agents.rows import Rows
 from rewardspec.agents.spaces import actions_of
+from rewardspec.arrays import Floats
 from rewardspec.errors import LimitError, SpecError
-from rewardspec.shaping.scalars import Floats
 
 _COPIES_OF_THE_LAYERS = 6  # Online, target, Adam's two moments, the gradient and the change.
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from rewardspec.agents.lesson import require_known, whole_number
+from rewardspec.agents.lesson import require_known
 from rewardspec.agents.settings import Settings
+from rewardspec.arguments import finite, whole_number
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath
-from rewardspec.shaping.scalars import finite
 
 _UPDATES_WANTED = 20_000
 _MOST_STEPS_TO_AN_UPDATE = 12

@@ -16,8 +16,8 @@ from rewardspec.agents.deep.plan import Plan
 from rewardspec.agents.deep.replay import Step
 from rewardspec.agents.evaluation import Rollouts
 from rewardspec.agents.spaces import action_at
+from rewardspec.arrays import Floats
 from rewardspec.rewards import Experience
-from rewardspec.shaping.scalars import Floats
 from rewardspec.wrappers.observations import snapshot
 
 

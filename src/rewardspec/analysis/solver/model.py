@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rewardspec.analysis.mdp import MDP
+from rewardspec.analysis.solver.mdp import MDP
+from rewardspec.arguments import finite
+from rewardspec.arrays import Floats
 from rewardspec.budget import check_limit, working_on
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Experience
-from rewardspec.shaping.scalars import Floats, finite
 from rewardspec.tables import WorldTables
 
 Table = Mapping[Any, Any] | Sequence[Any]

@@ -5,13 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rewardspec.arrays import Floats, Indices, Mask
 from rewardspec.errors import LimitError
-from rewardspec.shaping.scalars import Floats
-
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 
 _TOLERANCE = 1e-12
 _SWEEPS = 32

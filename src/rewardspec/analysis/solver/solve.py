@@ -9,12 +9,13 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardspec.analysis.mdp import Indices, optimum
-from rewardspec.analysis.model import Model, Table, read_model
+from rewardspec.analysis.solver.mdp import optimum
+from rewardspec.analysis.solver.model import Model, Table, read_model
+from rewardspec.arguments import discount_factor
+from rewardspec.arrays import Floats, Indices
 from rewardspec.errors import SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
-from rewardspec.shaping.scalars import Floats, discount_factor
 
 
 @dataclass(frozen=True, eq=False)

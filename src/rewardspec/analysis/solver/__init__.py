@@ -1,0 +1,1 @@
+"""The exact solution of a tabular environment under a task."""
