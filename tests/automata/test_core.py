@@ -12,9 +12,8 @@ from rewardspec.automata import FALSE, Diagrams, explore, product, restrict
 
 @pytest.fixture(params=["plain", "compiled"], autouse=True)
 def mode(request, monkeypatch):
-    monkeypatch.setattr(
-        kernels, "_compiled", kernels._compiled if request.param == "compiled" else {}
-    )
+    if request.param == "plain":
+        monkeypatch.setattr(kernels, "_compiled", {})
     monkeypatch.setattr(kernels, "_is_worth_compiling", lambda _: request.param == "compiled")
 
 

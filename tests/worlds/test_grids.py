@@ -174,7 +174,7 @@ def test_the_papers_own_formulas_run_in_its_vocabulary():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"names": "numbers"}, "'words', 'letters'"), ({"map": -1}, "seed"), ({"map": 1.5}, "seed")],
+    [({"names": "numbers"}, "'words' or 'letters'"), ({"map": -1}, "seed"), ({"map": 1.5}, "seed")],
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(rs.SpecError, match=message):

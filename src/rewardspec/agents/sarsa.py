@@ -1,6 +1,6 @@
 """Tabular Sarsa with a potential, the learner of the 1999 paper, on a model that it samples."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def sarsa(
     starts = rng.choice(mdp.num_states, trials, p=model.start)
     q = np.zeros((mdp.num_states, mdp.num_actions))
     settings = float(gamma), float(step_size), float(epsilon)
-    outcomes = first, chance, next_state, reward, terminated
+    outcomes: Any = first, chance, next_state, reward, terminated
     return Learnt(compiled(_learn)(q, starts, *outcomes, settings, rng), q)
 
 
