@@ -11,16 +11,12 @@ import typer
 
 import rewardspec as rs
 from rewardspec import sb3
-from rewardspec.agents.model_agent import ModelAgent
-from rewardspec.agents.table_agent import TableAgent
 from rewardspec.cli import COMMANDS
 
 MEMBERS = {
     rs.RewardMachine: "step fire run is_terminal __add__",
-    rs.Agent: "act save",
+    rs.Agent: "act value add_task save",
 }
-# Documented methods of objects that users are given, and do not construct by a public name.
-RETURNED = {TableAgent: "value", ModelAgent: "add_task"}
 
 
 def signature(function):
@@ -41,8 +37,6 @@ def interface():
                 yield f"{path}: {', '.join(base.__name__ for base in value.__bases__)}"
             else:
                 yield f"{path}{signature(value)}"
-    for owner, method in RETURNED.items():
-        yield f"rewardspec.Agent.{method}{signature(getattr(owner, method))}"
     for name in COMMANDS:
         app = typer.Typer(add_completion=False)
         app.command()(importlib.import_module(f"rewardspec.cli.{name}").command)

@@ -26,10 +26,11 @@ _NAMES_BY_MODULE = {
     "analysis.explain": ["explain"],
     "analysis.audit": ["audit_shaping"],
     "analysis.solver.solve": ["solve"],
+    "product.tables": ["WorldTables"],
     "wrappers": ["wrap"],
     "wrappers.functional": ["step_function"],
     "wrappers.potential": ["shape"],
-    "wrappers.record": ["record"],
+    "evaluation.record": ["record"],
     "agents": ["Agent", "load_agent", "train"],
     "experiments": ["load_results", "sweep"],
 }

@@ -15,11 +15,13 @@ from rewardspec.errors import Error as Error
 from rewardspec.errors import LimitError as LimitError
 from rewardspec.errors import RewardWarning as RewardWarning
 from rewardspec.errors import SpecError as SpecError
+from rewardspec.evaluation.record import record as record
 from rewardspec.experiments import load_results as load_results
 from rewardspec.experiments import sweep as sweep
 from rewardspec.formats import load as load
 from rewardspec.formats import save as save
 from rewardspec.machine import RewardMachine as RewardMachine
+from rewardspec.product.tables import WorldTables as WorldTables
 from rewardspec.rewards import Experience as Experience
 from rewardspec.rewards import Reward as Reward
 from rewardspec.shaping import Shaping as Shaping
@@ -30,6 +32,5 @@ from rewardspec.spec import compile as compile
 from rewardspec.wrappers import wrap as wrap
 from rewardspec.wrappers.functional import step_function as step_function
 from rewardspec.wrappers.potential import shape as shape
-from rewardspec.wrappers.record import record as record
 
 __version__: str

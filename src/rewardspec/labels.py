@@ -10,7 +10,7 @@ from typing import Any
 
 from rewardspec.atoms import Comparison, as_comparison
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
-from rewardspec.machine import Fired, RewardMachine, truth_value, truths
+from rewardspec.machine import Fired, Machine, truth_value, truths
 from rewardspec.rewards import Experience
 
 LabelFunction = Callable[[Experience], Any]
@@ -30,7 +30,7 @@ class Labeller:
         functions: Where `labels` is a mapping, the part of it that the machines need.
     """
 
-    def __init__(self, labels: Labels, machines: Iterable[RewardMachine]) -> None:
+    def __init__(self, labels: Labels, machines: Iterable[Machine]) -> None:
         if not (labels is None or callable(labels) or isinstance(labels, Mapping)):
             raise SpecError(
                 "labels is a mapping from each name to a function of an Experience, such as "
@@ -86,6 +86,15 @@ class Labeller:
                 "The command takes them as --labels file.py:name."
             )
         return experience.info.get("labels", ())
+
+    def mapping_of(self, experience: Experience) -> Any:
+        """Each name's value, unchecked, or whatever else the labels give."""
+        if self.functions is not None:
+            return dict(zip(self.functions, self.values_of(experience), strict=True))
+        label = self.label_of(experience) if self.propositions else {}
+        if isinstance(label, Mapping):
+            self.warn_of_misspellings(label)
+        return label
 
     def true_in(self, label: Any) -> frozenset[str]:
         """The propositions that a collection of names, or a mapping to values, makes true."""
@@ -193,7 +202,7 @@ class Labeller:
         return true
 
 
-def goals(machine: RewardMachine) -> Fired:
+def goals(machine: Machine) -> Fired:
     """The rewards that a successful episode collects: those that pay a positive number once."""
     return Fired(
         index
@@ -220,7 +229,7 @@ def _failure(function: str, error: Exception, experience: Experience) -> SpecErr
         f"{function} raised {type(error).__name__}{place}: {error}\n"
         "It is called with one Experience, which has .obs, .action, .next_obs and .info. "
         f"Here, next_obs was {reprlib.repr(experience.next_obs)} and info had the keys "
-        f"{reprlib.repr(list(experience.info))}."
+        f"{reprlib.repr(list(experience.info or ()))}."
     )
 
 

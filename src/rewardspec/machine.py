@@ -3,12 +3,13 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from rewardspec import arguments
+from rewardspec.arrays import Mask
 from rewardspec.atoms import Comparison, as_comparison, canonical_name, possible_labels
 from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
 from rewardspec.budget import working_on
@@ -23,6 +24,34 @@ Fired = frozenset[int]
 """The rewards paid on one step, as indices into `RewardMachine.rewards`."""
 
 
+@runtime_checkable
+class Machine(Protocol):
+    """All that wrappers, learners and evaluation ask of a machine. States are numbers from 0.
+
+    Potentials, `rs.check`, saving, `lpopl` and `hrm` need a whole `RewardMachine`.
+    """
+
+    @property
+    def initial(self) -> int: ...
+    @property
+    def terminal(self) -> int | None: ...
+    @property
+    def num_states(self) -> int: ...
+    @property
+    def propositions(self) -> tuple[str, ...]: ...
+    @property
+    def rewards(self) -> tuple[Reward, ...]: ...
+
+    def advance(self, q: int, true: frozenset[str]) -> tuple[int, Fired]:
+        """The next state and the rewards paid, when exactly these propositions are true."""
+
+    def advance_all(self, true: frozenset[str]) -> tuple[Any, Mask]:
+        """The same from every state: the next states, and `[q, reward]`, whether each is paid."""
+
+    def advance_batch(self, q: Any, truths: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
+        """The same for arrays of states and of each proposition's truth, in the library `xp`."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RewardMachine:
     """An immutable, complete, minimal Mealy machine whose output is the set of rewards that fire.
@@ -32,6 +61,12 @@ class RewardMachine:
     Attributes:
         rewards: Everything that the machine can pay.
         exclusive: Groups of propositions of which at most one holds on a step.
+        initial: The state in which an episode starts.
+
+    Example:
+        >>> task = rs.compile("F(key & F door)", pay="once")
+        >>> task.num_states, task.propositions
+        (3, ('door', 'key'))
     """
 
     automaton: Automaton[Fired]
@@ -49,7 +84,16 @@ class RewardMachine:
         return self.automaton.num_states
 
     def is_terminal(self, q: int) -> bool:
-        """Whether nothing can be paid from state `q` again."""
+        """Tell whether the task is over in state `q`.
+
+        Returns:
+            Whether nothing can be paid from `q` again, after a success or a failure.
+
+        Example:
+            >>> task = rs.compile("F key", pay="once")
+            >>> task.is_terminal(task.step(task.initial, {"key"})[0])
+            True
+        """
         return self._checked(q) == self.terminal
 
     @cached_property
@@ -61,25 +105,70 @@ class RewardMachine:
         return next(iter(automaton.leaf_targets[is_silent & is_trap].tolist()), None)
 
     def step(self, q: int, label: Label, experience: Experience | None = None) -> tuple[int, float]:
-        """The state after `q`, and the reward. Only function values need the `experience`."""
+        """Read one label in state `q`. Only a reward function needs the `experience`.
+
+        Returns:
+            The next state, and the reward.
+
+        Example:
+            >>> rs.compile("F key", pay="once").step(0, {"key"})
+            (1, 1.0)
+        """
         next_state, paid = self.fire(q, label)
         return next_state, math.fsum(reward.amount(experience) for reward in paid)
 
     def fire(self, q: int, label: Label) -> tuple[int, tuple[Reward, ...]]:
-        """The state after `q`, and the rewards that are paid on the way there."""
+        """Read one label in state `q`, and see which rewards it earns.
+
+        Returns:
+            The next state, and each `rs.Reward` that is paid.
+
+        Example:
+            >>> q, paid = rs.compile("F key", name="fetch").fire(0, {"key"})
+            >>> paid[0].name
+            'fetch'
+        """
         next_state, fired = self.automaton.step(self._checked(q), truths(self, label))
         return next_state, tuple(self.rewards[index] for index in sorted(fired))
 
     def run(self, trace: Iterable[Label], experiences: Iterable[Experience] = ()) -> list[float]:
-        """The reward on each step of a trace of labels (Definition 5)."""
+        """Read a trace of labels from the initial state (Definition 5).
+
+        Returns:
+            The reward on each step.
+
+        Example:
+            >>> rs.compile("F(key & F door)", pay="once").run([{"door"}, {"key"}, {"door"}])
+            [0.0, 0.0, 1.0]
+        """
         state, rewards, remaining = self.initial, [], iter(experiences)
         for label in trace:
             state, reward = self.step(state, label, next(remaining, None))
             rewards.append(reward)
         return rewards
 
+    def advance(self, q: int, true: frozenset[str]) -> tuple[int, Fired]:
+        return self.automaton.step(q, true)
+
+    def advance_all(self, true: frozenset[str]) -> tuple[Any, Mask]:
+        next_q, output = self.automaton.step_all(true)
+        return next_q, self._paid[output]
+
+    def advance_batch(self, q: Any, truths: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
+        next_q, output = self.automaton.step_batch(q, truths, xp)
+        return next_q, xp.asarray(self._paid)[output]
+
     def __add__(self, other: "RewardMachine") -> "RewardMachine":
-        """The machine that pays both (section 5.3)."""
+        """Combine two machines with `+`, or many with `sum` (section 5.3).
+
+        Returns:
+            The minimal machine that pays the rewards of both.
+
+        Example:
+            >>> task = rs.compile("F key", pay="once") + rs.compile("true", value=-0.1)
+            >>> task.run([set(), {"key"}])
+            [-0.1, 0.9]
+        """
         if not isinstance(other, RewardMachine):
             return NotImplemented
         rewards = list(self.rewards)
@@ -124,9 +213,12 @@ class RewardMachine:
         return notebook_display(self)
 
     @cached_property
-    def _comparisons(self) -> dict[str, Comparison]:
-        parsed = {name: as_comparison(name) for name in self.propositions}
-        return {name: comparison for name, comparison in parsed.items() if comparison}
+    def _paid(self) -> Mask:
+        """`[output, reward]`."""
+        paid = np.zeros((len(self.automaton.outputs), len(self.rewards)), bool)
+        for output, fired in enumerate(self.automaton.outputs):
+            paid[output, list(fired)] = True
+        return paid
 
     @cached_property
     def _feasible(self) -> Automaton[Fired | None]:
@@ -159,10 +251,11 @@ def assemble(
     return RewardMachine(automaton, rewards, exclusive_groups(exclusive, automaton.variables))
 
 
-def truths(machine: RewardMachine, label: Label) -> frozenset[str]:
+def truths(machine: Machine, label: Label) -> frozenset[str]:
     """The machine's propositions that a label makes true. Other names in it are ignored."""
+    comparisons = _comparisons(machine.propositions)
     if isinstance(label, Mapping):
-        return frozenset(name for name in machine.propositions if _holds(machine, name, label))
+        return frozenset(n for n in machine.propositions if _holds(n, comparisons.get(n), label))
     if isinstance(label, str | bytes) or not isinstance(label, Iterable):
         raise SpecError(
             f"A label is a collection of the true names, such as {{'key'}}, or a mapping from "
@@ -171,7 +264,7 @@ def truths(machine: RewardMachine, label: Label) -> frozenset[str]:
     names = list(label)
     if not all(isinstance(name, str) for name in names):
         raise SpecError(f"A label lists the true names as text, but this one is {label!r}.")
-    for atom, comparison in machine._comparisons.items():
+    for atom, comparison in comparisons.items():
         if comparison.variable in names and comparison.variable not in machine.propositions:
             raise _no_value(atom, comparison, ())
     return frozenset([*names, *map(canonical_name, names)]).intersection(machine.propositions)
@@ -196,10 +289,14 @@ def feasible(machine: RewardMachine) -> Automaton[Fired | None]:
     return machine._feasible
 
 
-def _holds(machine: RewardMachine, name: str, label: Mapping[str, Any]) -> bool:
+@lru_cache(maxsize=1024)
+def _comparisons(propositions: tuple[str, ...]) -> dict[str, Comparison]:
+    return {name: comparison for name in propositions if (comparison := as_comparison(name))}
+
+
+def _holds(name: str, comparison: Comparison | None, label: Mapping[str, Any]) -> bool:
     if name in label:
         return truth_value(name, label[name])
-    comparison = machine._comparisons.get(name)
     if comparison is None:
         return False
     if comparison.variable not in label:

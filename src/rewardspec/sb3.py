@@ -7,11 +7,13 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from rewardspec.arrays import Mask
 from rewardspec.errors import SpecError, import_extra
+from rewardspec.formats.machine_json import check_version
 from rewardspec.machine import RewardMachine
+from rewardspec.product.step import Rules
+from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
-from rewardspec.wrappers.functional import StepFunction
-from rewardspec.wrappers.rules import Rules
 
 import_extra("stable_baselines3", "sb3", "rewardspec.sb3")
 
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
 __all__ = ["CounterfactualReplayBuffer"]
 
 _MOST_REMEMBERED = 4096
+_VERSION = 2
+_SETTINGS = ("machine", "shaping", "env_reward", "terminate")
+_UNSEEN = Experience(None, None, None, {})
 
 
 class CounterfactualReplayBuffer(DictReplayBuffer):
@@ -36,6 +41,17 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         machine: The task that the environment is wrapped with.
         shaping: As given to `rs.wrap`.
         env_reward: As given to `rs.wrap`.
+
+    Example:
+        >>> from stable_baselines3 import DQN
+        >>> from rewardspec.sb3 import CounterfactualReplayBuffer
+        >>> task = rs.compile("F(coffee & F office)", pay="once", exclusive=True)
+        >>> model = DQN(
+        ...     "MultiInputPolicy",
+        ...     rs.wrap(gym.make("rewardspec/Office-v0"), task),
+        ...     replay_buffer_class=CounterfactualReplayBuffer,
+        ...     replay_buffer_kwargs={"machine": task},
+        ... ).learn(120)
     """
 
     def __init__(
@@ -67,7 +83,6 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         self._env_terminated = np.zeros(rows, dtype=bool)
         self._amounts = np.zeros((*rows, len(self._rules.functions)), dtype=np.float32)
         self._experiences = np.full(rows if self._rules.has_extra_potential else 0, None)
-        self._payable: dict[frozenset[str], frozenset[int]] = {}
 
     def add(  # type: ignore[override]
         self,
@@ -109,17 +124,19 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         rows = (batch_inds, np.random.randint(self.n_envs, size=len(batch_inds)))
         state = np.random.choice(self._live_states, size=len(batch_inds))
         rules = self._rules
-        truths = np.unpackbits(self._labels[rows], axis=1, count=len(rules.machine.propositions))
-        step = self._step(
-            state, list(truths.T), self._env_rewards[rows], self._env_terminated[rows]
+        names = rules.machine.propositions
+        truths = np.unpackbits(self._labels[rows], axis=1, count=len(names))
+        step = rules.step_batch(
+            state,
+            rules.moves(state, dict(zip(names, truths.T, strict=True))),
+            self._env_rewards[rows],
+            self._env_terminated[rows],
+            self.timeouts[rows].astype(bool),
+            amounts=self._amounts[rows],
+            experiences=self._experiences[rows] if rules.has_extra_potential else (),
         )
-        reward = step.reward + (step.paid[:, rules.functions] * self._amounts[rows]).sum(axis=1)
-        if rules.has_extra_potential:
-            steps = (self._experiences[rows], state, step.state, step.terminated)
-            reward += list(map(rules.extra_term, *steps))
-        done = step.terminated
-        if not self.handle_timeout_termination:
-            done = done | self.timeouts[rows].astype(bool)
+        reward = step.reward.astype(np.float32)
+        done = step.terminated if self.handle_timeout_termination else step.done
 
         def observe(stored: dict[str, NDArray[Any]], machine: NDArray[Any]) -> dict[str, Any]:
             batch = {key: values[rows] for key, values in stored.items()}
@@ -132,14 +149,29 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             actions=self.to_torch(self.actions[rows]),
             next_observations=observe(self.next_observations, step.state),
             dones=self.to_torch(done.astype(np.float32)[:, None]),
-            rewards=self.to_torch(self._normalize_reward(reward.astype(np.float32)[:, None], env)),
+            rewards=self.to_torch(self._normalize_reward(reward[:, None], env)),
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What is saved names only the classes of the settings that the user gave."""
+        state, rules = dict(vars(self)), self._rules
+        del state["_rules"], state["_live_states"], state["_payable"]
+        settings = {name: getattr(rules, name) for name in _SETTINGS}
+        return {**state, "_version": _VERSION, "_settings": settings}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(version := state.pop("_version", 1), _VERSION)
+        if version == 1:
+            del state["_step"]
+            state["_settings"] = {name: getattr(state["_rules"], name) for name in _SETTINGS}
+        settings = state.pop("_settings")
+        vars(self).update(state)
+        self._follow(Rules(**settings))
+
     def _follow(self, rules: Rules) -> None:
-        automaton = rules.machine.automaton
-        self._rules, self._step = rules, StepFunction(rules).step
-        entered = automaton.low[automaton.leaves[~rules.ending]]
-        self._live_states = np.union1d(entered, [rules.machine.initial])
+        self._rules = rules
+        self._live_states = np.union1d(rules.live_states, [rules.machine.initial])
+        self._payable: dict[frozenset[str], Mask] = {}
 
     def _check_settings(self, theirs: tuple[Any, ...]) -> None:
         rules = self._rules
@@ -155,39 +187,34 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             self._follow(Rules(rules.machine, rules.shaping, env_reward, terminate=theirs[3]))
 
     def _check_step(self, step: dict[str, Any], state: int, reward: float) -> bool:
-        """Replay the real step, which must come out as it did. Says if the machine ended it."""
+        """Replay the real step, which must come out as it did. Says if it is terminated."""
         rules = self._rules
         if state != step["state"]:
             raise SpecError(
                 "The observation's machine state is not the one that the step began in. Put "
                 "wrappers that repeat actions or change 'machine' inside rs.wrap."
             )
-        move = rules.move(state, step["label"])
-        if move.next_state != step["next_state"] or len(move.fired) != len(step["rewards"]):
+        if rules.has_extra_potential and "experience" not in step:
+            raise _mismatch("shaping", "an extra potential", "none")
+        experience = step.get("experience", _UNSEEN)
+        from_env = step["env_reward"], step["env_terminated"], step["env_truncated"]
+        potential = rules.potential(experience.obs, state)
+        ours = rules.step(state, step["label"], experience, *from_env, potential, step["rewards"])
+        if ours.state != step["next_state"] or len(ours.paid) != len(step["rewards"]):
             raise _mismatch("machine", repr(rules.machine), "another")
-        terminated = move.ends_episode or step["env_terminated"]
-        parts = [*step["rewards"].values(), rules.env_reward * step["env_reward"]]
-        if rules.shaping:
-            before, after = rules.potentials[[state, move.next_state]]
-            parts.append(rules.shaping.term(before, after, terminated))
-        if rules.has_extra_potential:
-            if "experience" not in step:
-                raise _mismatch("shaping", "an extra potential", "none")
-            parts.append(rules.extra_term(step["experience"], state, move.next_state, terminated))
-        if not math.isclose(sum(parts), reward, rel_tol=1e-5, abs_tol=1e-6):
+        if not math.isclose(ours.reward, reward, rel_tol=1e-5, abs_tol=1e-6):
             raise SpecError(
                 f"The environment paid {reward:g} for a step, but the buffer's settings give "
-                f"{sum(parts):g}: a mismatch. Give replay_buffer_kwargs the same machine, shaping "
+                f"{ours.reward:g}: a mismatch. Give replay_buffer_kwargs the same machine, shaping "
                 "and env_reward as rs.wrap, and change rewards only inside it or by VecNormalize."
             )
-        return move.ends_episode
+        return bool(ours.terminated)
 
     def _function_amounts(self, step: dict[str, Any]) -> list[float]:
         """What each function would pay on this step. It is asked only if some state pays it."""
         machine, label = self._rules.machine, step["label"]
         if (payable := self._payable.get(label)) is None:
-            outputs = np.unique(machine.automaton.step_all(label)[1][self._live_states])
-            payable = frozenset[int]().union(*(machine.automaton.outputs[out] for out in outputs))
+            payable = self._rules.moves_from_all(label).paid[self._live_states].any(axis=0)
             if len(self._payable) < _MOST_REMEMBERED:
                 self._payable[label] = payable
         amounts = []
@@ -196,7 +223,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             if reward.name in step["rewards"]:
                 amounts.append(step["rewards"][reward.name])
             else:
-                amounts.append(reward.amount(step["experience"]) if index in payable else 0.0)
+                amounts.append(reward.amount(step["experience"]) if payable[index] else 0.0)
         return amounts
 
 

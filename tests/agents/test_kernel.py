@@ -8,7 +8,8 @@ import pytest
 from support.mazes import at, goal, maze
 
 import rewardspec as rs
-from rewardspec.agents.rows import Rows
+from rewardspec.agents.tabular.methods import lpopl_states
+from rewardspec.product.task_states import TaskStates
 from rewardspec.worlds import craft_tasks, office_tasks
 from rewardspec.worlds.office import OfficeWorld
 
@@ -91,9 +92,9 @@ def test_a_world_in_the_kernel_trains_and_tests_as_it_does_through_step(
     assert inside.curve.steps.tolist() == [1000, 2000, 2500]
     np.testing.assert_allclose(inside.curve.returns, outside.curve.returns)
     assert inside.never_true == outside.never_true
-    seen = [obs for obs in range(108) if not np.isnan(outside.value(obs, 0))]
-    assert len(seen) > 10
-    assert [inside.value(obs, 0, 2) for obs in seen] == [outside.value(obs, 0, 2) for obs in seen]
+    values = [[agent.value(obs, 0, 2) for obs in range(108)] for agent in (inside, outside)]
+    assert np.isfinite(values[0]).sum() > 10
+    np.testing.assert_equal(*values)
 
 
 def test_the_kernel_is_not_used_where_a_step_would_do_more():
@@ -152,8 +153,9 @@ def test_lpopl_shares_exactly_the_equivalent_remainders():
         goal("F((c | !c) & d & X F(b & X F c))"),
     )
     dearer = goal("F(b & X F c)", value=2)
-    rows = Rows([first, second, dearer], share=True)
+    tasks, craft = [first, second, dearer], craft_tasks()
+    states = TaskStates(tasks, alike=lpopl_states(tasks))
     after_a, after_d = first.step(0, {"a"})[0], second.step(0, {"d"})[0]
-    assert rows.of_task[0][after_a] == rows.of_task[1][after_d] != rows.of_task[2][0]
-    assert rows.terminal == 3 + 1 + 2
-    assert Rows(craft_tasks(), share=True).terminal < Rows(craft_tasks()).terminal == 40
+    assert states.of_task[0][after_a] == states.of_task[1][after_d] != states.of_task[2][0]
+    assert states.end == 3 + 1 + 2
+    assert TaskStates(craft, alike=lpopl_states(craft)).end < TaskStates(craft).end == 40

@@ -4,12 +4,12 @@ import gymnasium as gym
 import jax
 import numpy as np
 import pytest
+from rewardspec.agents.deep.best import Best
+from rewardspec.agents.evaluation import Rollouts
 from support.deep import plan_of
 
 import rewardspec as rs
-from rewardspec.agents.deep.best import Best
 from rewardspec.agents.deep.compiled import CompiledLoop
-from rewardspec.agents.evaluation import Rollouts
 from rewardspec.worlds import water_tasks
 
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")

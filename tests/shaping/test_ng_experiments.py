@@ -7,7 +7,7 @@ from gymnasium.utils.env_checker import check_env
 from support.mdps import random_table
 
 import rewardspec as rs
-from rewardspec.agents.sarsa import sarsa
+from rewardspec.agents.tabular.sarsa import sarsa
 from rewardspec.analysis.solver.model import read_model
 from rewardspec.experiments.protocols import plan
 from rewardspec.experiments.runner import run_experiment

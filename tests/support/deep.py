@@ -3,11 +3,6 @@
 import gymnasium as gym
 import numpy as np
 
-from rewardspec.agents.deep.plan import Plan
-from rewardspec.agents.deep.settings import deep_settings
-from rewardspec.agents.lesson import Lesson
-from rewardspec.labels import Labeller
-
 ENDS = {"left": lambda e: e.next_obs == 0, "right": lambda e: e.next_obs == 4}
 
 
@@ -30,9 +25,3 @@ class Corridor(gym.Env):
         if self.np_random.random() >= self.slip:
             self.cell = int(np.clip(self.cell + {1: -1, 2: 1}[action], 0, 4))
         return self.cell, 0.0, False, False, {}
-
-
-def plan_of(env, tasks, labels=None, method="deep-qrm", steps=1000, shaping=None, **settings):
-    labeller = Labeller(labels, tasks)
-    lesson = Lesson(env, tuple(tasks), labels, labeller, method, steps, 0.9, shaping, 0, None, None)
-    return Plan(lesson, deep_settings(method, steps, settings))

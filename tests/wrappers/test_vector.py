@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 from support.line_world import ERRAND, LABELS, LEFT, RIGHT, Line
 
 import rewardspec as rs
-from rewardspec.wrappers.infos import info_row
+from rewardspec.wrappers.vector.infos import info_row
 
 # Many of these tasks are chosen to be easy to follow, and would fail `rs.check`.
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")

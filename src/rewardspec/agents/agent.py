@@ -6,17 +6,18 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardspec.arguments import index
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, replacing
 from rewardspec.formats.functions import Functions
 from rewardspec.formats.machine_json import check_version, from_json, to_json
+from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -25,9 +26,9 @@ FORMAT = "rewardspec agent"
 VERSION = 1
 
 _KINDS = {
-    "table": "rewardspec.agents.table_agent:TableAgent",
-    "model": "rewardspec.agents.model_agent:ModelAgent",
-    "deep": "rewardspec.agents.deep:DeepAgent",
+    "table": "rewardspec.agents.tabular.agent:TableAgent",
+    "model": "rewardspec.agents.rmax.agent:ModelAgent",
+    "deep": "rewardspec.agents.deep.agent:DeepAgent",
 }
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError),
@@ -38,11 +39,11 @@ _DAMAGE = (
 
 
 class LearningCurve(NamedTuple):
-    """Greedy tests during training.
+    """Evaluations of the greedy policy during training.
 
     Attributes:
-        steps: `[test]`, the training steps before each test.
-        returns: `[test, task]`, the discounted, unshaped return.
+        steps: `[evaluation]`, the training steps before each.
+        returns: `[evaluation, task]`, the discounted, unshaped return.
     """
 
     steps: NDArray[np.int64]
@@ -56,8 +57,13 @@ class Agent(ABC):
         tasks: The machines that it was trained on.
         method: The learner that made it.
         gamma: The discount that it learned with.
-        curve: Its greedy tests; empty unless `evaluate_every` was given.
+        curve: With `evaluate_every`, `.steps[evaluation]` and `.returns[evaluation, task]`: the
+            discounted, unshaped return of the greedy policy.
         never_true: The tasks' propositions that held on no step of training.
+
+    Example:
+        >>> rs.train(gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once"), steps=500)
+        <Agent: qrm, 1 task>
     """
 
     kind: ClassVar[str]
@@ -71,13 +77,62 @@ class Agent(ABC):
         self.never_true: tuple[str, ...] = ()
 
     def act(self, obs: Any, q: int, task: int = 0) -> Any:
-        """The greedy action for a bare observation, in state `q` of the machine `tasks[task]`."""
+        """Choose an action for a bare observation, in state `q` of the machine `tasks[task]`.
+
+        Returns:
+            The greedy action. A table that has never met the observation takes the first action.
+
+        Example:
+            >>> office, task = gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once")
+            >>> rs.train(office, task, steps=500).act(office.reset()[0], task.initial)
+            3
+        """
         return self._act(obs, *self._checked(q, task))
+
+    def value(self, obs: Any, q: int, task: int = 0) -> float:
+        """Ask what the agent expects at a bare observation, in state `q` of `tasks[task]`.
+
+        Returns:
+            Its estimate of the discounted, unshaped return. A table gives NaN where it has never
+            been, and a network leaves out any `extra` potential.
+
+        Example:
+            >>> office, task = gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once")
+            >>> rs.train(office, task, steps=500).value(office.reset()[0], task.initial)
+            1.0
+        """
+        return self._value(obs, *self._checked(q, task))
+
+    def add_task(self, machine: RewardMachine, labels: Labels = None) -> int:
+        """Plan a new task, with no further step in the environment. Only `rmax` agents can.
+
+        Args:
+            machine: The task. It may use any name that the labels gave during training.
+            labels: New labels, as for `rs.train`, to be called on the remembered experiences.
+
+        Returns:
+            The task's number, for `act(..., task=)`.
+
+        Example:
+            >>> office, task = gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once")
+            >>> agent = rs.train(office, task, method="rmax", steps=600)
+            >>> agent.add_task(rs.compile("F mail", pay="once"))
+            1
+        """
+        raise SpecError(
+            f"An agent trained by {self.method!r} has learned its own tasks and no model of the "
+            "environment, so it cannot take a new one. Give rs.train all the tasks at once, or "
+            "train with method='rmax'."
+        )
 
     def save(self, path: StrPath) -> None:
         """Write the agent and its tasks to one file, for `rs.load_agent`.
 
         Whatever its name, that is a NumPy archive (`.npz`) or, for a network, `.safetensors`.
+
+        Example:
+            >>> office, task = gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once")
+            >>> rs.train(office, task, steps=500).save("agent.npz")
         """
         own, arrays = self._stored()
         header = {
@@ -101,6 +156,9 @@ class Agent(ABC):
     def _act(self, obs: Any, q: int, task: int) -> Any: ...
 
     @abstractmethod
+    def _value(self, obs: Any, q: int, task: int) -> float: ...
+
+    @abstractmethod
     def _stored(self) -> tuple[dict[str, Any], Arrays]:
         """What this kind of agent needs to act: plain JSON values, and arrays of numbers."""
 
@@ -116,12 +174,8 @@ class Agent(ABC):
             np.savez_compressed(file, **everything)
 
     def _checked(self, q: int, task: int) -> tuple[int, int]:
-        if not isinstance(task, Integral) or not 0 <= task < len(self.tasks):
-            raise SpecError(f"This agent's tasks are 0 to {len(self.tasks) - 1}, not {task!r}.")
-        states = self.tasks[task].num_states
-        if not isinstance(q, Integral) or not 0 <= q < states:
-            raise SpecError(f"The states of task {task} are 0 to {states - 1}, not {q!r}.")
-        return int(q), int(task)
+        task = index(task, "This agent's tasks", len(self.tasks))
+        return index(q, f"The states of task {task}", self.tasks[task].num_states), task
 
 
 def load_agent(path: StrPath, *, functions: Functions | None = None) -> Agent:
@@ -130,6 +184,15 @@ def load_agent(path: StrPath, *, functions: Functions | None = None) -> Agent:
     Args:
         path: The file.
         functions: The function values of its tasks, by name, as for `rs.load`.
+
+    Returns:
+        The `rs.Agent`. It acts, and does not train on.
+
+    Example:
+        >>> office, task = gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once")
+        >>> rs.train(office, task, steps=500).save("agent.npz")
+        >>> rs.load_agent("agent.npz")
+        <Agent: qrm, 1 task>
     """
     try:
         return _agent_from(*_read(path), functions)

@@ -4,68 +4,138 @@ import pkgutil
 import reprlib
 import textwrap
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, overload
 
 import gymnasium as gym
-import numpy as np
+from gymnasium.experimental.functional import FuncEnv
 
-from rewardspec.agents.agent import Agent, LearningCurve
-from rewardspec.agents.lesson import Lesson
+from rewardspec.agents.agent import Agent
+from rewardspec.agents.run import TrainingRun
 from rewardspec.analysis.check import warn_once
 from rewardspec.arguments import discount_factor, whole_number
-from rewardspec.errors import RewardWarning, SpecError, did_you_mean
-from rewardspec.labels import Labeller, Labels
-from rewardspec.machine import RewardMachine
+from rewardspec.errors import RewardWarning, SpecError, did_you_mean, import_extra
+from rewardspec.labels import Labels
+from rewardspec.machine import Machine, RewardMachine
 from rewardspec.shaping import Shaping
 from rewardspec.wrappers.potential import require_discount
 
 METHODS = {
-    **dict.fromkeys(["ql", "qrm", "lpopl", "crm", "hrm"], "rewardspec.agents.qlearning:learn"),
-    "rmax": "rewardspec.agents.rmax:learn",
-    **dict.fromkeys(["deep-qrm", "dqn"], "rewardspec.agents.deep:learn"),
+    **dict.fromkeys(["ql", "qrm", "lpopl", "crm", "hrm"], "rewardspec.agents.tabular.learn"),
+    "rmax": "rewardspec.agents.rmax.learn",
+    **dict.fromkeys(["deep-qrm", "dqn"], "rewardspec.agents.deep.learn"),
 }
-"""Where each method's `learn(lesson, **settings)` is. It is imported only when it is asked for."""
+"""The module with each method's `learn(run, **settings)`, imported only when it is asked for.
+
+It may also have `learn_together(runs, **settings)`, which returns `None` for runs that it cannot.
+"""
+
+Environment = gym.Env[Any, Any] | FuncEnv[Any, Any, Any, Any, Any, Any, Any]
+Tasks = RewardMachine | Iterable[RewardMachine]
+
+
+@overload
+def train(
+    env: Environment, tasks: Tasks, labels: Labels = None, *, steps: int, seed: int = 0, **more: Any
+) -> Agent: ...
+
+
+@overload
+def train(
+    env: Environment,
+    tasks: Tasks,
+    labels: Labels = None,
+    *,
+    steps: int,
+    seed: Sequence[int],
+    **more: Any,
+) -> list[Agent]: ...
 
 
 def train(
-    env: gym.Env[Any, Any],
-    tasks: RewardMachine | Iterable[RewardMachine],
+    env: Environment,
+    tasks: Tasks,
     labels: Labels = None,
     *,
     method: str = "qrm",
     steps: int,
     gamma: float = 0.9,
     shaping: Shaping | None = None,
-    seed: int = 0,
+    seed: int | Sequence[int] = 0,
     evaluate_every: int | None = None,
     progress: Callable[[int, int], None] | None = None,
     **settings: Any,
-) -> Agent:
-    """Learn one task, or several at once, and return the agent.
+) -> Agent | list[Agent]:
+    """Learn one task, or several at once.
 
     Args:
-        env: The bare environment, not one from `rs.wrap`. Its own rewards are ignored.
+        env: A Gymnasium environment, not one from `rs.wrap`, or a Gymnasium `FuncEnv` in JAX. Its
+            own rewards are ignored.
         tasks: A machine, or a list of them.
         labels: As for `rs.wrap`.
-        method: With tables, `"ql"`, `"qrm"`, `"lpopl"`, `"crm"`, `"hrm"` or `"rmax"`; with
-            networks, `"deep-qrm"` or `"dqn"`.
-        steps: How many times `env.step` is called.
-        gamma: The discount.
-        shaping: An `rs.Shaping` with the same discount.
-        seed: Seeds the learner and the environment.
-        evaluate_every: Test the greedy policy this often, for `agent.curve`. The tests run on a
-            copy of the environment, and do not change what is learned.
+        method: Tabular: `"ql"`, `"qrm"`, `"lpopl"`, `"crm"`, `"hrm"` or `"rmax"`. With a neural
+            network: `"deep-qrm"` or `"dqn"`.
+        steps: How many steps to take in the environment.
+        gamma: The discount factor.
+        shaping: An `rs.Shaping` with the same discount factor.
+        seed: Seeds the learner and the environment. A list of seeds gives an agent for each; on a
+            `FuncEnv`, the deep methods train them as one batch.
+        evaluate_every: Evaluate the greedy policy this often, for `agent.curve`. Evaluation runs
+            on a copy of the environment, and does not change what is learned.
         progress: Called now and then with the steps done and the steps in all.
-        **settings: The method's own; `preset="paper"` gives those of the 2019 paper.
+        **settings: Those of the method, listed below. The manual's pages on learners and deep
+            learners give their defaults.
+
+    Settings:
+        max_episode_steps: Where to truncate an episode, if the environment has not.
+        evaluate_episodes: The episodes for each task in an evaluation.
+        max_memory: The most bytes for tables, networks and the replay buffer.
+        preset: `"paper"` makes the settings of the 2019 paper the defaults. Not for `rmax`.
+        epsilon: The probability of a random action. Not for `rmax`.
+
+    Tabular settings:
+        explore: The share of steps for episodes that seek the least recently tried actions.
+        replay: Whether to learn from each episode once more, backwards.
+        step_size: The learning rate α. By default it adapts to each action's outcomes.
+        initial_q: Where Q-values start.
+        ties: Of equally good actions, take the `"least tried"` or the `"first"`.
+
+    Deep settings:
+        network: `"shared"` is one trunk with a head for each machine state. `"separate"` is a
+            network for each machine state in `deep-qrm`, and for each task in `dqn`.
+        hidden: The widths of the hidden layers.
+        bounded: Whether to learn each value as a share of the range of returns, if that is known.
+        learning_rate: Adam's learning rate.
+        anneal: Whether the learning rate falls to 0 over the run.
+        clip: Whether to clip the gradient's norm.
+        batch_size: The steps in one update.
+        buffer_size: The steps in the replay buffer.
+        prioritised: Whether to use prioritised replay.
+        warm_up: The steps before the first update.
+        update_every: The steps between updates.
+        target_every: The updates between changes of the target network.
+        target_rate: How far the target network moves towards the online one; 1 is a copy.
+        epsilon_fall: The share of the run over which ε falls from 1 to `epsilon`.
+        keep_best: Return each task's best network so far, and not the last. Off by default.
+        checkpoint: A file for the run's state, from which the same call resumes.
+        checkpoint_every: The steps between checkpoints.
+
+    Returns:
+        An `rs.Agent`; for a list of seeds, a list of them.
+
+    Example:
+        >>> task = rs.compile("F(coffee & F office)", pay="once", exclusive=True)
+        >>> agent = rs.train(gym.make("rewardspec/Office-v0"), task, steps=9_000, evaluate_every=900)
+        >>> agent.curve.returns[-1].round(3).tolist()
+        [0.314]
     """
     if not isinstance(method, str) or method not in METHODS:
         hint = did_you_mean(str(method), METHODS)
         if str(method).lower().endswith("rs"):
             hint = " For shaping, add shaping=rs.Shaping(gamma), or --shaping."
         raise SpecError(f"The methods are {', '.join(METHODS)}; not {method!r}.{hint}")
-    machines, gamma = as_machines(tasks), discount_factor(gamma)
-    _require_bare(env)
+    machines, gamma, env = as_machines(tasks), discount_factor(gamma), _bare(env)
     require_discount(env, gamma)
     if not isinstance(shaping, Shaping | None):
         raise SpecError(f"shaping is rs.Shaping(gamma), or None; not {shaping!r}.")
@@ -73,53 +143,63 @@ def train(
         shaping.require_discount(gamma)
     if not (progress is None or callable(progress)):
         raise SpecError(f"progress is a function of (done, total), or None; not {progress!r}.")
-    lesson = Lesson(
-        env,
-        machines,
-        labels,
-        Labeller(labels, machines),
-        method,
-        whole_number(steps, "steps"),
-        gamma,
-        shaping,
-        whole_number(seed, "seed", least=0),
-        None if evaluate_every is None else whole_number(evaluate_every, "evaluate_every"),
-        progress,
-    )
+    steps, several = whole_number(steps, "steps"), _is_list(seed)
+    every = None if evaluate_every is None else whole_number(evaluate_every, "evaluate_every")
+    seeds = [whole_number(each, "seed", least=0) for each in (seed if several else [seed])]  # type: ignore[union-attr]
+    if not seeds:
+        raise SpecError("seed is a whole number or a list of them, but the list is empty.")
+    problem = env, machines, labels, method, steps, gamma, shaping
+    runs = [TrainingRun(*problem, each, every, progress) for each in seeds]
+    labeller = runs[0].labeller
     for machine in machines:
-        warn_once(machine, shaping)
+        if isinstance(machine, RewardMachine):
+            warn_once(machine, shaping)
 
-    agent: Agent = pkgutil.resolve_name(METHODS[method])(lesson, **settings)
+    agents = _learn(pkgutil.resolve_name(METHODS[method]), runs, settings)
 
-    agent.method, agent.gamma = method, gamma
-    returns = np.array(list(lesson.tests.values()), float).reshape(-1, len(machines))
-    agent.curve = LearningCurve(np.array(list(lesson.tests), np.int64), returns)
-    agent.never_true = tuple(sorted(set(lesson.labeller.propositions) - lesson.seen))
-    if agent.never_true:
-        unused = textwrap.shorten(", ".join(map(repr, lesson.labeller.unused_names())), 200)
+    if never_true := sorted(set(labeller.propositions).difference(*(run.seen for run in runs))):
+        unused = textwrap.shorten(", ".join(map(repr, labeller.unused_names())), 200)
         warnings.warn(
-            f"These propositions never became true in {lesson.steps:,} steps of training: "
-            f"{', '.join(map(repr, agent.never_true))}. Check their labels, or train for longer."
+            f"These propositions never became true in {steps:,} steps of training: "
+            f"{', '.join(map(repr, never_true))}. Check their labels, or train for longer."
             + (f" The labels have names that no task uses: {unused}." if unused else ""),
             RewardWarning,
             stacklevel=2,
         )
-    return agent
+    return agents if several else agents[0]
 
 
-def as_machines(tasks: RewardMachine | Iterable[RewardMachine]) -> tuple[RewardMachine, ...]:
-    is_list = isinstance(tasks, Iterable) and not isinstance(tasks, str | Mapping)
-    given = tuple(tasks) if is_list else (tasks,)  # type: ignore[arg-type]
-    machines = tuple(task for task in given if isinstance(task, RewardMachine))
-    if not given or len(machines) < len(given):
+def as_machines(tasks: Tasks) -> tuple[RewardMachine, ...]:
+    given: tuple[Any, ...] = tuple(tasks) if _is_list(tasks) else (tasks,)  # type: ignore[arg-type]
+    if not given or not all(isinstance(task, Machine) for task in given):
         raise SpecError(
             "tasks is a machine or a list of machines, made with rs.compile(formula) or "
             f"rs.load(path); not {reprlib.repr(tasks)}."
         )
-    return machines
+    return given
 
 
-def _require_bare(env: gym.Env[Any, Any]) -> None:
+def _learn(module: Any, runs: list[TrainingRun], settings: Mapping[str, Any]) -> list[Agent]:
+    together = getattr(module, "learn_together", None) if len(runs) > 1 else None
+    if together and (agents := together(runs, **settings)):
+        return list(agents)
+
+    def report(progress: Callable[[int, int], None], before: int, done: int, each: int) -> None:
+        progress(before * each + done, len(runs) * each)
+
+    for number, run in enumerate(runs):
+        run.progress = run.progress and partial(report, run.progress, number)
+    return [module.learn(run, **settings) for run in runs]
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def _bare(env: Environment) -> gym.Env[Any, Any]:
+    if isinstance(env, FuncEnv):
+        adapters = import_extra("gymnasium.envs.functional_jax_env", "deep", "A FuncEnv")
+        return adapters.FunctionalJaxEnv(env)  # type: ignore[no-any-return]
     if not isinstance(env, gym.Env):
         raise SpecError(
             "rs.train takes one Gymnasium environment, such as gym.make('FrozenLake-v1'); "
@@ -134,3 +214,4 @@ def _require_bare(env: gym.Env[Any, Any]) -> None:
             "This environment already has a machine in its observations. rs.train runs the tasks "
             "itself, so give it the bare environment, not the result of rs.wrap."
         )
+    return env

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardspec.agents.sarsa import sarsa
+from rewardspec.agents.tabular.sarsa import sarsa
 from rewardspec.analysis.solver.model import Model, read_model
 from rewardspec.arrays import Floats
 from rewardspec.experiments.experiment import Curve, Experiment, Job, Panel, Run

@@ -11,13 +11,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rewardspec.agents.evaluation import Rollouts
-from rewardspec.agents.lesson import Lesson
+from rewardspec.agents.run import TrainingRun
 from rewardspec.experiments.experiment import Curve, Experiment, Job, Panel, Run
 from rewardspec.experiments.options import chosen_methods
 from rewardspec.experiments.training import SHAPED
 from rewardspec.experiments.water_search import fewest_steps
-from rewardspec.labels import Labeller
 from rewardspec.shaping import Shaping
 from rewardspec.worlds.water import water_tasks
 
@@ -69,7 +67,7 @@ def water(
         {"methods": chosen, "runs": runs, "steps": steps, "seed": seed, "learner": learner},
         [Panel(_TITLE, legend={method: _LEGEND[method] for method in chosen})],
         jobs,
-        f"Runs of {', '.join(chosen)}: {runs} × {steps:,} steps, with a test every {every:,}.\n"
+        f"Runs of {', '.join(chosen)}: {runs} × {steps:,} steps, evaluated every {every:,}.\n"
         f"{_PAPERS_DESIGN if paper else _OWN_DESIGN}\n{_ALWAYS}",
     )
 
@@ -91,30 +89,21 @@ def _train(
     checkpoints: Path,
 ) -> list[Curve]:
     """Runs of one method, as one batch."""
-    from rewardspec.agents.deep import learn_together
+    from rewardspec.agents.deep.learn import learn_together
 
     method, tasks = runs[0].method, tuple(water_tasks())
-    envs, seeds = [_world(number) for number in maps], [run.seed for run in runs]
-    lesson = partial(
-        Lesson,
-        tasks=tasks,
-        labels=None,
-        labeller=Labeller(None, tasks),
-        method=_LEARNERS[method],
-        steps=steps,
-        gamma=_GAMMA,
-        shaping=Shaping(_GAMMA) if method.endswith(SHAPED) else None,
-        seed=seeds[0],
-        evaluate_every=evaluate_every,
-        progress=None,
+    shaping = Shaping(_GAMMA) if method.endswith(SHAPED) else None
+    problem = _world(maps[0]), tasks, None, _LEARNERS[method], steps, _GAMMA, shaping
+    agents = learn_together(
+        [TrainingRun(*problem, run.seed, evaluate_every) for run in runs],
+        *(_world(number).unwrapped.dynamics.start for number in maps),
+        checkpoint=checkpoints / f"batch-of-{len(runs)}.safetensors",
+        **settings,
     )
-    checkpoint = checkpoints / f"batch-of-{len(runs)}.safetensors"
-    agents = learn_together(lesson(envs[0]), envs, seeds, checkpoint=checkpoint, **settings)
     curves = []
-    for number, env, agent in zip(maps, envs, agents, strict=True):
-        scores = (agent.curve.returns / _optima(number)).mean(axis=1)
-        solved = np.count_nonzero(Rollouts(lesson(env), 1, _EPISODE).returns(agent.act))
-        curves.append(Curve(agent.curve.steps, scores, {"tasks_solved": int(solved)}))
+    for number, (tested, returns) in zip(maps, (agent.curve for agent in agents), strict=True):
+        solved = {"tasks_solved": int(np.count_nonzero(returns[-1]))}
+        curves.append(Curve(tested, (returns / _optima(number)).mean(axis=1), solved))
     return curves
 
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardspec.agents.rows import Rows
 from rewardspec.kernels import compiled, kernel
 from rewardspec.machine import RewardMachine
+from rewardspec.product.task_states import TaskStates
 from rewardspec.worlds import water_physics as physics
 from rewardspec.worlds.water import Dynamics
 
@@ -27,16 +27,15 @@ def fewest_steps(world: Dynamics, tasks: Sequence[RewardMachine], limit: int) ->
 
     The tasks must ignore a step on which nothing is touched, as those of `water_tasks` do.
     """
-    rows = Rows(tasks)
-    task_of = rows.gather([np.full(task.num_states, n) for n, task in enumerate(tasks)])
-    moves, labels = rows.moves_of(world.labels), list(map(physics.label_of, _sets_of_balls()))
-    next_row, pays = moves.next[labels], moves.reward[labels] > 0
+    states = TaskStates(tasks)
+    moves, labels = states.moves_of(world.labels), list(map(physics.label_of, _sets_of_balls()))
+    next_state, pays = moves.next[labels], moves.reward[labels] > 0
 
     along = _moves_along_axes()
-    reached = np.zeros((along.shape[1], along.shape[1], -(-len(rows) // _BITS)), np.int64)
+    reached = np.zeros((along.shape[1], along.shape[1], -(-(states.end + 1) // _BITS)), np.int64)
     following = reached.copy()
     x, y = (int(place) * _SPEEDS + _SPEEDS // 2 for place in world.start.position[0])
-    reached[x, y] = _as_bits(rows.starts, reached.shape[-1])
+    reached[x, y] = _as_bits(states.starts, reached.shape[-1])
 
     spread = compiled(_spread)
     fewest: list[int | None] = [None] * len(tasks)
@@ -45,13 +44,13 @@ def fewest_steps(world: Dynamics, tasks: Sequence[RewardMachine], limit: int) ->
     for step in range(2, limit + 1):
         bodies, _ = physics.advance(bodies, 0)
         touched, touching = touching, _touching(bodies)
-        open_rows = [row for row, task in enumerate(task_of[:-1]) if fewest[task] is None]
-        if not open_rows:
+        still_open = [state for state, task in enumerate(states.task) if fewest[task] is None]
+        if not still_open:
             break
-        wanted, paid = _as_bits(open_rows, reached.shape[-1]), np.zeros(len(rows), bool)
-        spread(reached, following, wanted, along, touched, touching, next_row, pays, paid)
+        wanted, paid = _as_bits(still_open, reached.shape[-1]), np.zeros((states.end + 1), bool)
+        spread(reached, following, wanted, along, touched, touching, next_state, pays, paid)
         reached, following = following, reached
-        for task in task_of[paid]:
+        for task in states.task[paid[:-1]]:
             fewest[task] = step
     return fewest
 
@@ -82,8 +81,8 @@ def _touching(bodies: physics.Bodies) -> NDArray[np.int16]:
     return touching
 
 
-def _as_bits(rows: Any, words: int) -> NDArray[np.int64]:
-    bits, (word, bit) = np.zeros(words, np.int64), np.divmod(rows, _BITS)
+def _as_bits(states: Any, words: int) -> NDArray[np.int64]:
+    bits, (word, bit) = np.zeros(words, np.int64), np.divmod(states, _BITS)
     np.bitwise_or.at(bits, word, 1 << bit.astype(np.int64))
     return bits
 
@@ -96,7 +95,7 @@ def _spread(
     along: Any,
     touched: Any,
     touching: Any,
-    next_row: Any,
+    next_state: Any,
     pays: Any,
     paid: Any,
 ) -> None:
@@ -115,7 +114,7 @@ def _spread(
                 continue
             for bit in range(_BITS):
                 if bits >> bit & 1:
-                    row = word * _BITS + bit
-                    paid[row] |= pays[balls, row]
-                    next_word, next_bit = divmod(next_row[balls, row], _BITS)
+                    state = word * _BITS + bit
+                    paid[state] |= pays[balls, state]
+                    next_word, next_bit = divmod(next_state[balls, state], _BITS)
                     following[next_x, next_y, next_word] |= 1 << next_bit

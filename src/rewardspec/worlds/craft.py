@@ -41,7 +41,15 @@ class CraftWorld(GridWorld):
 
 
 def craft_tasks() -> list[RewardMachine]:
-    """The ten recipes, from a plank (two things in order) to a gem (five)."""
+    """Compile Craft's recipes, from a plank (two things in order) to a gem (five).
+
+    Returns:
+        The ten machines.
+
+    Example:
+        >>> rs.worlds.craft_tasks()[0].rewards[0].text
+        'F(wood & F toolshed)'
+    """
     from rewardspec.spec import compile
 
     return [compile(text, name=name, pay="once", exclusive=True) for name, text in _TASKS.items()]

@@ -25,11 +25,17 @@ _PLACED = "adf" * 5 + "bcegh" * 2
 
 
 def craft_map(seed: int, size: int = 39) -> str:
-    """The text of a random map: the agent in the middle, and 25 objects on cells drawn evenly.
+    """Draw a random Craft map: the agent in the middle, and 25 objects on cells drawn evenly.
 
     Args:
         seed: The same seed gives the same map, in every version.
         size: Cells on a side, inside the ring of walls.
+
+    Returns:
+        The map's text, for `map=`.
+
+    Example:
+        >>> env = gym.make("rewardspec/Craft-v0", map=rs.worlds.craft_map(7, size=20))
     """
     seed, size = whole_number(seed, "A map's seed", 0), whole_number(size, "A map's size", 6)
     # Of all Python's and NumPy's draws, `random()` alone is promised never to change.

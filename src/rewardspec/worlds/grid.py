@@ -8,7 +8,7 @@ import numpy as np
 
 from rewardspec.arguments import one_of
 from rewardspec.errors import SpecError
-from rewardspec.tables import WorldTables
+from rewardspec.product.tables import WorldTables
 from rewardspec.worlds.floor_plan import Cell, FloorPlan
 from rewardspec.worlds.rendering import Scene, as_image, as_text
 

@@ -78,9 +78,16 @@ class NightWorld(GridWorld):
 
 
 def night_tasks() -> list[RewardMachine]:
-    """The paper's E1, E2 and E3. Their `sum` asks for all three.
+    """Compile the paper's examples E1, E2 and E3. Their `sum` asks for all three.
 
     The bridge pays 1, once. Each rule pays 0.01 on every step until it is first broken.
+
+    Returns:
+        The three machines.
+
+    Example:
+        >>> [task.rewards[0].name for task in rs.worlds.night_tasks()]
+        ['make a bridge', 'shelter at night', 'avoid zombies']
     """
     from rewardspec.spec import compile
 

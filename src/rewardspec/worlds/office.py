@@ -48,7 +48,15 @@ class OfficeWorld(GridWorld):
 
 
 def office_tasks() -> list[RewardMachine]:
-    """Deliver coffee, deliver mail, deliver both, and patrol; never touching a decoration."""
+    """Compile Office's tasks: deliver coffee, mail or both, and patrol, touching no decoration.
+
+    Returns:
+        The four machines.
+
+    Example:
+        >>> rs.worlds.office_tasks()[0].rewards[0].text
+        'F(coffee & F office) & G !decoration'
+    """
     from rewardspec.spec import compile
 
     return [

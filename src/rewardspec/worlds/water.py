@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.experimental.functional import FuncEnv
 from numpy.typing import NDArray
 
 from rewardspec.arguments import one_of, whole_number
+from rewardspec.errors import import_extra
 from rewardspec.machine import RewardMachine
 from rewardspec.worlds import water_physics as physics
 from rewardspec.worlds.water_physics import COLOURS, Bodies
@@ -17,7 +19,7 @@ _NAMES = {"words": COLOURS, "letters": tuple("abcdef")}
 
 
 class Dynamics(NamedTuple):
-    """What the world offers as `env.unwrapped.dynamics`, for loops that are compiled whole.
+    """One map of the world, with the functions that move it.
 
     Attributes:
         start: The state after `reset`.
@@ -61,6 +63,11 @@ class WaterWorld(gym.Env[NDArray[np.float32], int]):
         self.observation_space = gym.spaces.Box(-1, 1, physics.observe(self._bodies).shape)
         self.action_space: gym.Space[Any] = gym.spaces.Discrete(len(physics.PUSHES))
 
+    @property
+    def func_env(self) -> "WaterFunctions":
+        """The same world in JAX, so that the deep learners can compile their whole loop."""
+        return WaterFunctions(self)
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
@@ -78,8 +85,49 @@ class WaterWorld(gym.Env[NDArray[np.float32], int]):
         return None if self.render_mode is None else as_image(self._bodies)
 
 
+class WaterFunctions(FuncEnv[Any, Any, Any, Any, Any, Any, Any]):
+    """A `WaterWorld` as a Gymnasium `FuncEnv`. Its `params` are the start, which is the map."""
+
+    def __init__(self, world: WaterWorld) -> None:
+        super().__init__()
+        self.observation_space, self.action_space = world.observation_space, world.action_space
+        self.default_params, labels, *_ = world.dynamics
+        self._names = [min(labels[1 << bit]) for bit in range(len(COLOURS))]
+
+    def initial(self, rng: Any, params: Bodies | None = None) -> Any:
+        return params or self.default_params
+
+    def transition(self, state: Bodies, action: Any, rng: Any, params: Any = None) -> Bodies:
+        return physics.advance(state, action, _jax_numpy())[0]
+
+    def observation(self, state: Bodies, rng: Any, params: Any = None) -> Any:
+        return physics.observe(state, _jax_numpy())
+
+    def reward(self, state: Any, action: Any, next_state: Any, rng: Any, params: Any = None) -> Any:
+        return 0.0
+
+    def terminal(self, state: Bodies, rng: Any, params: Any = None) -> bool:
+        return False
+
+    def transition_info(self, state: Any, action: Any, next_state: Any, params: Any = None) -> Any:
+        label = physics.label_of(next_state.touched & ~state.touched)
+        return {"labels": {name: label >> bit & 1 for bit, name in enumerate(self._names)}}
+
+
+def _jax_numpy() -> Any:
+    return import_extra("jax.numpy", "deep", "WaterWorld as a FuncEnv")
+
+
 def water_tasks() -> list[RewardMachine]:
-    """The ten tasks: colours to touch in order, several orders at once, and two strict orders."""
+    """Compile WaterWorld's tasks: colours to touch in order, several orders at once, or strictly.
+
+    Returns:
+        The ten machines.
+
+    Example:
+        >>> rs.worlds.water_tasks()[0].rewards[0].text
+        'F(red & X F green)'
+    """
     from rewardspec.spec import compile
 
     pairs = [COLOURS[0:2], COLOURS[2:4], COLOURS[4:6]]

@@ -47,7 +47,7 @@ def wrap(
     env_reward: float = 0.0,
     terminate: bool = True,
 ) -> MachineReward | VectorMachineReward:
-    """The environment with the machine's rewards, and the machine's state in its observations.
+    """Put a task on a Gymnasium environment, for any RL library to learn.
 
     Args:
         env: A Gymnasium environment, or a `VectorEnv`.
@@ -59,6 +59,17 @@ def wrap(
         env_reward: The weight of the environment's own reward.
         terminate: Whether to end the episode when nothing more can be paid. With a non-zero
             `env_reward`, only a reward with `ends=True` ends it.
+
+    Returns:
+        An environment that pays the machine's rewards. Its observation is a `Dict` that holds the
+        machine's state under `"machine"`, and `info["is_success"]` says if the task is done.
+
+    Example:
+        >>> lake = gym.make("FrozenLake-v1", is_slippery=False)
+        >>> env = rs.wrap(lake, rs.compile("F key", pay="once"), {"key": lambda e: e.next_obs == 1})
+        >>> obs, info = env.reset(seed=0)
+        >>> env.step(2)[:3]
+        ({'observation': 1, 'machine': 1}, 1.0, True)
     """
     if not isinstance(env, Env | VectorEnv):
         remedy = (
@@ -72,5 +83,6 @@ def wrap(
     wrapped: MachineReward | VectorMachineReward = wrapper(
         env, machine, labels, shaping=shaping, env_reward=env_reward, terminate=terminate
     )
-    warn_once(machine, shaping)
+    if isinstance(machine, RewardMachine):
+        warn_once(machine, shaping)
     return wrapped

@@ -1,6 +1,6 @@
 """The machine's step as a pure function of arrays, for NumPy and for JAX."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +8,12 @@ import numpy as np
 from rewardspec.atoms import as_comparison
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.machine import RewardMachine
+from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
-from rewardspec.wrappers.rules import Rules
 
 
-class Step(NamedTuple):
+class StepResult(NamedTuple):
     """What a step function returns. Each part has the shape of the batch.
 
     Attributes:
@@ -36,11 +36,18 @@ def step_function(
     env_reward: float = 0.0,
     terminate: bool = True,
 ) -> "StepFunction":
-    """What `rs.wrap` does on a step, as a pure function for `jax.jit`, `vmap` and `scan`.
+    """Make what `rs.wrap` does on a step a pure function, for `jax.jit`, `vmap` and `scan`.
 
-    The result is `step(state, label, env_reward=0.0, env_terminated=False, experience=None)`.
-    It works in the array library of its arguments, on a batch of any shape, and the caller holds
-    the state. The settings are those of `rs.wrap`.
+    The settings are those of `rs.wrap`. The caller holds the machine's state.
+
+    Returns:
+        `step(state, label, env_reward=0.0, env_terminated=False, experience=None)`, which works on
+        NumPy or JAX arrays of any shape. Its result has `state`, `reward`, `terminated` and `paid`.
+
+    Example:
+        >>> step = rs.step_function(rs.compile("F x > 0.5", pay="once"))
+        >>> step(np.array([0, 0]), {"x": np.array([0.2, 0.7])}).reward.tolist()
+        [0.0, 1.0]
     """
     rules = Rules(machine, shaping, env_reward, terminate)
     if rules.has_extra_potential:
@@ -54,15 +61,10 @@ def step_function(
 class StepFunction:
     """Walks the machine's diagrams one proposition at a time, so it needs no table of labels."""
 
+    step = None  # Version 1 of a saved Stable-Baselines3 buffer looks this up.
+
     def __init__(self, rules: Rules) -> None:
-        self._rules, automaton = rules, rules.machine.automaton
-        self._children = np.stack([automaton.low, automaton.high], axis=1)
-        self._ending = np.zeros(automaton.num_nodes, dtype=bool)
-        self._ending[automaton.leaves] = rules.ending
-        self._pays = np.zeros((len(automaton.outputs), len(rules.machine.rewards)), dtype=bool)
-        for output, fired in enumerate(automaton.outputs):
-            self._pays[output, list(fired)] = True
-        self._constants = np.array([reward.constant for reward in rules.machine.rewards])
+        self._rules = rules
 
     def __call__(
         self,
@@ -71,7 +73,7 @@ class StepFunction:
         env_reward: Any = 0.0,
         env_terminated: Any = False,
         experience: Experience | None = None,
-    ) -> Step:
+    ) -> StepResult:
         """One step of the machine.
 
         Args:
@@ -82,48 +84,24 @@ class StepFunction:
             env_terminated: Whether the environment ended the episode.
             experience: Passed to the rewards whose values are functions.
         """
-        machine = self._rules.machine
+        rules, machine = self._rules, self._rules.machine
         truths = self._truths(label)
         xp = _library_of(state, *truths, env_reward, env_terminated)
         if xp is np and not np.all(
             (np.asarray(state) >= 0) & (state < np.int64(machine.num_states))
         ):
             raise SpecError(f"The machine's states are 0 to {machine.num_states - 1}, not {state}.")
-        step = self.step(state, truths, env_reward, env_terminated, xp)
-        reward = step.reward
-        for index in self._rules.functions:
-            function = machine.rewards[index]
-            if experience is None:
-                raise SpecError(
-                    f"Reward {function.name!r} is a function of the experience. "
-                    "Pass experience=rs.Experience(obs, action, next_obs, info) to the step."
-                )
-            reward += xp.where(step.paid[..., index], function.value(experience), 0)  # type: ignore[operator]
-        return step._replace(reward=reward)
-
-    def step(
-        self, state: Any, truths: Sequence[Any], env_reward: Any, env_terminated: Any, xp: Any = np
-    ) -> Step:
-        """The step on one array for each proposition, without what functions add to its reward."""
-        rules, automaton = self._rules, self._rules.machine.automaton
-        levels, children = xp.asarray(automaton.level), xp.asarray(self._children)
-        truth_of = dict(zip(rules.machine.propositions, truths, strict=True))
-        node = xp.asarray(automaton.roots)[state]
-        for level, name in enumerate(automaton.variables):
-            child = xp.where(truth_of[name], children[node, 1], children[node, 0])
-            node = xp.where(levels[node] == level, child, node)
-
-        next_state, paid = children[node, 0], xp.asarray(self._pays)[children[node, 1]]
-        terminated = xp.logical_or(xp.asarray(self._ending)[node], env_terminated)
-        reward = (paid * xp.asarray(self._constants)).sum(axis=-1)
-        if rules.env_reward:
-            reward = reward + rules.env_reward * env_reward
-        if rules.shaping:
-            potentials = xp.asarray(rules.potentials)
-            reward = reward + rules.shaping.term(
-                potentials[state], potentials[next_state], terminated
+        functions = [machine.rewards[index] for index in rules.functions]
+        if functions and experience is None:
+            raise SpecError(
+                f"Reward {functions[0].name!r} is a function of the experience. "
+                "Pass experience=rs.Experience(obs, action, next_obs, info) to the step."
             )
-        return Step(next_state, reward, terminated, paid)
+        values = [xp.asarray(reward.value(experience)) for reward in functions]  # type: ignore[operator, arg-type]
+        amounts = xp.stack(xp.broadcast_arrays(*values), axis=-1) if values else None
+        moves = rules.moves(state, dict(zip(machine.propositions, truths, strict=True)), xp)
+        step = rules.step_batch(state, moves, env_reward, env_terminated, amounts=amounts, xp=xp)
+        return StepResult(step.state, step.reward, step.terminated, step.paid)
 
     def _truths(self, label: Any) -> list[Any]:
         propositions = self._rules.machine.propositions

@@ -5,7 +5,6 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 
 from rewardspec.errors import SpecError
@@ -46,17 +45,6 @@ class Observations:
         joined = {key: _part(obs, path) for key, path in self._paths.items()}
         joined["machine"] = state
         return joined
-
-
-def snapshot(obs: Any) -> Any:
-    """A copy that stays as it is when an environment reuses its buffers."""
-    if isinstance(obs, np.ndarray):
-        return obs.copy()
-    if isinstance(obs, dict):
-        return {key: snapshot(part) for key, part in obs.items()}
-    if type(obs) in (tuple, list):
-        return type(obs)(map(snapshot, obs))
-    return obs
 
 
 def _part(whole: Any, path: _Path) -> Any:

@@ -7,9 +7,9 @@ import gymnasium as gym
 
 from rewardspec.arguments import finite, function_of
 from rewardspec.errors import SpecError
+from rewardspec.product.environments import wrappers_of
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
-from rewardspec.wrappers.layers import layers
 
 
 def shape(
@@ -33,6 +33,15 @@ def shape(
         duration: For actions that take time, how long a step took. The term is then
             γ^duration · Φ(next_obs) − Φ(obs), with `gamma` the discount for one unit of time.
         undiscounted: As in `rs.Shaping`.
+
+    Returns:
+        The environment with the shaped rewards.
+
+    Example:
+        >>> env = rs.shape(gym.make("FrozenLake-v1", is_slippery=False), lambda obs: obs, gamma=0.5)
+        >>> obs, info = env.reset(seed=0)
+        >>> env.step(1)[1]  # down, from cell 0 to cell 4: 0.5 * 4 - 0
+        2.0
     """
     return PotentialShaping(env, potential, gamma, duration, undiscounted)
 
@@ -53,7 +62,7 @@ class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
                 f"rs.shape takes one Gymnasium environment, not {env!r}. For a vector "
                 "environment, shape each part: gym.make_vec(..., wrappers=[...])."
             )
-        if any(isinstance(layer, gym.wrappers.Autoreset) for layer in layers(env)):
+        if any(isinstance(layer, gym.wrappers.Autoreset) for layer in wrappers_of(env)):
             raise SpecError("rs.shape must see each reset. Put Autoreset outside it.")
         function_of(potential, "potential", "obs")
         if duration is not None:
@@ -102,6 +111,6 @@ class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
 
 def require_discount(env: gym.Env[Any, Any], learner_gamma: float) -> None:
     """Raise a `SpecError` if `rs.shape` has shaped an environment for another discount."""
-    for layer in layers(env):
+    for layer in wrappers_of(env):
         if isinstance(layer, PotentialShaping):
             layer._shaping.require_discount(learner_gamma)

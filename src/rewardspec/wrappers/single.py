@@ -1,6 +1,5 @@
 """The wrapper for one environment."""
 
-import math
 import warnings
 from typing import Any
 
@@ -9,12 +8,12 @@ import gymnasium as gym
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labeller, Labels, goals, is_success
 from rewardspec.machine import Fired, RewardMachine
+from rewardspec.product.environments import snapshot, wrappers_of
+from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
-from rewardspec.wrappers.layers import layers
-from rewardspec.wrappers.observations import Observations, snapshot
+from rewardspec.wrappers.observations import Observations
 from rewardspec.wrappers.potential import PotentialShaping
-from rewardspec.wrappers.rules import Rules
 
 
 class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -63,8 +62,7 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
         self.bare_obs, self.machine_state, self._paid = snapshot(obs), self.machine.initial, Fired()
-        if self._rules.shaping:
-            self._potential = self._rules.potential(obs, self.machine_state)
+        self._potential = self._rules.potential(obs, self.machine_state)
         return self._observations.join(obs, self.machine_state), info
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
@@ -72,30 +70,20 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
         rules, state = self._rules, self.machine_state
         experience = Experience(self.bare_obs, action, snapshot(obs), info)
         label = self._labeller(experience)
-        next_state, fired, amounts, ends_episode = rules.move(state, label)
-        if amounts is None:
-            paid = [self.machine.rewards[index] for index in sorted(fired)]
-            amounts = {reward.name: reward.amount(experience) for reward in paid}
+        env_terminated = bool(env_terminated)
+        next_state, reward, terminated, _, fired, amounts, self._potential = rules.step(
+            state, label, experience, env_reward, env_terminated, bool(truncated), self._potential
+        )
         if fired:
             self._paid |= fired
         self.bare_obs, self.machine_state = experience.next_obs, next_state
-
-        terminated = ends_episode or bool(env_terminated)
-        reward = math.fsum(amounts.values())
-        if rules.env_reward:
-            reward += rules.env_reward * float(env_reward)
-        if rules.shaping:
-            potential = 0.0 if terminated else rules.potential(obs, next_state)
-            reward += rules.shaping.term(self._potential, potential, terminated)
-            self._potential = potential
-
         details = {
             "label": label,
             "state": state,
             "next_state": next_state,
             "rewards": amounts.copy(),
             "env_reward": float(env_reward),
-            "env_terminated": bool(env_terminated),
+            "env_terminated": env_terminated,
             "env_truncated": bool(truncated),
             "settings": rules.summary,
         }
@@ -108,7 +96,7 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
 
 def _check_inner_wrappers(env: gym.Env[Any, Any]) -> None:
     """Some wrappers work only outside the machine, and fail silently inside it."""
-    for layer in layers(env):
+    for layer in wrappers_of(env):
         if isinstance(layer, gym.wrappers.Autoreset):
             raise SpecError(
                 "Autoreset would start new episodes without the machine's knowing. "

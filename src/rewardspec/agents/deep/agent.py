@@ -1,6 +1,7 @@
 """The agent that the deep learners return."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,19 +9,18 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardspec.agents.actions import action_at
 from rewardspec.agents.agent import Agent, Arrays
 from rewardspec.agents.deep.features import Features, Part
-from rewardspec.agents.deep.learner import Policy
-from rewardspec.agents.deep.networks import Layers, Network
-from rewardspec.agents.deep.outputs import Range
-from rewardspec.agents.deep.plan import Plan
+from rewardspec.agents.deep.learner import DeepLearner
+from rewardspec.agents.deep.networks import Perceptron, QFunction, ReturnRange
 from rewardspec.agents.deep.tensors import write_tensors
-from rewardspec.agents.rows import Rows
-from rewardspec.agents.spaces import action_at
 from rewardspec.arrays import Floats
+from rewardspec.errors import SpecError
 from rewardspec.machine import RewardMachine
+from rewardspec.product.task_states import TaskStates
 
-greedy = jax.jit(Policy.greedy, static_argnums=0)
+_DESIGNS: dict[str, Any] = {kind.design: kind for kind in Perceptron.__subclasses__()}
 
 
 class DeepAgent(Agent):
@@ -30,76 +30,83 @@ class DeepAgent(Agent):
 
     def __init__(
         self,
-        tasks: Sequence[RewardMachine],
-        features: Features,
+        tasks: Sequence[Any],
+        parts: Sequence[Part],
         actions: NDArray[Any],
         potential: Floats,
-        policy: Policy,
-        layers: Layers,
+        q: QFunction,
+        stacked: Any,
     ) -> None:
+        """The first axis of `stacked` holds one set of parameters in all, or one for each task."""
         super().__init__(tasks)
-        self._features, self._actions, self._potential = features, actions, potential
-        self._policy, self._layers = policy, jax.device_put(layers)
-        self._rows = Rows(tasks)
+        self._features, self._actions, self._potential = Features(parts), actions, potential
+        self._q, self._stacked, self._states = q, jax.device_put(stacked), TaskStates(tasks)
+        self._is_per_task = len(jax.tree.leaves(stacked)[0]) > 1
 
     @classmethod
-    def of(cls, plan: Plan, layers: Layers) -> Self:
-        """`layers` has the learner's lanes, or one for each task."""
-        policy = plan.learner.policy
-        if len(layers[0][0]) > 1:
-            policy = policy._replace(lanes=plan.task_of_row)
-        return cls(plan.lesson.tasks, plan.features, plan.actions, plan.potential, policy, layers)
+    def of(cls, learner: DeepLearner, actions: NDArray[Any], stacked: Any) -> Self:
+        states, parts = learner.states, learner.features.parts
+        return cls(states.tasks, parts, actions, states.potential, learner.algorithm.q, stacked)
 
-    def value(self, obs: Any, q: int, task: int = 0) -> float:
-        """The discounted, unshaped return that the agent expects, less any `extra` potential."""
-        return self._best(obs, *self._checked(q, task))[1]
+    def _value(self, obs: Any, q: int, task: int) -> float:
+        return self._best(obs, q, task)[1]
 
     def _act(self, obs: Any, q: int, task: int) -> Any:
         return action_at(self._actions, self._best(obs, q, task)[0])
 
     def _best(self, obs: Any, q: int, task: int) -> tuple[int, float]:
-        features, head = self._features(obs), self._rows.of_task[task].item(q)
-        if head == self._rows.terminal:
+        arrays, state = self._features.read(obs), self._states.of_task[task].item(q)
+        if state == self._states.end:
             return 0, 0.0
-        number, value = greedy(self._policy, self._layers, features, head)
-        return int(number), float(value) + self._potential.item(head)
+        own = task if self._is_per_task else None
+        number, value = _greedy(self._q, self._features, self._stacked, own, arrays, state)
+        return int(number), float(value) + self._potential.item(state)
 
     def _write(self, path: Path, header: dict[str, Any], arrays: Arrays) -> None:
         write_tensors(path, header, arrays)
 
     def _stored(self) -> tuple[dict[str, Any], Arrays]:
-        network, lanes, bounds = self._policy
+        network, bounds = self._q
+        if not isinstance(network, Perceptron):
+            raise SpecError(f"A saved agent cannot hold a {type(network).__name__}.")
         own = {
             "design": network.design,
             "hidden": network.hidden,
-            "lanes": lanes,
+            # Which set of parameters each state uses.
+            "lanes": [*(self._states.task * self._is_per_task).tolist(), 0],
             "bounds": bounds and bounds._asdict(),
             "observation": [part._asdict() for part in self._features.parts],
         }
         arrays = {"actions": self._actions, "potential": self._potential}
-        for depth, (weights, biases) in enumerate(jax.device_get(self._layers)):
+        for depth, (weights, biases) in enumerate(jax.device_get(self._stacked)):
             arrays[f"weights_{depth}"], arrays[f"biases_{depth}"] = weights, biases
         return own, arrays
 
     @classmethod
     def _restored(cls, tasks: Sequence[RewardMachine], own: dict[str, Any], arrays: Arrays) -> Self:
-        features, rows = Features([Part(**part) for part in own["observation"]]), Rows(tasks)
+        parts, states = [Part(**part) for part in own["observation"]], TaskStates(tasks).end
         actions, potential, hidden = arrays["actions"], arrays["potential"], tuple(own["hidden"])
-        network = Network(own["design"], features.size, hidden, rows.terminal, len(actions))
-        bounds = own["bounds"] and Range(tuple(own["bounds"]["low"]), tuple(own["bounds"]["width"]))
-        policy = Policy(network, tuple(own["lanes"]), bounds)
-        layers: Any = [
-            (arrays[f"weights_{n}"], arrays[f"biases_{n}"]) for n in range(len(hidden) + 1)
-        ]
-        shapes = [(policy.num_lanes, *shape) for layer in network.shapes for shape in layer]
+        network = _DESIGNS[own["design"]](Features(parts).size, hidden, states, len(actions))
+        bounds = own["bounds"] and ReturnRange(**{k: tuple(v) for k, v in own["bounds"].items()})
+        layers = [(arrays[f"weights_{n}"], arrays[f"biases_{n}"]) for n in range(len(hidden) + 1)]
+        sets = len(tasks) if any(own["lanes"]) else 1
+        shapes = [(sets, *shape) for layer in network.shapes for shape in layer]
         if [array.shape for layer in layers for array in layer] != shapes:
             raise ValueError("the layers do not fit the network")
-        if {len(potential), len(policy.lanes), *map(len, bounds or ())} != {len(rows)}:
+        if {len(potential), *map(len, bounds or ())} != {states + 1}:
             raise ValueError("the heads do not fit the tasks")
         if not is_finite(layers):
             raise ValueError("a weight is not a number")
-        return cls(tasks, features, actions, potential, policy, layers)
+        return cls(tasks, parts, actions, potential, QFunction(network, bounds), layers)
 
 
-def is_finite(layers: Layers) -> bool:
-    return all(np.isfinite(array).all() for layer in layers for array in layer)
+def is_finite(parameters: Any) -> bool:
+    return all(np.isfinite(array).all() for array in jax.tree.leaves(parameters))
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _greedy(
+    q: QFunction, features: Features, stacked: Any, own: Any, arrays: Any, state: Any
+) -> Any:
+    parameters = jax.tree.map(lambda sets: sets[0 if own is None else own], stacked)
+    return q.greedy(parameters, features.encode(arrays), state)

@@ -1,8 +1,9 @@
-"""The whole state of a run in one file, from which only the same run resumes."""
+"""The whole state of some runs in one file, from which only the same runs resume."""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,92 +11,144 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from rewardspec.agents.deep.plan import Plan
+from rewardspec.agents.actions import actions_of
+from rewardspec.agents.deep import checkpoint_v1
+from rewardspec.agents.deep.learner import DeepLearner
+from rewardspec.agents.deep.replay import Replay
+from rewardspec.agents.deep.settings import DeepSettings
 from rewardspec.agents.deep.tensors import read_tensors, write_tensors
+from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, replacing
 from rewardspec.formats.machine_json import check_version, to_json
+from rewardspec.product.environments import episode_limit
 
 FORMAT = "rewardspec checkpoint"
-VERSION = 1
+VERSION = 2
+
+_REMEDY = "Give checkpoint= the path of another file, or delete this one."
+_FREE = ("max_memory", "checkpoint", "checkpoint_every")
+"""The settings that do not change what is learned."""
 
 
 class Checkpoint:
-    """Keeps a loop's state, and the tests and propositions that its lesson has noted."""
+    """Keeps a loop's state, and what its runs have recorded.
 
-    def __init__(self, path: StrPath, plan: Plan, seeds: Sequence[int], starts: Any) -> None:
-        """`starts` are the worlds' first states, where a compiled loop knows them."""
-        self._path, self._lesson = Path(path), (lesson := plan.lesson)
-        shaping = lesson.shaping
-        run = {
-            "method": lesson.method,
-            "steps": lesson.steps,
-            "gamma": lesson.gamma,
-            "seed": list(seeds),
-            "evaluate_every": lesson.evaluate_every,
+    An array is named by its path in the state, so to rename a field there is to change the format.
+
+    Attributes:
+        earlier_defaults: What the stored runs took by default. They go on with those, so that a
+            change in our defaults never strands one.
+    """
+
+    def __init__(
+        self, path: StrPath, runs: Sequence[TrainingRun], given: Mapping[str, Any]
+    ) -> None:
+        self._path, self._runs, self._given = Path(path), runs, given
+        self._header: dict[str, Any] = {}
+        self.earlier_defaults: dict[str, Any] = {}
+        with self._reading():
+            header, arrays = read_tensors(self._path)
+            if header["format"] != FORMAT:
+                raise ValueError(f"its format is {header['format']!r}")
+            check_version(header["version"], VERSION)
+            if header["version"] == 1:
+                header, arrays = checkpoint_v1.upgraded(header, arrays)
+            self._header, self._arrays = header, arrays
+            if header["run"]["preset"] == given.get("preset"):
+                self.earlier_defaults = {name: header["run"][name] for name in header["defaults"]}
+
+    def replay(self, usual: Replay) -> Replay:
+        """The kind of buffer that the runs began with."""
+        is_old = self._header.get("replay") == checkpoint_v1.REPLAY
+        return checkpoint_v1.RewardReplay(**vars(usual)) if is_old else usual
+
+    def require_same_run(self, learner: DeepLearner, settings: DeepSettings, starts: Any) -> None:
+        run, shaping = self._runs[0], self._runs[0].shaping
+        own = {name: value for name, value in asdict(settings).items() if name not in _FREE}
+        identity = {
+            "method": run.method,
+            "steps": run.steps,
+            "gamma": run.gamma,
+            "seed": [each.seed for each in self._runs],
+            "evaluate_every": run.evaluate_every,
             "shaping": shaping and [shaping.kind, shaping.discount, shaping.extra is not None],
-            "environment": type(lesson.env.unwrapped).__name__,
-            "spaces": _digest([plan.features.parts, plan.actions]),
-            "map": _digest(starts),
-            "tasks": _digest([to_json(task) for task in lesson.tasks]),
-            **asdict(plan.learner.settings),
-            "max_episode_steps": plan.episode_limit,
-            "keep_best": plan.settings.keep_best,
-            "max_memory": None,
+            "environment": type(run.env.unwrapped).__name__,
+            "spaces": _digest([learner.features.parts, actions_of(run.env.action_space)]),
+            "map": None if starts is None else _digest(starts),
+            "tasks": _digest([to_json(task) for task in run.tasks]),
+            **own,
+            "max_episode_steps": episode_limit(run.env, settings.max_episode_steps),
+            "keep_best": bool(settings.keep_best),
         }
-        self._run = json.loads(json.dumps(run))
+        self._identity = json.loads(json.dumps(identity))
+        self._defaults = sorted(own.keys() - {*self._given, "max_episode_steps", "preset"})
+        stored = self._header.get("run", self._identity)
+        # A loop that steps knows no map, and the best networks can be dropped but not made up.
+        excused = {"map": None in (stored["map"], starts), "keep_best": not settings.keep_best}
+        differences = [
+            f"\n  {name}: {json.dumps(stored.get(name))} there, {json.dumps(now)} now"
+            for name, now in self._identity.items()
+            if stored.get(name) != now and not excused.get(name)
+        ]
+        if differences:
+            raise SpecError(
+                f"{self._path}: This is the checkpoint of another run:{''.join(differences)}\n"
+                + _REMEDY
+            )
 
-    def save(self, done: int, state: Any) -> None:
+    def resume(self, *fresh: Any) -> tuple[int, Any]:
+        """The steps done, and the memory, episode and best networks after them."""
+        if not self._header:
+            self.save(0, *fresh)  # This shows at once if saving fails.
+            return 0, fresh
+        with self._reading():
+            header, arrays, named = self._header, self._arrays, _by_name(fresh)
+            for run, seen, returns in zip(
+                self._runs, header["seen"], header["returns"], strict=True
+            ):
+                run.seen.update(seen)
+                run.returns.update(returns)
+            # Where the loop that saved it kept no episode, a new one starts.
+            arrays = {name: a for name, a in named.items() if name.startswith("episode/")} | arrays
+            stored = [jnp.array(arrays[n].reshape(a.shape), a.dtype) for n, a in named.items()]
+            self._arrays, done = {}, int(header["done"])
+        return done, jax.tree.unflatten(jax.tree.structure(fresh), stored)
+
+    def save(self, done: int, *state: Any) -> None:
         header = {
             "format": FORMAT,
             "version": VERSION,
-            "run": self._run,
+            "run": self._identity,
+            "defaults": self._defaults,
+            "replay": self._header.get("replay", "labels"),
             "done": done,
-            "seen": sorted(self._lesson.seen),
-            "tests": list(self._lesson.tests.items()),
+            "seen": [sorted(run.seen) for run in self._runs],
+            "returns": [list(run.returns.items()) for run in self._runs],
         }
         with replacing(self._path) as scratch:
             write_tensors(scratch, header, _by_name(state))
 
-    def resume(self, fresh: Any) -> tuple[int, Any]:
-        """The steps done and the state after them. A first save shows at once if saving fails."""
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            header, arrays = read_tensors(self._path)
-            self._require_same_run(header)
-            stored = [arrays[name].reshape(like.shape) for name, like in _by_name(fresh).items()]
-            self._lesson.seen.update(header["seen"])
-            self._lesson.tests.update(header["tests"])
-            state = jax.tree.unflatten(jax.tree.structure(fresh), map(jnp.array, stored))
-            return int(header["done"]), state
+            yield
         except FileNotFoundError:
-            self.save(0, fresh)
-            return 0, fresh
+            pass
         except SpecError as error:
             raise SpecError(f"{self._path}: {error}") from None
         except (OSError, LookupError, TypeError, ValueError) as error:
             raise SpecError(
-                f"{self._path} is not a checkpoint, or is damaged ({error}). "
-                "Give checkpoint= the path of another file, or delete this one."
+                f"{self._path} is not a checkpoint, or is damaged ({error}). {_REMEDY}"
             ) from error
-
-    def _require_same_run(self, header: dict[str, Any]) -> None:
-        if header["format"] != FORMAT:
-            raise ValueError(f"its format is {header['format']!r}")
-        check_version(header["version"], VERSION)
-        differences = [
-            f"\n  {name}: {json.dumps(header['run'].get(name))} there, {json.dumps(now)} now"
-            for name, now in self._run.items()
-            if header["run"].get(name) != now
-        ]
-        if differences:
-            raise SpecError(
-                f"This is the checkpoint of another run:{''.join(differences)}\n"
-                "Give checkpoint= the path of another file, or delete this one."
-            )
 
 
 def _by_name(state: Any) -> dict[str, Any]:
-    return {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(state)}
+    return {
+        f"{part}/{jax.tree_util.keystr(path, simple=True, separator='/')}": leaf
+        for part, tree in zip(("memory", "episode", "best"), state, strict=True)
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
 
 
 def _digest(value: Any) -> str:

@@ -1,180 +1,160 @@
-"""Training that never leaves compiled code, on a world that offers its dynamics as pure functions.
-
-Several runs, each with its own start and seed, are one batched computation.
-"""
+"""The loop that never leaves compiled code. Several runs are one batched computation."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rewardspec.agents.deep.learner import Learner, Memory
-from rewardspec.agents.deep.networks import Layers
-from rewardspec.agents.deep.plan import Plan
-from rewardspec.agents.deep.replay import Step
+from rewardspec.agents.deep.learner import DeepLearner, Memory, key_of
+from rewardspec.agents.deep.settings import DeepSettings
+from rewardspec.agents.deep.tracing import Episode, TracedWorld
+from rewardspec.agents.run import TrainingRun
+from rewardspec.errors import SpecError
 
 _ROUNDS_IN_A_CALL = 500  # Ctrl-C is heard only between calls.
-
-
-class Rules(NamedTuple):
-    """The world's functions, and the cap on an episode."""
-
-    advance: Callable[..., Any]
-    observe: Callable[..., Any]
-    episode_limit: int
-
-
-class Tables(NamedTuple):
-    """What each label does to each head, as `[label, head]`; and each task's first head."""
-
-    rewards: Any
-    shaped: Any
-    next_heads: Any
-    starts: Any
-
-
-class Episode(NamedTuple):
-    world: Any
-    task: Any
-    head: Any
-    age: Any
-
-
-class Run(NamedTuple):
-    """All that changes in a run. `occurred` tells which labels the world has given."""
-
-    memory: Memory
-    episode: Episode
-    occurred: Any
+# Each round has the key of its own number, so these are counted down from the top.
+_FOR_THE_START, _FOR_EVALUATION = 2**32 - 1, 2**32 - 2
 
 
 class CompiledLoop:
-    """Runs on worlds that differ only in their starts. `state` has the run as its first axis."""
+    """Runs in one world. `memory`, `episode` and `params` have the run as their first axis.
 
-    def __init__(self, plan: Plan, worlds: Sequence[Any], seeds: Sequence[int]) -> None:
-        dynamics, rows, shaping = worlds[0], plan.rows, plan.lesson.shaping
-        self._plan = plan
-        self._labels = [plan.lesson.labeller.true_in(label) for label in dynamics.labels]
-        moves = rows.moves_of(self._labels)
-        shaped = moves.reward
-        if shaping:
-            ended = moves.next == rows.terminal
-            shaped = shaped + shaping.term(plan.potential, plan.potential[moves.next], ended)
-        tables = Tables(
-            *(jnp.asarray(rewards[:, :-1], jnp.float32) for rewards in (moves.reward, shaped)),
-            *(jnp.asarray(heads, jnp.int32) for heads in (moves.next[:, :-1], rows.starts)),
-        )
-        rules = Rules(dynamics.advance, dynamics.observe, plan.episode_limit)
-        self._fixed = plan.learner, rules, tables
-        self.starts = jax.tree.map(lambda *parts: np.stack(parts), *(w.start for w in worlds))
-        self._keys = jnp.stack([key_of(seed) for seed in seeds])
-        self.state: Run = _begin(*self._fixed, self.starts, self._keys)
+    Attributes:
+        starts: The world's first state in each run, if no chance goes into it.
+    """
+
+    def __init__(
+        self,
+        learner: DeepLearner,
+        world: TracedWorld,
+        runs: Sequence[TrainingRun],
+        settings: DeepSettings,
+        params: Any = (),
+    ) -> None:
+        self._learner, self._runs, self._episodes = learner, runs, settings.evaluate_episodes
+        self._fixed = learner, world, jnp.stack([key_of(run.seed) for run in runs]), params
+        self.memory, self.episode, other = _begin(*self._fixed)
+        is_certain = jax.tree.all(jax.tree.map(np.array_equal, self.episode.world, other))
+        self.starts = jax.device_get(other) if is_certain else None
 
     def advance(self, done: int, until: int) -> None:
         """Only whole rounds are run, since the steps of a part would not change the network."""
-        first, last = (steps // self._plan.settings.update_every for steps in (done, until))
+        first, last = (steps // self._learner.update_every for steps in (done, until))
         for begin in range(first, last, _ROUNDS_IN_A_CALL):
             span = begin, min(begin + _ROUNDS_IN_A_CALL, last)
-            self.state = _train(*self._fixed, span, self.state, self.starts, self._keys)
-            occurred = np.flatnonzero(np.any(self.state.occurred, axis=0))
-            self._plan.lesson.seen.update(*(self._labels[label] for label in occurred))
+            trained = _train(*self._fixed, span, self.memory, self.episode)
+            self.memory, self.episode, seen, are_valid = trained
+            if not np.all(are_valid):
+                raise SpecError(
+                    f"Within {until:,} steps, a label, a reward or a potential was NaN, a "
+                    "proposition was neither true nor false, or an observation was outside its "
+                    "space. To see where, train through env.step: rs.train(gym.Wrapper(env), ...)."
+                )
+            for run, own in zip(self._runs, np.asarray(seen), strict=True):
+                run.seen.update(compress(self._learner.states.propositions, own))
 
-    def test(self) -> list[float]:
-        """The greedy return on each task, run after run."""
-        returns = _test(*self._fixed, self.state.memory.models.online, self.starts)
-        return list(map(float, np.ravel(returns)))
+    def evaluate(self) -> Any:
+        """`[run, task]`: the mean return of the greedy policy."""
+        return np.asarray(_evaluate(*self._fixed, self._episodes, self.memory.networks.online))
 
-    def online(self) -> Layers:
-        """Arrays that begin with `[run, lane]`."""
-        return jax.tree.map(np.array, self.state.memory.models.online)  # type: ignore[no-any-return]
-
-
-def key_of(seed: int) -> jax.Array:
-    """A key from a seed of any size."""
-    words = jnp.asarray(np.random.SeedSequence(seed).generate_state(2))
-    key: jax.Array = jax.random.wrap_key_data(words)
-    return key
+    def parameters(self) -> Any:
+        """For each run, what `DeepLearner.stacked` gives."""
+        return jax.tree.map(np.array, jax.vmap(self._learner.stacked)(self.memory.networks.online))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _begin(learner: Learner, _: Rules, tables: Tables, starts: Any, keys: jax.Array) -> Run:
-    def begin(start: Any, key: jax.Array) -> Run:
-        episode = Episode(start, jnp.int32(0), tables.starts[0], jnp.int32(0))
-        return Run(learner.begin(key), episode, jnp.zeros(len(tables.rewards), bool))
+def _begin(learner: DeepLearner, world: TracedWorld, keys: jax.Array, params: Any) -> Any:
+    def begin(key: jax.Array, params: Any) -> Any:
+        starts = _world_keys(jax.random.fold_in(key, _FOR_THE_START), 2)
+        episode, other = (world.begin(each, learner.states.starts[0], params) for each in starts)
+        return learner.begin(jax.random.fold_in(key, 0)), episode, other.world
 
-    return _for_each_run(begin, starts, keys)  # type: ignore[no-any-return]
+    return _for_each_run(begin, keys, params)
 
 
-@partial(jax.jit, static_argnums=(0, 1), donate_argnames="runs")
+@partial(jax.jit, static_argnums=(0, 1), donate_argnames="memories")
 def _train(
-    learner: Learner,
-    rules: Rules,
-    tables: Tables,
-    span: tuple[int, int],
-    runs: Run,
-    starts: Any,
+    learner: DeepLearner,
+    world: TracedWorld,
     keys: jax.Array,
-) -> Run:
+    params: Any,
+    span: tuple[int, int],
+    memories: Memory,
+    episodes: Episode,
+) -> Any:
     """The rounds in a span. A round is `update_every` steps, and then an update."""
-    length, network = learner.settings.update_every, learner.policy.network
+    length, states = learner.update_every, learner.states
+    # The tasks take turns, an episode each.
+    next_start = jnp.asarray(np.roll(states.starts, -1)[states.task])
 
-    def one_round(number: Any, run: Run, start: Any, key: jax.Array) -> Run:
-        def step(episode: Episode, chance: Any) -> tuple[Episode, Any]:
-            (world, task, head, age), (explores, random_action) = episode, chance
-            features = rules.observe(world, jnp)
-            greedy, _ = learner.policy.greedy(run.memory.models.online, features, head)
-            action = jnp.where(explores, random_action, greedy)
-            world, label = rules.advance(world, action, jnp)
-            outcomes = tables.shaped[label], tables.next_heads[label]
-            taken = Step(features, action, rules.observe(world, jnp), head, *outcomes)
+    def one_round(number: Any, carried: Any, key: jax.Array, params: Any) -> Any:
+        def one_step(episode: Episode, chance: Any) -> Any:
+            explores, random_action, (for_step, for_start) = chance
 
-            same = Episode(world, task, taken.next_heads[head], age + 1)
-            next_task = (task + 1) % len(tables.starts)
-            fresh = Episode(start, next_task, tables.starts[next_task], 0)
-            over = (same.head == network.heads) | (same.age == rules.episode_limit)
-            return jax.tree.map(partial(jnp.where, over), fresh, same), (taken, label)
+            def policy(arrays: Any, state: Any) -> Any:
+                greedy = learner.act(memory.networks.online, arrays, state)
+                return jnp.where(explores, random_action, greedy)
 
-        for_whether, for_action, for_batch = jax.random.split(jax.random.fold_in(key, number), 3)
-        explores = learner.explores(jax.random.uniform(for_whether, (length,)), number * length)
-        actions = jax.random.randint(for_action, (length,), 0, network.actions)
-        episode, (steps, labels) = jax.lax.scan(step, run.episode, (explores, actions))
-        memory = learner.learn(run.memory, steps, for_batch, (number + 1) * length)
-        return Run(memory, episode, run.occurred.at[labels].set(True))
+            same, step = world.step(episode, policy, for_step, params)
+            fresh = world.begin(for_start, next_start[episode.state], params)
+            return jax.tree.map(partial(jnp.where, step.done), fresh, same), step
 
-    def rounds(run: Run, start: Any, key: jax.Array) -> Any:
-        return jax.lax.fori_loop(*span, partial(one_round, start=start, key=key), run)
+        memory, episode, seen, is_valid = carried
+        whether, which, for_batch, for_world = jax.random.split(jax.random.fold_in(key, number), 4)
+        explores = learner.explores(jax.random.uniform(whether, (length,)), number * length)
+        actions = jax.random.randint(which, (length,), 0, len(world.actions))
+        chances = explores, actions, _world_keys(for_world, (length, 2))
+        episode, steps = jax.lax.scan(one_step, episode, chances)
+        memory = learner.learn(memory, steps.stored, for_batch, (number + 1) * length)
+        return memory, episode, seen | steps.truths.any(axis=0), is_valid & steps.is_valid.all()
 
-    return _for_each_run(rounds, runs, starts, keys)  # type: ignore[no-any-return]
+    def rounds(key: jax.Array, params: Any, memory: Memory, episode: Episode) -> Any:
+        carried = memory, episode, jnp.zeros(len(states.propositions), bool), jnp.bool_(True)
+        return jax.lax.fori_loop(*span, partial(one_round, key=key, params=params), carried)
+
+    return _for_each_run(rounds, keys, params, memories, episodes)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _test(learner: Learner, rules: Rules, tables: Tables, online: Layers, starts: Any) -> Any:
-    def goes_on(rollout: tuple[Any, ...]) -> Any:
-        _, head, age, _ = rollout
-        return (head < learner.policy.network.heads) & (age < rules.episode_limit)
+@partial(jax.jit, static_argnums=(0, 1, 4))
+def _evaluate(
+    learner: DeepLearner, world: TracedWorld, keys: jax.Array, params: Any, count: int, online: Any
+) -> Any:
+    """`vmap` batches only what depends on the keys, so a world with no chance is played once."""
 
-    def returns(layers: Layers, start: Any) -> Any:
-        def step(rollout: tuple[Any, ...]) -> tuple[Any, ...]:
-            world, head, age, total = rollout
-            action, _ = learner.policy.greedy(layers, rules.observe(world, jnp), head)
-            world, label = rules.advance(world, action, jnp)
-            total += learner.gamma**age * tables.rewards[label, head]
-            return world, tables.next_heads[label, head], age + 1, total
+    def returns(key: jax.Array, params: Any, online: Any) -> Any:
+        def play(key: jax.Array, start: Any) -> Any:
+            def one_step(carried: Any) -> Any:
+                episode, total, _ = carried
+                for_step = _world_keys(jax.random.fold_in(key, episode.length + 1), ())
+                after, step = world.step(episode, partial(learner.act, online), for_step, params)
+                return (
+                    after,
+                    total + learner.algorithm.gamma**episode.length * step.earned,
+                    step.done,
+                )
 
-        def rollout(head: Any) -> Any:
-            return jax.lax.while_loop(goes_on, step, (start, head, 0, 0.0))[-1]
+            episode = world.begin(_world_keys(jax.random.fold_in(key, 0), ()), start, params)
+            return jax.lax.while_loop(lambda c: ~c[-1], one_step, (episode, 0.0, False))[1]
 
-        return jax.vmap(rollout)(tables.starts)
+        episodes = jax.random.split(jax.random.fold_in(key, _FOR_EVALUATION), count)
+        on_each_task = jax.vmap(play, (None, 0))
+        return jax.vmap(on_each_task, (0, None))(episodes, learner.states.starts).mean(axis=0)
 
-    return _for_each_run(returns, online, starts)
+    return _for_each_run(returns, keys, params, online)
+
+
+def _world_keys(key: jax.Array, shape: Any) -> jax.Array:
+    """Keys as plain numbers, which is how Gymnasium hands them to a `FuncEnv`."""
+    return jax.random.key_data(jax.random.split(key, shape))
 
 
 def _for_each_run(function: Callable[..., Any], *batches: Any) -> Any:
     """`vmap`. A lone run does without it, since its scatters are much slower on a CPU."""
-    if len(jax.tree.leaves(batches)[0]) > 1:
+    if len(batches[0]) > 1:
         return jax.vmap(function)(*batches)
     result = function(*jax.tree.map(lambda batch: batch[0], batches))
     return jax.tree.map(lambda part: part[None], result)

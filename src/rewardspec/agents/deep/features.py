@@ -1,6 +1,5 @@
 """Observations as the flat rows of numbers that a network reads."""
 
-import math
 import reprlib
 import warnings
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,8 @@ from functools import reduce
 from operator import getitem
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
@@ -33,46 +34,81 @@ class Part(NamedTuple):
 
 
 class Features:
-    """Called with an observation: discrete entries become one-hot, and bounded ones lie in ±1."""
+    """From an observation to its flat arrays, as a buffer keeps them, and on to a network's input.
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    There, discrete entries are one-hot, and bounded ones lie in ±1.
+    """
+
+    def __init__(self, parts: Sequence[Part], dtypes: Sequence[Any] = ()) -> None:
         self.parts = parts
         self.size = sum(int(sum(part.span)) if part.one_hot else len(part.span) for part in parts)
-        self._arrays = [(np.array(part.offset), np.array(part.span)) for part in parts]
+        dtypes = dtypes or [np.int32 if part.one_hot else np.float32 for part in parts]
+        self._arrays = [
+            (part, np.dtype(dtype), np.array(part.offset), np.array(part.span))
+            for part, dtype in zip(parts, dtypes, strict=True)
+        ]
+        self._identity = repr((parts, dtypes))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Features) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
 
     @classmethod
     def of(cls, space: spaces.Space[Any]) -> "Features":
-        features = cls(list(_parts(space, ())))
+        parts = list(_parts(space, ()))
+        features = cls(parts, [_dtype(reduce(getitem, part.path, space)) for part in parts])  # type: ignore[arg-type]
         if not features.size:
             raise SpecError(f"The observations ({space}) hold no numbers for a network to read.")
         return features
 
-    def __call__(self, obs: Any) -> NDArray[np.float32]:
+    def blank(self) -> list[jax.Array]:
+        return [jnp.zeros(len(span), dtype) for _, dtype, _, span in self._arrays]
+
+    def read(self, obs: Any) -> list[NDArray[Any]]:
         try:
-            pieces = [
-                _encoded(reduce(getitem, part.path, obs), part.one_hot, *arrays)
-                for part, arrays in zip(self.parts, self._arrays, strict=True)
-            ]
+            with np.errstate(invalid="ignore", over="ignore"):
+                arrays, fits = self.read_unchecked(obs, np)
+            if not fits:
+                raise ValueError("an entry is out of range, NaN, or not of the space's dtype")
         except (LookupError, TypeError, ValueError) as error:
             raise SpecError(
                 f"{reprlib.repr(obs)} is not in the observation space ({error}). "
                 "Give the bare observation; after rs.wrap, that is everything but obs['machine']."
             ) from None
-        return np.concatenate(pieces, dtype=np.float32)
+        return arrays
+
+    def read_unchecked(self, obs: Any, xp: Any) -> tuple[list[Any], Any]:
+        """The arrays, in the library `xp`, and whether they hold the observation faithfully."""
+        arrays, fits = [], True
+        for part, dtype, offset, span in self._arrays:
+            given = xp.asarray(reduce(getitem, part.path, obs)).reshape(len(span))
+            arrays.append(kept := given.astype(dtype))
+            is_kept = xp.isfinite(kept) if dtype.kind == "f" else kept == given
+            if part.one_hot:
+                is_kept &= (kept >= offset) & (kept < offset + span)
+            fits &= is_kept.all()
+        return arrays, fits
+
+    def encode(self, arrays: Sequence[Any]) -> jax.Array:
+        """`[..., feature]`."""
+        pieces = []
+        for (part, _, offset, span), array in zip(self._arrays, arrays, strict=True):
+            if part.one_hot:
+                entry = np.repeat(np.arange(len(span)), span)
+                value = np.arange(len(entry)) - (span.cumsum() - span - offset)[entry]
+                pieces.append(array[..., entry] == value)
+            else:
+                pieces.append((array - offset) / span)
+        return jnp.concatenate(pieces, axis=-1, dtype=jnp.float32)
 
 
-def _encoded(value: Any, one_hot: bool, offset: NDArray[Any], span: NDArray[Any]) -> NDArray[Any]:
-    entries = np.asarray(value, float).reshape(len(span)) - offset
-    if not one_hot:
-        if not math.isfinite(entries.sum()):
-            raise ValueError("it holds NaN or infinity")
-        return np.asarray(entries / span)
-    if ((entries < 0) | (entries >= span) | (entries % 1 != 0)).any():
-        raise ValueError("a discrete entry is out of range")
-    ends = span.cumsum()
-    encoded = np.zeros(ends[-1])
-    encoded[ends - span + entries.astype(int)] = 1
-    return encoded
+def _dtype(space: Any) -> Any:
+    """The space's own, within the 32 bits that JAX works in."""
+    if space.dtype.itemsize <= 4:
+        return space.dtype
+    return np.float32 if isinstance(space, spaces.Box) else np.int32
 
 
 def _parts(space: spaces.Space[Any], path: tuple[str | int, ...]) -> Iterator[Part]:

@@ -1,168 +1,201 @@
-"""Double DQN over the heads of all the tasks, as pure functions that both loops compile."""
+"""An algorithm and a replay buffer put together, as pure functions that both loops compile."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
+import numpy as np
 
-from rewardspec.agents.deep.networks import Layers, Network
-from rewardspec.agents.deep.outputs import Range, error_of, value_of
-from rewardspec.agents.deep.replay import Replay, Step
+from rewardspec.agents.actions import actions_of
+from rewardspec.agents.deep.dqn import DoubleDQN, when
+from rewardspec.agents.deep.features import Features
+from rewardspec.agents.deep.networks import (
+    NetworkPerState,
+    QFunction,
+    ReturnRange,
+    SharedTrunk,
+    StateAsInput,
+)
+from rewardspec.agents.deep.replay import Frame, Relabeller, Replay, Ring, StoredStep
 from rewardspec.agents.deep.settings import DeepSettings
+from rewardspec.agents.run import TrainingRun
+from rewardspec.errors import LimitError, SpecError
+from rewardspec.product.task_states import TaskStates
 
-_LONGEST_GRADIENT = 10.0
-_ADAM = optax.scale_by_adam()
-
-Tree = TypeVar("Tree")
-
-
-class Model(NamedTuple):
-    online: Layers
-    target: Layers
-    adam: Any
+_COPIES_OF_THE_LAYERS = 6  # Online, target, Adam's two moments, the gradient and the change.
 
 
 class Memory(NamedTuple):
-    """All that has been learned. Every array's first axis is the lane."""
+    """All that has been learned."""
 
-    models: Model
-    replay: Replay
-
-
-class Policy(NamedTuple):
-    """How to read greedy actions and values from the online layers.
-
-    Attributes:
-        lanes: The lane of each head. A lane has a model and a buffer of its own. The paper's
-            DQN has a lane for each task; everything else has one in all.
-    """
-
-    network: Network
-    lanes: tuple[int, ...]
-    bounds: Range | None
-
-    @property
-    def num_lanes(self) -> int:
-        return max(self.lanes) + 1
-
-    def lane(self, head: Any) -> Any:
-        return jnp.array(self.lanes)[head] if self.num_lanes > 1 else 0
-
-    def greedy(self, online: Layers, features: Any, head: Any) -> tuple[jax.Array, jax.Array]:
-        """The best action for one observation at one head, and its shaped value."""
-        layers = _in_lane(online, self.lane(head))
-        outputs = self.network.outputs_at(layers, features[None], jnp.atleast_1d(head))[0]
-        return outputs.argmax(), value_of(outputs.max(), head, self.bounds)
+    networks: Any
+    buffer: Any
 
 
-class Learner(NamedTuple):
+@dataclass(frozen=True)
+class DeepLearner:
     """All that stays fixed in a run. It is hashable, so runs that are alike share compiled code.
 
-    The head after the last, `network.heads`, stands for the end of a task or of the environment.
-
     Attributes:
-        counterfactual: Whether every head learns from every step (QRM), or only the episode's own.
-        steps: The length of the run.
+        falling_steps: The steps over which ε falls from 1 to `epsilon`.
     """
 
-    policy: Policy
-    settings: DeepSettings
-    counterfactual: bool
-    gamma: float
+    algorithm: DoubleDQN
+    replay: Replay
+    features: Features
+    states: TaskStates
     steps: int
+    batch_size: int
+    warm_up: int
+    update_every: int
+    epsilon: float
+    falling_steps: float
 
     def begin(self, key: jax.Array) -> Memory:
-        network, lanes = self.policy.network, self.policy.num_lanes
-        online = jax.vmap(network.draw)(jax.random.split(key, lanes))
-        features = jnp.zeros(network.features, jnp.float32)
-        heads = jnp.zeros(network.heads, jnp.int32)
-        example = Step(features, heads[0], features, heads[0], heads.astype(jnp.float32), heads)
-        size = min(self.settings.buffer_size, self.steps)
-        replay = Replay.empty(self._kept(example), lanes, size, self.settings.prioritised)
-        return Memory(Model(online, online, jax.vmap(_ADAM.init)(online)), replay)
+        states, number, flag = self.states, jnp.int32(0), jnp.bool_(False)
+        frame = Frame(self.features.blank(), jnp.zeros(len(states.extra_at)))
+        label = jnp.zeros(math.ceil(len(states.propositions) / 8), jnp.uint8)
+        amounts = jnp.zeros(len(states.functions))
+        example = StoredStep(frame, number, frame, number, label, amounts, flag, flag)
+        return Memory(self.algorithm.begin(key), self.replay.begin(example))
 
     def explores(self, draw: Any, done: Any) -> Any:
         """Whether a number drawn from 0 to 1 calls for a random action, after `done` steps."""
-        falling = 1 - (done + 1) / max(self.settings.epsilon_fall * self.steps, 1)
-        return (draw < self.settings.epsilon) | (draw < falling)
+        return (draw < self.epsilon) | (draw < 1 - (done + 1) / max(self.falling_steps, 1))
 
-    def learn(self, memory: Memory, steps: Step, key: jax.Array, done: Any) -> Memory:
-        """Remember some steps and, after the warm-up, update the lane of the last one."""
-        progress, lane = done / self.steps, self.policy.lane(steps.head[-1])
+    def act(self, online: Any, arrays: Any, state: Any) -> Any:
+        """The number of the greedy action."""
+        return self.algorithm.q.greedy(online, self.features.encode(arrays), state)[0]
 
-        def remember(replay: Replay, step: Step) -> tuple[Replay, None]:
-            return replay.add(self.policy.lane(step.head), self._kept(step)), None
+    def learn(self, memory: Memory, steps: StoredStep, key: jax.Array, done: Any) -> Memory:
+        """Remember some steps and, after the warm-up, update the networks once."""
+        buffer, _ = jax.lax.scan(lambda *a: (self.replay.add(*a), None), memory.buffer, steps)
+        memory = Memory(memory.networks, buffer)
+        return when(done > self.warm_up, lambda old: self.update(old, key, done), memory)
 
-        def update(memory: Memory) -> Memory:
-            models, replay = memory
-            places, batch, weights = replay.sample(lane, key, self.settings.batch_size, progress)
-            model, errors = self.update(_in_lane(models, lane), batch, weights, progress)
-            models = jax.tree.map(lambda lanes, new: lanes.at[lane].set(new), models, model)
-            priorities = replay.priorities and replay.priorities.renewed(lane, places, errors)
-            return Memory(models, replay._replace(priorities=priorities))
+    def update(self, memory: Memory, key: jax.Array, done: Any) -> Memory:
+        progress = done / self.steps
+        places, batch, weights = self.replay.sample(memory.buffer, key, self.batch_size, progress)
+        networks, errors = self.algorithm.update(memory.networks, batch, weights, progress)
+        return Memory(networks, self.replay.reprioritise(memory.buffer, places, errors))
 
-        replay, _ = jax.lax.scan(remember, memory.replay, steps)
-        # `done` is the same in all the runs of a batch, which keeps their loops in step.
-        seen = replay.added[lane] if self.policy.num_lanes > 1 else done
-        return _when(seen > self.settings.warm_up, update, Memory(memory.models, replay))
+    def stacked(self, online: Any) -> Any:
+        """Parameters as an agent holds them: one set for all tasks, or one for each."""
+        return jax.tree.map(lambda array: array[None], online)
 
-    def update(self, model: Model, batch: Step, weights: Any, progress: Any) -> tuple[Model, Any]:
-        """One step of Adam on a batch; and for each of its steps, the largest error of any head."""
-        settings, network = self.settings, self.policy.network
 
-        def taken(layers: Layers) -> jax.Array:
-            outputs = self._outputs(layers, batch.features, batch.head)
-            return (outputs * jax.nn.one_hot(batch.action, network.actions)[:, None]).sum(axis=-1)
+class LearnerPerTask(DeepLearner):
+    """The paper's DQN baseline: each task has networks and a buffer of its own, in a stack."""
 
-        outputs, backward = jax.vjp(taken, model.online)
-        heads = jnp.arange(network.heads) if self.counterfactual else batch.head[:, None]
-        errors = error_of(outputs, self.targets(model, batch), heads, self.policy.bounds)
-        (gradient,) = backward(errors * weights[:, None] / len(weights))
-        if settings.clip:
-            gradient, _ = optax.clip_by_global_norm(_LONGEST_GRADIENT).update(gradient, None)
-        direction, adam = _ADAM.update(gradient, model.adam)
-        rate = settings.learning_rate * (1 - settings.anneal * progress)
-        online = jax.tree.map(lambda old, change: old - rate * change, model.online, direction)
-        target = _when(
-            settings.target_every == 1 or adam.count % settings.target_every == 0,
-            lambda old: optax.incremental_update(online, old, settings.target_rate),
-            model.target,
+    def begin(self, key: jax.Array) -> Memory:
+        return jax.vmap(super().begin)(jax.random.split(key, len(self.states.tasks)))
+
+    def act(self, online: Any, arrays: Any, state: Any) -> Any:
+        return super().act(_of_task(online, self._task(state)), arrays, state)
+
+    def learn(self, memory: Memory, steps: StoredStep, key: jax.Array, done: Any) -> Memory:
+        def add(buffers: Any, step: StoredStep) -> tuple[Any, None]:
+            own = self._task(step.state)
+            return _with_task(buffers, own, self.replay.add(_of_task(buffers, own), step)), None
+
+        def update(stack: Memory) -> Any:
+            return _with_task(stack, task, self.update(_of_task(stack, task), key, done))
+
+        task, (buffers, _) = self._task(steps.state[-1]), jax.lax.scan(add, memory.buffer, steps)
+        return when(buffers.added[task] > self.warm_up, update, Memory(memory.networks, buffers))
+
+    def stacked(self, online: Any) -> Any:
+        return online
+
+    def _task(self, state: Any) -> Any:
+        return jnp.asarray(self.states.task)[state]
+
+
+class _RingOfTask(NamedTuple):
+    """Reads and writes one task's ring where it lies in the stack. To slice it out would copy it."""
+
+    arrays: Any
+    task: Any
+
+    def read(self, numbers: Any) -> Any:
+        return jax.tree.map(lambda rings: rings[self._at(rings, numbers)], self.arrays)
+
+    def write(self, number: Any, entry: Any) -> "_RingOfTask":
+        arrays = jax.tree.map(lambda r, e: r.at[self._at(r, number)].set(e), self.arrays, entry)
+        return _RingOfTask(arrays, self.task)
+
+    def _at(self, rings: jax.Array, numbers: Any) -> tuple[Any, Any]:
+        return self.task, numbers % rings.shape[1]
+
+
+def _of_task(stack: Any, task: Any) -> Any:
+    def own(part: Any) -> Any:
+        return _RingOfTask(part.arrays, task) if isinstance(part, Ring) else part[task]
+
+    return jax.tree.map(own, stack, is_leaf=lambda part: isinstance(part, Ring))
+
+
+def _with_task(stack: Any, task: Any, changed: Any) -> Any:
+    def put(part: Any, own: Any) -> Any:
+        return Ring(own.arrays) if isinstance(part, Ring) else part.at[task].set(own)
+
+    return jax.tree.map(put, stack, changed, is_leaf=lambda part: isinstance(part, Ring))
+
+
+def learner_for(run: TrainingRun, settings: DeepSettings, copies: int = 1) -> DeepLearner:
+    """Choose the parts, and check that this many runs of them fit in memory."""
+    for number, task in enumerate(run.tasks):
+        if task.initial == task.terminal:
+            raise SpecError(f"Task {number} never pays anything, so there is nothing to learn.")
+    states, features = TaskStates(run.tasks, run.shaping), Features.of(run.env.observation_space)
+    counterfactual, is_shared = run.method == "deep-qrm", settings.network == "shared"
+    design = SharedTrunk if is_shared else NetworkPerState if counterfactual else StateAsInput
+    actions = len(actions_of(run.env.action_space))
+    network = design(features.size, settings.hidden, states.end, actions)
+    per_task = design is StateAsInput and len(run.tasks) > 1
+    learner = (LearnerPerTask if per_task else DeepLearner)(
+        DoubleDQN(
+            QFunction(network, ReturnRange.of(states, run.gamma) if settings.bounded else None),
+            run.gamma,
+            settings.learning_rate,
+            settings.anneal,
+            settings.clip,
+            settings.target_every,
+            settings.target_rate,
+        ),
+        Replay(
+            min(settings.buffer_size, run.steps),
+            settings.prioritised,
+            Relabeller(features, states, counterfactual),
+        ),
+        features,
+        states,
+        run.steps,
+        settings.batch_size,
+        settings.warm_up,
+        settings.update_every,
+        settings.epsilon,
+        settings.epsilon_fall * run.steps,
+    )
+
+    layers = 4 * _COPIES_OF_THE_LAYERS * network.size * (len(run.tasks) if per_task else 1)
+    buffer, most = 0, settings.max_memory
+    if copies * layers <= most:
+        arrays = jax.tree.leaves(jax.eval_shape(learner.begin, key_of(0)).buffer)
+        buffer = sum(array.size * array.dtype.itemsize for array in arrays)
+    if (needed := copies * (layers + buffer)) > most:
+        raise LimitError(
+            f"With {features.size:,} numbers in an observation and {states.end:,} machine states, "
+            f"training{f' {copies} seeds at once' * (copies > 1)} would need at least "
+            f"{needed / 1e9:.3g} GB, past the limit max_memory = {most / 1e9:.3g} GB. Lower "
+            f"{'buffer_size' if buffer else 'the widths in hidden'}, or raise max_memory (in bytes)."
         )
-        return Model(online, target, adam), abs(errors).max(axis=1)
-
-    def targets(self, model: Model, batch: Step) -> jax.Array:
-        """r + γQ′ for each head that learns. At the next head, online picks and target values."""
-        ended = batch.next_heads == self.policy.network.heads
-        heads = jnp.where(ended, 0, batch.next_heads)
-        picks = self._outputs(model.online, batch.next_features, heads[:, 0]).argmax(axis=-1)
-        outputs = self._outputs(model.target, batch.next_features, heads[:, 0])
-        best = jnp.take_along_axis(outputs, picks[..., None], axis=-1)[..., 0]
-        if self.counterfactual:
-            best = jnp.take_along_axis(best, heads, axis=1)
-        values = jnp.where(ended, 0, value_of(best, heads, self.policy.bounds))
-        return jnp.asarray(batch.rewards + self.gamma * values)
-
-    def _outputs(self, layers: Layers, features: jax.Array, own_heads: jax.Array) -> jax.Array:
-        """`[batch, head, action]` for the heads that learn: all of them, or each row's own."""
-        if self.counterfactual:
-            return self.policy.network.outputs(layers, features)
-        return self.policy.network.outputs_at(layers, features, own_heads)[:, None]
-
-    def _kept(self, step: Step) -> Step:
-        if self.counterfactual:
-            return step
-        own = step.head[None]
-        return step._replace(rewards=step.rewards[own], next_heads=step.next_heads[own])
+    return learner
 
 
-def _in_lane(tree: Tree, lane: Any) -> Tree:
-    return jax.tree.map(lambda lanes: lanes[lane], tree)  # type: ignore[no-any-return]
-
-
-def _when(condition: Any, change: Callable[[Tree], Tree], value: Tree) -> Tree:
-    """`lax.cond`, as a loop of one turn or none: that works in place, where cond copies."""
-    if condition is True:
-        return change(value)
-    return jax.lax.fori_loop(0, jnp.int32(condition), lambda _, old: change(old), value)  # type: ignore[no-any-return]
+def key_of(seed: int) -> jax.Array:
+    """A key from a seed of any size."""
+    words = jnp.asarray(np.random.SeedSequence(seed).generate_state(2))
+    return jax.random.wrap_key_data(words, impl="threefry2x32")  # type: ignore[no-any-return]

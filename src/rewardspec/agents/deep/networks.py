@@ -1,76 +1,176 @@
-"""The three designs of network. A head is a live state of a task, with an output per action."""
+"""Networks with an output for each state and action, and what such an output means."""
 
 import math
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+import optax
+
+from rewardspec.machine import RewardMachine
+from rewardspec.product.task_states import TaskStates
+from rewardspec.shaping import potentials
 
 Layers = list[tuple[jax.Array, jax.Array]]
 """Each layer's weights and biases."""
 
 
-class Network(NamedTuple):
-    """A network's shape.
+class Network(Protocol):
+    """A hashable description of a network. Its parameters are any tree of arrays."""
 
-    Attributes:
-        design: `"shared"` is one normalised trunk under duelling heads. `"per state"` is a stack
-            of whole networks, one for each head. `"per task"` reads the head as a one-hot input.
-    """
+    def begin(self, key: jax.Array) -> Any:
+        """Fresh parameters."""
 
-    design: Literal["shared", "per state", "per task"]
+    def outputs(self, parameters: Any, features: jax.Array, states: Any = None) -> jax.Array:
+        """`[batch, state, action]`; given a state for each row of `features`, only that one."""
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """What the three designs share. `design` names one in a saved agent."""
+
+    design: ClassVar[str]
     features: int
     hidden: tuple[int, ...]
-    heads: int
+    states: int
     actions: int
 
     @property
     def shapes(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
-        inputs = self.features + self.heads * (self.design == "per task")
-        outputs = self.heads * (self.actions + 1) if self.design == "shared" else self.actions
-        stack = (self.heads,) if self.design == "per state" else ()
-        widths = pairwise([inputs, *self.hidden, outputs])
-        return [((*stack, before, after), (*stack, 1, after)) for before, after in widths]
+        raise NotImplementedError
 
     @property
     def size(self) -> int:
         return sum(math.prod(shape) for layer in self.shapes for shape in layer)
 
-    def draw(self, key: jax.Array) -> Layers:
-        """Fresh layers. Separate networks start as in the paper."""
-        noise, layers = jax.random.truncated_normal(key, -2, 2, (self.size,)), []
-        for depth, (weights, biases) in enumerate(self.shapes):
-            w, b, noise = jnp.split(
-                noise, [math.prod(weights), math.prod(weights) + math.prod(biases)]
-            )
-            if self.design == "shared":
-                scale = weights[0] ** -0.5 * (0.1 if depth == len(self.hidden) else 1)
-                layers.append((scale * w.reshape(weights), scale * b.reshape(biases)))
-            else:
-                layers.append((0.1 * w.reshape(weights), jnp.full(biases, 0.1, w.dtype)))
-        return layers
+    def begin(self, key: jax.Array) -> Layers:
+        """As in the paper."""
+        return [(0.1 * w, jnp.full_like(b, 0.1)) for w, b in self._noise(key)]
 
-    def outputs(self, layers: Layers, features: jax.Array) -> jax.Array:
-        """`[batch, head, action]`, from `[batch, feature]`. Not for the design `"per task"`."""
-        if self.design == "per state":
-            copies = jnp.broadcast_to(features, (self.heads, *features.shape))
-            return self._forward(layers, copies).swapaxes(0, 1)
-        both = self._forward(layers, features).reshape(len(features), -1, self.heads)
-        value, advantages = both[:, :1], both[:, 1:]
-        return (value + advantages - advantages.mean(axis=1, keepdims=True)).swapaxes(1, 2)
+    def _layers(self, inputs: int, outputs: int, *copies: int) -> list[Any]:
+        widths = pairwise([inputs, *self.hidden, outputs])
+        return [((*copies, before, after), (*copies, 1, after)) for before, after in widths]
 
-    def outputs_at(self, layers: Layers, features: jax.Array, heads: jax.Array) -> jax.Array:
-        """`[batch, action]`, each row at its own head."""
-        if self.design == "per task":
-            return self._forward(layers, jnp.hstack([features, jax.nn.one_hot(heads, self.heads)]))
-        if self.design == "per state":
-            return self._forward([(w[heads], b[heads]) for w, b in layers], features[:, None])[:, 0]
-        return self.outputs(layers, features)[jnp.arange(len(heads)), heads]
+    def _noise(self, key: jax.Array) -> Layers:
+        shapes = [shape for layer in self.shapes for shape in layer]
+        noise = jax.random.truncated_normal(key, -2, 2, (self.size,))
+        pieces = jnp.split(noise, np.cumsum(list(map(math.prod, shapes[:-1]))))
+        arrays = list(map(jnp.reshape, pieces, shapes))
+        return list(zip(arrays[::2], arrays[1::2], strict=True))
 
-    def _forward(self, layers: Layers, rows: Any) -> jax.Array:
+    def _forward(self, layers: Layers, rows: Any, normalise: Any = jnp.asarray) -> jax.Array:
         for depth, (weights, biases) in enumerate(layers):
-            if depth:
-                rows = jax.nn.relu(jax.nn.standardize(rows) if self.design == "shared" else rows)
-            rows = rows @ weights + biases
+            rows = (jax.nn.relu(normalise(rows)) if depth else rows) @ weights + biases
         return jnp.asarray(rows)
+
+
+class SharedTrunk(Perceptron):
+    """One normalised trunk, under a duelling head for each state."""
+
+    design = "shared"
+
+    @property
+    def shapes(self) -> list[Any]:
+        return self._layers(self.features, self.states * (self.actions + 1))
+
+    def begin(self, key: jax.Array) -> Layers:
+        gains = [*[1.0] * len(self.hidden), 0.1]
+        layers = zip(gains, self._noise(key), strict=True)
+        return [(g * len(w) ** -0.5 * w, g * len(w) ** -0.5 * b) for g, (w, b) in layers]
+
+    def outputs(self, layers: Layers, features: jax.Array, states: Any = None) -> jax.Array:
+        both = self._forward(layers, features, jax.nn.standardize)
+        value, advantages = jnp.split(both.reshape(len(features), -1, self.states), [1], axis=1)
+        outputs = (value + advantages - advantages.mean(axis=1, keepdims=True)).swapaxes(1, 2)
+        return outputs if states is None else outputs[jnp.arange(len(states)), states, None]
+
+
+class NetworkPerState(Perceptron):
+    """A whole network for each state, as in the paper's deep QRM."""
+
+    design = "per state"
+
+    @property
+    def shapes(self) -> list[Any]:
+        return self._layers(self.features, self.actions, self.states)
+
+    def outputs(self, layers: Layers, features: jax.Array, states: Any = None) -> jax.Array:
+        if states is not None:
+            return self._forward([(w[states], b[states]) for w, b in layers], features[:, None])
+        copies = jnp.broadcast_to(features, (self.states, *features.shape))
+        return self._forward(layers, copies).swapaxes(0, 1)
+
+
+class StateAsInput(Perceptron):
+    """Reads the state as a one-hot input, as in the paper's DQN. It gives one state at a time."""
+
+    design = "per task"
+
+    @property
+    def shapes(self) -> list[Any]:
+        return self._layers(self.features + self.states, self.actions)
+
+    def outputs(self, layers: Layers, features: jax.Array, states: Any = None) -> jax.Array:
+        inputs = jnp.hstack([features, jax.nn.one_hot(states, self.states)])
+        return self._forward(layers, inputs)[:, None]
+
+
+class ReturnRange(NamedTuple):
+    """For each state, the least return that shaped rewards can give, and how far the most is.
+
+    A reward n steps away is worth γⁿ, so at γ = 0.9 the values in one task span orders of
+    magnitude, and the small ones drown in a network's noise. Where the range is known, an output is
+    the logit of the value's share of it. Noise is then relative, and the loss is the cross-entropy.
+    """
+
+    low: tuple[float, ...]
+    width: tuple[float, ...]
+
+    @classmethod
+    def of(cls, states: TaskStates, gamma: float) -> "ReturnRange | None":
+        """The range, if the machines alone fix one."""
+        tasks = [task for task in states.tasks if isinstance(task, RewardMachine)]
+        is_open = states.functions or states.extra_at or len(tasks) < len(states.tasks)
+        if is_open or gamma == 1 or (states.shaping and states.shaping.undiscounted):
+            return None
+        loss, gain = (
+            states.gather([np.full(task.num_states, _most(task, sign, gamma)) for task in tasks])
+            for sign in (-1, 1)
+        )
+        width = np.where(loss + gain > 0, loss + gain, 1)
+        return cls(tuple((-loss - states.potential).tolist()), tuple(width.tolist()))
+
+
+class QFunction(NamedTuple):
+    """A network whose outputs are read as shaped values."""
+
+    network: Network
+    bounds: ReturnRange | None
+
+    def greedy(self, parameters: Any, features: jax.Array, state: Any) -> tuple[Any, Any]:
+        """The best action for one observation in one state, and its value."""
+        outputs = self.network.outputs(parameters, features[None], jnp.atleast_1d(state))[0, 0]
+        return outputs.argmax(), self.values(outputs.max(), state)
+
+    def values(self, outputs: jax.Array, states: Any) -> jax.Array:
+        if self.bounds is None:
+            return outputs
+        low, width = (jnp.array(bound)[states] for bound in self.bounds)
+        return low + width * jax.nn.sigmoid(outputs)
+
+    def loss(self, outputs: jax.Array, targets: jax.Array, states: Any) -> tuple[Any, Any]:
+        """The loss of each output, which is least at the mean target; and its error."""
+        if self.bounds is None:
+            return optax.l2_loss(outputs, targets), outputs - targets
+        low, width = (jnp.array(bound)[states] for bound in self.bounds)
+        shares = ((targets - low) / width).clip(0, 1)
+        return optax.sigmoid_binary_cross_entropy(outputs, shares), jax.nn.sigmoid(outputs) - shares
+
+
+def _most(task: RewardMachine, sign: int, gamma: float) -> float:
+    """The most that the rewards of one sign can add up to, even if labels break `exclusive`."""
+    rewards = tuple(replace(r, value=max(sign * r.constant, 0)) for r in task.rewards)
+    return float(potentials(RewardMachine(task.automaton, rewards), gamma, kind="+value").max())

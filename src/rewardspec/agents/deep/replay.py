@@ -1,95 +1,203 @@
-"""Replay buffers as pure functions: uniform, or prioritised (Schaul et al. 2016)."""
+"""A replay buffer as pure functions: uniform, or prioritised (Schaul et al. 2016).
 
+It stores a step once, with its label. What the step means to each state is worked out on replay.
+"""
+
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from rewardspec.agents.deep.features import Features
+from rewardspec.product.task_states import TaskStates
+
 _ALPHA = 0.6
 _FIRST_BETA = 0.4
 _LEAST_ERROR = 1e-6
 _BLOCK = 128
+_STEPS_FOR_A_SPARE_FRAME = 8
 
 
-class Step(NamedTuple):
-    """One step of the environment, or a batch of them.
+class Frame(NamedTuple):
+    """An observation as `Features.read` gives it, and any potential of the user's at it."""
+
+    arrays: Any
+    extra: Any
+
+
+class StoredStep(NamedTuple):
+    """One step of the environment, or several along a first axis.
 
     Attributes:
-        head: The head that the episode was really at.
-        rewards: What the step pays from each head, shaping included.
-        next_heads: Where it leads from each head.
+        state: The state that the episode was really in.
+        label: A bit for each proposition.
+        amounts: What each function value came to.
+        terminated: The environment's own verdict.
+        is_first: Whether it began an episode. If not, `frame` is the previous `next_frame`.
+    """
+
+    frame: Any
+    action: Any
+    next_frame: Any
+    state: Any
+    label: Any
+    amounts: Any
+    terminated: Any
+    is_first: Any
+
+
+class Batch(NamedTuple):
+    """Steps to learn from. The last three are `[step, state]`, and the rewards are shaped.
+
+    Attributes:
+        state: `None` where every state learns. Otherwise the one that does, for each step.
     """
 
     features: Any
     action: Any
     next_features: Any
-    head: Any
+    state: Any
     rewards: Any
-    next_heads: Any
+    next_states: Any
+    terminated: Any
+
+
+class Relabeller(NamedTuple):
+    """Turns stored steps into a batch: for every state if `counterfactual`, or for their own."""
+
+    features: Features
+    states: TaskStates
+    counterfactual: bool
+
+    def __call__(self, steps: StoredStep) -> Batch:
+        states, frames = self.states, (steps.frame, steps.next_frame)
+        truths = jnp.unpackbits(steps.label, axis=-1, count=len(states.propositions))
+        moves, extras = states.moves_batch(truths, jnp), [frame.extra for frame in frames]
+        after, _, rewards = states.step_all(moves, steps.amounts, steps.terminated, extras, jnp)
+        own = None if self.counterfactual else steps.state
+        if own is not None:
+            after, rewards = (jnp.take_along_axis(a, own[:, None], 1) for a in (after, rewards))
+        features, next_features = (self.features.encode(frame.arrays) for frame in frames)
+        return Batch(
+            features, steps.action, next_features, own, rewards, after, after == states.end
+        )
+
+
+class Ring(NamedTuple):
+    """A tree of arrays in which entry n takes the place of entry n − size."""
+
+    arrays: Any
+
+    @classmethod
+    def of(cls, example: Any, size: int) -> "Ring":
+        return cls(jax.tree.map(lambda a: jnp.zeros((size, *a.shape), a.dtype), example))
+
+    def read(self, numbers: Any) -> Any:
+        return jax.tree.map(lambda ring: ring[numbers % len(ring)], self.arrays)
+
+    def write(self, number: Any, entry: Any) -> "Ring":
+        return Ring(jax.tree.map(lambda r, e: r.at[number % len(r)].set(e), self.arrays, entry))
 
 
 class Priorities(NamedTuple):
     """How often each step is replayed.
 
     Attributes:
-        values: `[lane, place]`, already raised to the power α, padded with 0 to whole blocks.
-        highest: For each lane, the largest value so far, which every new step gets.
+        values: For each place, already raised to the power α; padded with 0 to whole blocks.
+        highest: The largest value so far, which every new step gets.
     """
 
     values: jax.Array
     highest: jax.Array
 
-    def draw(self, lane: Any, key: jax.Array, count: int, progress: Any) -> tuple[Any, Any]:
+    @classmethod
+    def empty(cls, size: int) -> "Priorities":
+        return cls(jnp.zeros(size + -size % _BLOCK), jnp.ones(()))
+
+    def draw(self, key: jax.Array, count: int, progress: Any) -> tuple[Any, Any]:
         """Places, and importance weights whose exponent β rises to 1 with the run's `progress`."""
-        values = self.values[lane]
         # A block first, then a place in it: that avoids a running sum over the whole buffer.
-        blocks, (for_block, for_place) = values.reshape(-1, _BLOCK), jax.random.split(key)
+        blocks, (for_block, for_place) = self.values.reshape(-1, _BLOCK), jax.random.split(key)
         block = jax.random.choice(for_block, len(blocks), (count,), p=blocks.sum(axis=1))
         places = block * _BLOCK + jax.random.categorical(for_place, jnp.log(blocks[block]))
-        lowest = jnp.where(values > 0, values, jnp.inf).min()
-        return places, (lowest / values[places]) ** (_FIRST_BETA + (1 - _FIRST_BETA) * progress)
+        lowest = jnp.where(self.values > 0, self.values, jnp.inf).min()
+        beta = _FIRST_BETA + (1 - _FIRST_BETA) * progress
+        return places, (lowest / self.values[places]) ** beta
 
-    def renewed(self, lane: Any, places: jax.Array, errors: jax.Array) -> "Priorities":
-        values = (errors + _LEAST_ERROR) ** _ALPHA
-        highest = self.highest.at[lane].max(values.max())
-        return Priorities(self.values.at[lane, places].set(values), highest)
+    def with_values(self, places: Any, values: jax.Array) -> "Priorities":
+        return Priorities(
+            self.values.at[places].set(values), jnp.maximum(self.highest, values.max())
+        )
 
 
-class Replay(NamedTuple):
-    """A ring of steps for each lane.
+class Buffer(NamedTuple):
+    """What a `Replay` holds.
 
     Attributes:
-        steps: Arrays that begin with `[lane, place]`.
-        added: How many steps each lane has ever been given.
+        steps: Each has, as its `frame`, a number in `frames`. Its next frame is the one after.
+        added: How many steps it has ever been given.
+        live: How many of the latest ones are still whole.
     """
 
-    steps: Step
-    added: jax.Array
+    steps: Ring
+    frames: Ring
+    added: Any
+    frames_added: Any
+    live: Any
     priorities: Priorities | None
 
-    @classmethod
-    def empty(cls, example: Step, lanes: int, size: int, prioritised: bool) -> "Replay":
-        steps = Step(*(jnp.zeros((lanes, size, *part.shape), part.dtype) for part in example))
-        priorities = Priorities(jnp.zeros((lanes, size + -size % _BLOCK)), jnp.ones(lanes))
-        return cls(steps, jnp.zeros(lanes, jnp.int32), priorities if prioritised else None)
 
-    def add(self, lane: Any, step: Step) -> "Replay":
-        at, priorities = (lane, self.added[lane] % self._size), self.priorities
-        steps = jax.tree.map(lambda ring, part: ring.at[at].set(part), self.steps, step)
-        if priorities:
-            values = priorities.values.at[at].set(priorities.highest[lane])
-            priorities = priorities._replace(values=values)
-        return Replay(steps, self.added.at[lane].add(1), priorities)
+@dataclass(frozen=True)
+class Replay:
+    """Keeps the latest `size` steps, and each observation once, in its own dtype.
 
-    def sample(self, lane: Any, key: jax.Array, count: int, progress: Any) -> tuple[Any, Step, Any]:
-        """Places in a lane, their steps, and their importance weights."""
-        if self.priorities:
-            places, weights = self.priorities.draw(lane, key, count, progress)
+    An episode has one frame more than it has steps. Where episodes are too short for the spare
+    frames to cover that, the oldest steps go sooner.
+    """
+
+    size: int
+    prioritised: bool
+    relabel: Relabeller
+
+    def begin(self, example: StoredStep) -> Any:
+        zero = jnp.int32(0)
+        steps = Ring.of(example._replace(frame=zero, next_frame=None, is_first=None), self.size)
+        priorities = Priorities.empty(self.size) if self.prioritised else None
+        return Buffer(steps, Ring.of(example.frame, self._frames), zero, zero, zero, priorities)
+
+    def add(self, buffer: Buffer, step: StoredStep) -> Any:
+        frame = buffer.frames_added - 1 + step.is_first
+        frames = buffer.frames.write(frame, step.frame).write(frame + 1, step.next_frame)
+        entry = step._replace(frame=frame, next_frame=None, is_first=None)
+        steps, added = buffer.steps.write(buffer.added, entry), buffer.added + 1
+        live = jnp.minimum(buffer.live + 1, self.size)
+        # At most two frames were overwritten, so at most the two oldest steps have lost theirs.
+        oldest = added - live + jnp.arange(2)
+        is_lost = (steps.read(oldest).frame < frame + 2 - self._frames) & (oldest < added)
+        if priorities := buffer.priorities:
+            priorities = priorities.with_values(buffer.added % self.size, priorities.highest)
+            lost = jnp.where(is_lost, oldest % self.size, len(priorities.values))
+            priorities = priorities._replace(values=priorities.values.at[lost].set(0, mode="drop"))
+        return Buffer(
+            steps, frames, added, frame + 2, live - is_lost.sum(dtype=live.dtype), priorities
+        )
+
+    def sample(self, buffer: Buffer, key: jax.Array, count: int, progress: Any) -> tuple[Any, ...]:
+        """Places, the `Batch` of the steps there, and their importance weights."""
+        if buffer.priorities:
+            places, weights = buffer.priorities.draw(key, count, progress)
         else:
-            filled = jnp.minimum(self.added[lane], self._size)
-            places, weights = jax.random.randint(key, (count,), 0, filled), jnp.ones(count)
-        return places, jax.tree.map(lambda ring: ring[lane, places], self.steps), weights
+            places = buffer.added - buffer.live + jax.random.randint(key, (count,), 0, buffer.live)
+            weights = jnp.ones(count)
+        steps = buffer.steps.read(places)
+        frame, next_frame = (buffer.frames.read(steps.frame + ahead) for ahead in (0, 1))
+        return places, self.relabel(steps._replace(frame=frame, next_frame=next_frame)), weights
+
+    def reprioritise(self, buffer: Any, places: Any, errors: jax.Array) -> Any:
+        values, priorities = (errors + _LEAST_ERROR) ** _ALPHA, buffer.priorities
+        return buffer._replace(priorities=priorities and priorities.with_values(places, values))
 
     @property
-    def _size(self) -> int:
-        return int(self.steps.action.shape[1])
+    def _frames(self) -> int:
+        return self.size + self.size // _STEPS_FOR_A_SPARE_FRAME + 2

@@ -3,12 +3,11 @@
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from rewardspec.agents.lesson import require_known
-from rewardspec.agents.settings import Settings
-from rewardspec.arguments import finite, whole_number
+from rewardspec.agents.run import Settings, settings_of
+from rewardspec.arguments import fraction, one_of, whole_number
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath
 
@@ -16,34 +15,8 @@ _UPDATES_WANTED = 20_000
 _MOST_STEPS_TO_AN_UPDATE = 12
 
 
-@dataclass(unsafe_hash=True)
+@dataclass
 class DeepSettings(Settings):
-    """What `deep-qrm` and `dqn` take.
-
-    Attributes:
-        network: `"shared"` is one trunk with a head for each machine state. `"separate"` is a
-            network for each machine state in `deep-qrm`, and for each task in `dqn`.
-        hidden: The widths of the hidden layers.
-        bounded: Whether to learn each value as a share of the range of returns, if that is known.
-        learning_rate: Adam's.
-        anneal: Whether the learning rate falls to 0 over the run.
-        clip: Whether the gradient's norm is limited.
-        batch_size: The steps in one update.
-        buffer_size: The steps remembered.
-        prioritised: Whether steps with large errors are replayed more often.
-        warm_up: The steps before the first update.
-        update_every: The steps between updates; by default from 1 in a short run to 12 in a long.
-        target_every: The updates between moves of the target network.
-        target_rate: How far it moves towards the online network; 1 is a copy.
-        epsilon: The chance of a random action.
-        epsilon_fall: The share of the run over which that chance falls from 1 to `epsilon`.
-        keep_best: Whether the agent has, for each task, the network that did best in a greedy
-            test, and not the last. By default only in a compiled loop, where tests are cheap.
-        checkpoint: A file that keeps the run's state, and from which the same call resumes.
-        checkpoint_every: The steps between checkpoints; by default, a tenth of the run.
-        preset: `"paper"` changes the defaults to the settings of the 2019 paper.
-    """
-
     network: Literal["shared", "separate"] = "shared"
     hidden: tuple[int, ...] = (256, 256, 256)
     bounded: bool = True
@@ -67,16 +40,11 @@ class DeepSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, choices in _CHOICES.items():
-            if (given := getattr(self, name)) not in choices:
-                raise SpecError(f"{name} is {choices[0]!r} or {choices[1]!r}, not {given!r}.")
+            one_of(getattr(self, name), name, choices)
         for name, least in _COUNTS.items():
             setattr(self, name, whole_number(getattr(self, name), name, least))
         for name, may_be_zero in _SHARES.items():
-            share = finite(getattr(self, name), name)
-            if not 0 <= share <= 1 or not (share or may_be_zero):
-                span = "from 0 to 1" if may_be_zero else "above 0 and at most 1"
-                raise SpecError(f"{name} is {span}, not {share!r}.")
-            setattr(self, name, share)
+            setattr(self, name, fraction(getattr(self, name), name, may_be_zero=may_be_zero))
         if not isinstance(self.hidden, tuple | list):
             raise SpecError(
                 f"hidden lists the layers' widths, as in (64, 64); not {self.hidden!r}."
@@ -120,7 +88,6 @@ _PAPER = {
 
 def deep_settings(method: str, steps: int, given: Mapping[str, Any]) -> DeepSettings:
     """The keywords that `rs.train` was given, checked, over the preset's or the defaults."""
-    require_known(given, (field.name for field in fields(DeepSettings)), method)
     own = {"update_every": min(math.ceil(steps / _UPDATES_WANTED), _MOST_STEPS_TO_AN_UPDATE)}
     defaults: Mapping[str, Any] = _PAPER if given.get("preset") == "paper" else own
-    return DeepSettings(**{**defaults, **given})
+    return settings_of(DeepSettings, method, {**defaults, **given})

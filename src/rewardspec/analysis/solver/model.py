@@ -18,8 +18,9 @@ from rewardspec.budget import check_limit, working_on
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import RewardMachine
+from rewardspec.product.step import Rules
+from rewardspec.product.tables import WorldTables
 from rewardspec.rewards import Experience
-from rewardspec.tables import WorldTables
 
 Table = Mapping[Any, Any] | Sequence[Any]
 """Gymnasium's `P`: `P[state][action]` lists `(probability, next_state, reward, terminated)`."""
@@ -79,7 +80,7 @@ def read_model(
     if machine is None:
         return world
     experiences = [outcome.experience for outcome in outcomes]
-    return _product(world, experiences, machine, labels, finite(env_reward or 0.0, "env_reward"))
+    return _product(world, experiences, machine, labels, env_reward or 0.0)
 
 
 def tabulate(outcomes: Sequence[Outcome], start: Mapping[Any, float]) -> Model:
@@ -122,17 +123,23 @@ def _dynamics(env: gym.Env[Any, Any] | Table) -> tuple[list[Outcome], dict[Any, 
         return outcomes, {outcome.experience.obs: 1.0 for outcome in outcomes[:1]}
     world: Any = _without_wrappers(env)
     if isinstance(tables := getattr(world, "tables", None), WorldTables):
-        infos = [{"labels": label} for label in tables.labels]
-        return [
-            Outcome(Experience(obs, action, int(next_obs), infos[tables.label[obs, action]]))
-            for (obs, action), next_obs in np.ndenumerate(tables.next_state)
-        ], {tables.start: 1.0}
+        return _read_tables(tables, world)
     if not hasattr(world, "P") or getattr(world, "fickle_passenger", False):
         raise SpecError(
             f"{reprlib.repr(env)} offers no complete model. An exact solution needs a Gymnasium "
             "environment with a table `P`, as FrozenLake has, or with `.tables`, as Office has."
         )
     return _read_table(world.P), _start(world)
+
+
+def _read_tables(tables: WorldTables, env: Any) -> tuple[list[Outcome], dict[Any, float]]:
+    start, *columns = tables.outcomes(env)
+    infos, possible = [{"labels": label} for label in tables.labels], np.nonzero(columns[2])
+    rows = zip(*(a.tolist() for a in (*possible[:2], *(c[possible] for c in columns))), strict=True)
+    return [
+        Outcome(Experience(obs, action, next_obs, infos[label]), probability, 0.0, terminated)
+        for obs, action, next_obs, label, probability, terminated in rows
+    ], dict(enumerate(start.tolist()))
 
 
 def _without_wrappers(env: Any) -> Any:
@@ -213,26 +220,17 @@ def _product(
     with working_on("the product of the environment and the machine"):
         check_limit("max_states", base.num_states * size)
     seen = list(map(Labeller(labels, [machine]), experiences))
-    rows = {true: machine.automaton.step_all(true) for true in set(seen)}
-    next_q, output = (np.array([rows[true][part] for true in seen]) for part in (0, 1))
-
-    reward = np.repeat(env_reward * base.reward[:, None], size, axis=1)
-    terminated = base.terminated[:, None] | ((next_q == machine.terminal) & (env_reward == 0))
-    for index, each in enumerate(machine.rewards):
-        paid = np.array([index in fired for fired in machine.automaton.outputs])[output]
-        for row in np.flatnonzero(paid.any(axis=1)).tolist():
-            reward[row, paid[row]] += each.amount(experiences[row])
-        terminated |= paid & each.ends
-
+    rules = Rules(machine, env_reward=env_reward)
+    step = rules.step_all(seen, experiences, base.reward, base.terminated)
     mdp = MDP(
         base.num_states * size,
         base.num_actions,
         state=(base.state[:, None] * size + np.arange(size)).ravel(),
         action=base.action.repeat(size),
-        next_state=(base.next_state[:, None] * size + next_q).ravel(),
+        next_state=(base.next_state[:, None] * size + step.state).ravel(),
         probability=base.probability.repeat(size),
-        reward=reward.ravel(),
-        terminated=terminated.ravel(),
+        reward=step.reward.ravel(),
+        terminated=step.terminated.ravel(),
     )
     start = np.outer(world.start, np.arange(size) == machine.initial).ravel()
     return Model(mdp, start, [(obs, q) for obs in world.states for q in range(size)], world.actions)

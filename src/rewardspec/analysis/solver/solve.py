@@ -90,11 +90,21 @@ def solve(
 
     Args:
         env: An environment whose `unwrapped` has a table `P`, as Gymnasium's toy-text ones do, or
-            `.tables`, as Office and Craft do. A bare `P` starts in its first state.
+            `rs.WorldTables`, as Office has. A bare `P` starts in its first state.
         machine: The task. Without one, the environment's own rewards are maximised.
         labels: As for `rs.wrap`.
         gamma: The discount. With 1, a value is infinite where rewards go on for ever.
         env_reward: The weight of the environment's own reward beside the machine's; 0 by default.
+
+    Returns:
+        A solution with the optimal expected return `.value`; the arrays `.values[obs, q]`,
+        `.q_values[obs, q, action]` and `.policy[obs, q]`; `.act(obs, q)`; and `.evaluate(policy)`,
+        the exact return of any other policy.
+
+    Example:
+        >>> task, labels = rs.compile("F goal", pay="once"), {"goal": lambda e: e.next_obs == 15}
+        >>> round(rs.solve(gym.make("FrozenLake-v1"), task, labels, gamma=0.99).value, 3)
+        0.542
     """
     gamma = discount_factor(gamma)
     model = read_model(env, machine, labels, env_reward)

@@ -1,0 +1,53 @@
+"""Numbers for the actions of an environment, and the bounds of any space that can be counted."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from rewardspec.errors import LimitError, SpecError
+
+_MOST_ACTIONS = 1_000_000
+_USE_WRAP = "No method of rs.train takes them: use rs.wrap with a deep RL library, such as SB3."
+
+
+def actions_of(space: spaces.Space[Any]) -> NDArray[Any]:
+    """Every action of a space, in order."""
+    what = f"The actions ({brief(space)})"
+    if isinstance(space, spaces.Tuple) and all(isinstance(p, spaces.Discrete) for p in space):
+        space = spaces.MultiDiscrete([p.n for p in space], start=[p.start for p in space])
+    low, high = integer_bounds(space, what, _USE_WRAP)
+    if (count := count_between(low, high)) > _MOST_ACTIONS:
+        raise LimitError(f"{what} number {count:,}, which is too many for a table. {_USE_WRAP}")
+    offsets = np.indices((high.astype(int) - low + 1).ravel()).reshape(low.size, count).T
+    return np.asarray(offsets.reshape(count, *low.shape) + low, space.dtype)
+
+
+def action_at(actions: NDArray[Any], number: int) -> Any:
+    """An action as an environment expects it."""
+    return actions.item(number) if actions.ndim == 1 else actions[number].copy()
+
+
+def integer_bounds(space: spaces.Space[Any], what: str, remedy: str) -> tuple[Any, Any]:
+    match space:
+        case spaces.Discrete():
+            return np.array(space.start), np.array(space.start + space.n - 1)
+        case spaces.MultiDiscrete():
+            return space.start, space.start + space.nvec - 1
+        case spaces.MultiBinary():
+            return np.zeros(space.shape, int), np.ones(space.shape, int)
+        case spaces.Box() if not np.issubdtype(space.dtype, np.floating):
+            return space.low, space.high
+    fault = "continuous" if isinstance(space, spaces.Box) else "not of a kind that can be counted"
+    raise SpecError(f"{what} are {fault}, so they cannot be listed. {remedy}")
+
+
+def count_between(low: NDArray[Any], high: NDArray[Any]) -> int:
+    return math.prod(int(b) - int(a) + 1 for a, b in zip(low.flat, high.flat, strict=True))
+
+
+def brief(space: spaces.Space[Any]) -> str:
+    shape = f" of shape {space.shape}" if space.shape else ""
+    return f"a {type(space).__name__}{shape}"

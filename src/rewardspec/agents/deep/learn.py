@@ -1,0 +1,154 @@
+"""Choose a loop for some runs, and take it through its evaluations and checkpoints."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+
+from rewardspec.agents.actions import actions_of
+from rewardspec.agents.deep.agent import DeepAgent, is_finite
+from rewardspec.agents.deep.checkpoint import Checkpoint
+from rewardspec.agents.deep.compiled import CompiledLoop
+from rewardspec.agents.deep.learner import DeepLearner, learner_for
+from rewardspec.agents.deep.settings import DeepSettings, deep_settings
+from rewardspec.agents.deep.stepped import SteppedLoop
+from rewardspec.agents.deep.tracing import trace
+from rewardspec.agents.run import TrainingRun
+from rewardspec.errors import Error, SpecError
+from rewardspec.product.environments import episode_limit
+
+_CHECKPOINTS = 10
+_STEPS_BETWEEN_CANDIDATES = 2500
+
+
+class Loop(Protocol):
+    """Feeds a learner. A checkpoint keeps `memory` and `episode`, and tells worlds by `starts`."""
+
+    memory: Any
+    episode: Any
+    starts: Any
+
+    def advance(self, done: int, until: int) -> None:
+        """Train from one count of steps to another, and add to each run's `seen`."""
+
+    def evaluate(self) -> Any:
+        """`[run, task]`: the mean discounted, unshaped return of the greedy policy."""
+
+    def parameters(self) -> Any:
+        """For each run, the online network as `DeepLearner.stacked` gives it, in NumPy."""
+
+
+class Best(NamedTuple):
+    """For `keep_best`, as `[run, task]`: the best returns, and the parameters that earned them."""
+
+    returns: Any
+    parameters: Any
+
+    @classmethod
+    def before_any(cls, parameters: Any, tasks: int) -> "Best":
+        each = jax.tree.map(lambda a: np.broadcast_to(a, (len(a), tasks, *a.shape[2:])), parameters)
+        return cls(np.full(jax.tree.leaves(each)[0].shape[:2], -np.inf, np.float32), each)
+
+    def after(self, returns: Any, parameters: Any) -> "Best":
+        """With one more evaluation. Of equals the later is kept, since it has learned more."""
+        latest = Best(np.array(returns, np.float32), parameters)
+
+        def pick(new: Any, old: Any) -> Any:
+            wins = latest.returns >= self.returns
+            return np.where(np.expand_dims(wins, tuple(range(2, old.ndim))), new, old)
+
+        return jax.tree.map(pick, latest, self)  # type: ignore[no-any-return]
+
+
+def learn(run: TrainingRun, **given: Any) -> DeepAgent:
+    (agent,) = learn_together([run], **given)
+    return agent
+
+
+def learn_together(runs: Sequence[TrainingRun], /, *params: Any, **given: Any) -> list[DeepAgent]:
+    """Runs that differ in their seeds, as one batch; none, if several cannot be compiled.
+
+    Any `params` are those of the world's `FuncEnv`, one for each run.
+    """
+    run = runs[0]
+    settings, checkpoint = deep_settings(run.method, run.steps, given), None
+    if settings.checkpoint is not None:
+        checkpoint = Checkpoint(settings.checkpoint, runs, given)
+        settings = deep_settings(run.method, run.steps, checkpoint.earlier_defaults | given)
+    learner = learner_for(run, settings)
+    if checkpoint:
+        learner = replace(learner, replay=checkpoint.replay(learner.replay))
+
+    loop: Loop
+    if world := trace(run, learner, episode_limit(run.env, settings.max_episode_steps), params[:1]):
+        if len(runs) > 1:
+            learner_for(run, settings, copies=len(runs))
+        stacked = (jax.tree.map(lambda *parts: np.stack(parts), *params),) if params else ()
+        loop = CompiledLoop(learner, world, runs, settings, stacked)
+    elif len(runs) == 1:
+        loop = SteppedLoop(learner, run, settings)
+    elif checkpoint:
+        raise SpecError(
+            "These seeds are trained one after another, so they cannot share a checkpoint. Call "
+            "rs.train for each, with a file of its own."
+        )
+    else:
+        return []
+    return train_with(learner, loop, runs, settings, checkpoint)
+
+
+def train_with(
+    learner: DeepLearner,
+    loop: Loop,
+    runs: Sequence[TrainingRun],
+    settings: DeepSettings,
+    checkpoint: Checkpoint | None = None,
+) -> list[DeepAgent]:
+    """Train with any parts."""
+    first, saved = runs[0], 0
+    best = Best.before_any(loop.parameters(), len(first.tasks)) if settings.keep_best else None
+    if checkpoint:
+        checkpoint.require_same_run(learner, settings, loop.starts)
+        saved, (loop.memory, loop.episode, best) = checkpoint.resume(
+            loop.memory, loop.episode, best
+        )
+    every = settings.checkpoint_every or first.steps / _CHECKPOINTS
+
+    for begin, end in first.stretches():
+        if end < saved:
+            continue
+        for start, stop in pairwise(_cut(max(begin, saved), end, _STEPS_BETWEEN_CANDIDATES)):
+            loop.advance(start, stop)
+            is_due = first.is_evaluated(stop) and stop not in first.returns
+            is_candidate = stop % _STEPS_BETWEEN_CANDIDATES == 0 or stop == first.steps
+            if is_due or (best and is_candidate and stop > saved):
+                returns = loop.evaluate()
+                for run, own in zip(runs if is_due else (), returns, strict=False):
+                    run.returns[stop] = list(map(float, own))
+                if best and is_candidate:
+                    best = best.after(returns, loop.parameters())
+        if not is_finite(loop.parameters()):
+            raise Error(
+                f"The network diverged within {end:,} steps. Lower learning_rate, or scale the "
+                "observations and rewards down."
+            )
+        if checkpoint and (end - saved >= every or saved < end == first.steps):
+            checkpoint.save(end, loop.memory, loop.episode, best)
+            saved = end
+
+    kept, actions = (
+        best.parameters if best else loop.parameters(),
+        actions_of(first.env.action_space),
+    )
+    return [
+        run.finish(DeepAgent.of(learner, actions, jax.tree.map(lambda a, n=number: a[n], kept)))
+        for number, run in enumerate(runs)
+    ]
+
+
+def _cut(start: int, stop: int, every: int) -> list[int]:
+    """The two ends, and the multiples of `every` between them."""
+    return [start, *range(start + every - start % every, stop, every), stop]

@@ -1,0 +1,194 @@
+"""A Gymnasium `FuncEnv`, with the user's labels and functions, as one step that JAX can compile."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import jax
+import jax.numpy as jnp
+from gymnasium.envs.functional_jax_env import FunctionalJaxEnv
+from gymnasium.experimental.functional import FuncEnv
+
+from rewardspec.agents.actions import actions_of
+from rewardspec.agents.deep.learner import DeepLearner
+from rewardspec.agents.deep.replay import Frame, StoredStep
+from rewardspec.agents.run import TrainingRun
+from rewardspec.atoms import as_comparison
+from rewardspec.errors import RewardWarning, printable
+from rewardspec.evaluation.rollouts import copy_with_references
+from rewardspec.labels import Labeller
+from rewardspec.product.environments import offered
+from rewardspec.product.step import ending
+from rewardspec.rewards import Experience
+
+_TRACES = 100  # A function that is not pure may show it only now and then, as a rare noise does.
+_CONSTANT = ("func_env", "observation_space", "action_space")
+
+
+class Episode(NamedTuple):
+    """Where an episode stands. `key` is the one from which the latest observation was drawn."""
+
+    world: Any
+    key: Any
+    state: Any
+    length: Any
+
+
+class TracedStep(NamedTuple):
+    """`earned` is unshaped. `is_valid` is false where Python code would have raised an error."""
+
+    stored: StoredStep
+    truths: Any
+    earned: Any
+    done: Any
+    is_valid: Any
+
+
+class TracedWorld:
+    """Does what `FunctionalJaxEnv` and the stepped loop do together, as pure functions.
+
+    `params` is `()`, or holds the one value that the `FuncEnv` is to be given. Two of these are
+    equal if they compile to the same program, so that no run gets stale code from JAX's cache.
+    """
+
+    def __init__(self, run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> None:
+        world: Any = run.env.unwrapped
+        self._env, self._limit = world.func_env, limit
+        self._features, self._states = learner.features, learner.states
+        self.actions = actions_of(run.env.action_space)
+        # An environment with a `step` of its own may give the user's functions another `info`.
+        self._shares_info = isinstance(world, FunctionalJaxEnv)
+
+        def one_step(key: Any, action: Any, params: Any) -> Any:
+            def step(episode: Episode, _: None) -> Any:
+                return self.step(episode, lambda *_: action, key, params)
+
+            return jax.lax.scan(step, self.begin(key, action, params), length=1)
+
+        # Tracing freezes whatever a function remembers, draws, or reads from the environment
+        # object. So first a copy is traced, with that object out of sight, and must never vary.
+        extra = run.shaping and run.shaping.extra
+        functions = run.labels, [reward.value for reward in learner.states.functions], extra
+        examples = jax.random.PRNGKey(0), jnp.int32(0), params
+        with _out_of_sight(world), jax.checking_leaks():
+            self._use(run, *copy_with_references(functions))
+            programs = {_program(one_step, *examples) for _ in range(2)}
+            readings = {
+                _program(self._read, *self._example) for _ in range(_TRACES * any(functions))
+            }
+        self._use(run, *functions)
+        self._program = programs.pop()
+        if programs or len(readings) > 1:
+            raise ValueError("a function does not always do the same with the same arguments")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TracedWorld) and self._program == other._program
+
+    def __hash__(self) -> int:
+        return hash(self._program)
+
+    def begin(self, key: Any, state: Any, params: Any) -> Episode:
+        start = self._env.initial(key, *params)
+        after = self._env.transition(start, jnp.asarray(self.actions)[0], key, *params)
+        # A loop needs the types and shapes of later states from the first.
+        start = jax.tree.map(lambda first, later: jnp.where(True, first, later), start, after)
+        return Episode(start, key, jnp.int32(state), jnp.int32(0))
+
+    def step(
+        self, episode: Episode, policy: Callable[[Any, Any], Any], key: Any, params: Any
+    ) -> tuple[Episode, TracedStep]:
+        env, states, (world, _, state, length) = self._env, self._states, episode
+        obs = env.observation(world, episode.key, *params)
+        arrays, fits = self._features.read_unchecked(obs, jnp)
+        number = jnp.int32(policy(arrays, state))
+        action = jnp.asarray(self.actions)[number]
+        after = env.transition(world, action, key, *params)
+        next_obs = env.observation(after, key, *params)
+        terminated = jnp.asarray(env.terminal(after, key, *params), bool).reshape(())
+        info = env.transition_info(world, action, after, *params)
+        self._example = jax.eval_shape(lambda: (obs, action, next_obs, info))
+
+        truths, amounts, extras, is_valid = self._read(obs, action, next_obs, info)
+        moves = states.moves_batch(truths, jnp)
+        next_states, earned, rewards = states.step_all(moves, amounts, terminated, extras, jnp)
+        next_arrays, next_fits = self._features.read_unchecked(next_obs, jnp)
+        is_valid &= fits & next_fits & jnp.isfinite(rewards).all()
+        frame, next_frame = Frame(arrays, extras[0]), Frame(next_arrays, extras[1])
+        label, next_state = jnp.packbits(truths), next_states[state]
+        stored = StoredStep(
+            frame, number, next_frame, state, label, amounts, terminated, length == 0
+        )
+        _, done = ending(next_state == states.end, terminated, length + 1 >= self._limit)
+        step = TracedStep(stored, truths, earned[state], done, is_valid)
+        return Episode(after, key, next_state, length + 1), step
+
+    def _use(self, run: TrainingRun, labels: Any, values: list[Any], extra: Any) -> None:
+        self._labeller = run.labeller if labels is run.labels else Labeller(labels, run.tasks)
+        self._values, self._extra, self._reads_info = values, extra, labels is None
+
+    def _read(self, obs: Any, action: Any, next_obs: Any, info: Any) -> tuple[Any, ...]:
+        """The truth of each proposition, the function values, the user's potentials, and a check."""
+        experience = Experience(obs, action, next_obs, info)
+        for_users = experience if self._shares_info else experience._replace(info=None)
+        label = self._labeller.mapping_of(experience if self._reads_info else for_users)
+        if not isinstance(label, Mapping):
+            raise TypeError("a label must be a mapping from each name to its value")
+        truths, is_valid = [], jnp.bool_(True)
+        for atom in self._states.propositions:
+            if atom not in label and (comparison := as_comparison(atom)):
+                value, constant = _number(label[comparison.variable]), _number(comparison.constant)
+                truths.append(comparison._replace(constant=constant).compare(value))
+                is_valid &= value == value
+            else:
+                value = _number(label.get(atom, False))
+                truths.append(value == 1)
+                is_valid &= (value == 0) | (value == 1)
+        amounts = jnp.array([_number(value(for_users)) for value in self._values], float)
+        extras = [
+            jnp.array([_number(self._extra(each, q)) for q in self._states.extra_at], float)
+            for each in (obs, next_obs)
+        ]
+        return jnp.array(truths, bool), amounts, extras, is_valid
+
+
+def trace(run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> TracedWorld | None:
+    """The run's world for the compiled loop, if it offers a `func_env` and all of it is pure."""
+    if offered(run.env, "func_env", FuncEnv) is None:
+        return None
+    try:
+        return TracedWorld(run, learner, limit, params)
+    except (
+        Exception
+    ) as error:  # Whatever is really wrong shows again, in plain terms, when stepped.
+        cause = error.__cause__ or error
+        reason = printable(f"{type(cause).__name__}: {cause}".splitlines()[0])
+        warnings.warn(
+            f"Training goes through env.step, which is slower, because JAX cannot compile this "
+            f"environment with its labels and functions ({reason}). To compile them, write pure "
+            "functions of their arguments with jax.numpy: & for `and`, jnp.where for `if`.",
+            RewardWarning,
+            stacklevel=2,
+        )
+        return None
+
+
+def _number(value: Any) -> jax.Array:
+    """One number, wide enough for any constant that it is compared with."""
+    return jnp.asarray(value).reshape(()) * jnp.int32(1)
+
+
+def _program(function: Callable[..., Any], *examples: Any) -> str:
+    """With every constant in it. A new function object is one that JAX has not cached."""
+    return str(jax.jit(lambda *arguments: function(*arguments)).lower(*examples).as_text())
+
+
+@contextmanager
+def _out_of_sight(env: gym.Env[Any, Any]) -> Iterator[None]:
+    attributes = vars(env)
+    env.__dict__ = {name: attributes[name] for name in _CONSTANT if name in attributes}
+    try:
+        yield
+    finally:
+        env.__dict__ = attributes

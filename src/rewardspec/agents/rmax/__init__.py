@@ -1,0 +1,1 @@
+"""R-max for many tasks: learn the world once, through `env.step` alone, and plan each task."""

@@ -1,0 +1,133 @@
+"""Value iteration on the product of a learned world model and the machines."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardspec.arrays import Floats, Indices, Mask
+from rewardspec.kernels import compiled, kernel
+from rewardspec.product.task_states import Moves, TaskStates, earnings, successor
+
+_TOLERANCE = 1e-12
+_MOST_SWEEPS = 20_000
+
+
+class _Graph(NamedTuple):
+    """The outcomes in order of (obs, action), and the observations that lead to each observation.
+
+    Those of pair `obs * actions + action` run from `first[pair]` to `first[pair + 1]`; and
+    likewise the `sources` of an observation, from `first_source[obs]`.
+    """
+
+    first: Indices
+    chance: Floats
+    terminated: Mask
+    next_obs: Indices
+    label: Indices
+    amounts: Floats
+    first_source: Indices
+    sources: Indices
+    gamma: float
+
+
+def plan(
+    outcomes: NDArray[Any],
+    truths: Sequence[frozenset[str]],
+    amounts: Floats,
+    states: TaskStates,
+    shape: tuple[int, int],
+    gamma: float,
+) -> Floats:
+    """`[obs, action, state]`: the optimal values if the world is as its outcomes were counted.
+
+    An untried action is never chosen, and nothing is expected of an observation where none was tried.
+
+    Args:
+        outcomes: Those of a `WorldModel`.
+        truths: The propositions that each outcome makes true.
+        amounts: `[outcome, function]`, the mean of each function value.
+        states: The tasks.
+        shape: The numbers of observations and of actions.
+        gamma: The discount, below 1.
+    """
+    observations, actions = shape
+    labels: dict[frozenset[str], int] = {}
+    label = np.array([labels.setdefault(true, len(labels)) for true in truths])
+    pair = outcomes["state"] * actions + outcomes["action"]
+    by_pair, by_target = np.argsort(pair, kind="stable"), np.argsort(outcomes["next_state"])
+    graph = _Graph(
+        first=np.searchsorted(pair[by_pair], np.arange(observations * actions + 1)),
+        chance=(outcomes["count"] / np.bincount(pair, outcomes["count"])[pair])[by_pair],
+        terminated=outcomes["terminated"][by_pair],
+        next_obs=outcomes["next_state"][by_pair],
+        label=label[by_pair],
+        amounts=amounts[by_pair],
+        first_source=np.searchsorted(
+            outcomes["next_state"][by_target], np.arange(observations + 1)
+        ),
+        sources=outcomes["state"][by_target],
+        gamma=gamma,
+    )
+    idle = states.idle_values(gamma)
+    q = np.tile(idle, (observations, actions, 1))
+    values, moves = np.tile(idle, (observations, 1)), states.moves_of(list(labels))
+    waiting = np.arange(observations), np.ones(observations, bool)
+    compiled(_iterate, allocates=False)(graph, moves, q, values, *waiting)
+    return q
+
+
+@kernel
+def _iterate(
+    graph: _Graph,
+    moves: Moves,
+    q: Floats,
+    values: Floats,
+    queue: Indices,
+    is_waiting: Mask,
+) -> None:
+    """Back up an observation only when one that it leads to has changed.
+
+    In a deterministic world, values then spread from the rewards like a breadth-first search,
+    so the time grows with the observations, and not also with the distances between them.
+    """
+    observations = len(values)
+    done, queued = 0, observations
+    while done < min(queued, _MOST_SWEEPS * observations):
+        obs = queue[done % observations]
+        done += 1
+        is_waiting[obs] = False
+        if _back_up(graph, moves, q, values, obs):
+            for index in range(graph.first_source[obs], graph.first_source[obs + 1]):
+                source = graph.sources[index]
+                if not is_waiting[source]:
+                    queue[queued % observations], is_waiting[source] = source, True
+                    queued += 1
+
+
+@kernel
+def _back_up(graph: _Graph, moves: Moves, q: Floats, values: Floats, obs: int) -> bool:
+    """Work out one observation's values from those that follow it, and say whether they changed."""
+    _, actions, states = q.shape
+    first = graph.first[obs * actions : (obs + 1) * actions + 1]
+    if first[0] == first[-1]:
+        return False
+    for action in range(actions):
+        q[obs, action] = 0.0 if first[action] < first[action + 1] else -np.inf
+        for outcome in range(first[action], first[action + 1]):
+            label, after = graph.label[outcome], graph.next_obs[outcome]
+            chance, ended = graph.chance[outcome], graph.terminated[outcome]
+            for state in range(states):
+                next_state, terminated, _ = successor(moves, label, state, ended, False)
+                future = 0.0 if terminated else values[after, next_state]
+                earned = earnings(moves, label, state, graph.amounts, outcome)
+                q[obs, action, state] += chance * (earned + graph.gamma * future)
+    changed = False
+    for state in range(states):
+        best = q[obs, 0, state]
+        for action in range(1, actions):
+            best = max(best, q[obs, action, state])
+        if abs(best - values[obs, state]) > _TOLERANCE * abs(best):
+            values[obs, state], changed = best, True
+    return changed

@@ -1,0 +1,113 @@
+"""What `rs.train` hands to a learner: the problem with one seed, and a place for its record."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, TypeVar
+
+import gymnasium as gym
+import numpy as np
+
+from rewardspec.agents.agent import Agent, LearningCurve
+from rewardspec.arguments import whole_number
+from rewardspec.errors import SpecError, did_you_mean
+from rewardspec.evaluation.rollouts import Rollouts
+from rewardspec.labels import Labeller, Labels
+from rewardspec.machine import RewardMachine
+from rewardspec.product.environments import episode_limit
+from rewardspec.shaping import Shaping
+
+_PROGRESS_REPORTS = 100
+
+
+@dataclass
+class Settings:
+    """What every method takes. The docstring of `rs.train` explains all settings."""
+
+    max_episode_steps: int | None = None
+    evaluate_episodes: int = 10
+    max_memory: int = 4 * 10**9
+
+    def __post_init__(self) -> None:
+        if self.max_episode_steps is not None:
+            self.max_episode_steps = whole_number(self.max_episode_steps, "max_episode_steps")
+        self.evaluate_episodes = whole_number(self.evaluate_episodes, "evaluate_episodes")
+        self.max_memory = whole_number(self.max_memory, "max_memory")
+
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+AnyAgent = TypeVar("AnyAgent", bound=Agent)
+
+
+def settings_of(kind: type[AnySettings], method: str, given: Mapping[str, Any]) -> AnySettings:
+    """Keywords of `rs.train` as checked settings. One that the method does not have is refused."""
+    known = sorted(field.name for field in fields(kind))
+    for name in given:
+        if name not in known:
+            hint = did_you_mean(name, [*known, "steps", "gamma", "shaping", "evaluate_every"])
+            raise SpecError(
+                f"The method {method!r} has no setting {name!r}.{hint} "
+                f"Its settings are {', '.join(known)}."
+            )
+    return kind(**given)
+
+
+@dataclass
+class TrainingRun:
+    """The checked arguments of `rs.train`, for one seed.
+
+    Attributes:
+        seen: The learner adds each proposition that is true on a training step.
+        returns: The learner adds, for each step that `is_evaluated`, the return on each task.
+    """
+
+    env: gym.Env[Any, Any]
+    tasks: tuple[RewardMachine, ...]
+    labels: Labels
+    method: str
+    steps: int
+    gamma: float
+    shaping: Shaping | None = None
+    seed: int = 0
+    evaluate_every: int | None = None
+    progress: Callable[[int, int], None] | None = None
+    seen: set[str] = field(default_factory=set, init=False)
+    returns: dict[int, Sequence[float]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def labeller(self) -> Labeller:
+        return Labeller(self.labels, self.tasks)
+
+    def stretches(self) -> Iterator[tuple[int, int]]:
+        """From which step to which to train, in turn. After each, progress is reported."""
+        every = self.evaluate_every or self.steps
+        longest = min(-(-self.steps // _PROGRESS_REPORTS), 1_000_000)
+        done = 0
+        while done < self.steps:
+            start, done = done, min(done + longest, done + every - done % every, self.steps)
+            yield start, done
+            if self.progress:
+                self.progress(done, self.steps)
+
+    def is_evaluated(self, step: int) -> bool:
+        every = self.evaluate_every
+        return every is not None and (step % every == 0 or step == self.steps)
+
+    def rollouts(self, settings: Settings) -> Rollouts:
+        return Rollouts(
+            self.env,
+            self.tasks,
+            self.labels,
+            gamma=self.gamma,
+            seed=self.seed,
+            episodes=settings.evaluate_episodes,
+            max_episode_steps=episode_limit(self.env, settings.max_episode_steps),
+        )
+
+    def finish(self, agent: AnyAgent) -> AnyAgent:
+        """The agent, with the record of this run."""
+        agent.method, agent.gamma = self.method, self.gamma
+        returns = np.array(list(self.returns.values()), float).reshape(-1, len(self.tasks))
+        agent.curve = LearningCurve(np.array(list(self.returns), np.int64), returns)
+        agent.never_true = tuple(sorted(set(self.labeller.propositions) - self.seen))
+        return agent

@@ -1,0 +1,256 @@
+"""Q-learning on the product, QRM, LPOPL, CRM and HRM: one loop, over tables that grow."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from rewardspec.agents.run import Settings, TrainingRun, settings_of
+from rewardspec.agents.tabular.agent import TableAgent, by_task
+from rewardspec.agents.tabular.exploration import TRIES, random_state
+from rewardspec.agents.tabular.greedy import GreedyReturns, greedy_policy
+from rewardspec.agents.tabular.hrm import hrm, options_of
+from rewardspec.agents.tabular.loop import EPISODE_OVER, RUN, STEP, QLearner, Update, loop_with
+from rewardspec.agents.tabular.memory import grown, require_memory
+from rewardspec.agents.tabular.methods import Table, crm, lpopl_states, q_learning, qrm
+from rewardspec.agents.tabular.observations import declared_observations
+from rewardspec.agents.tabular.world import NumberedWorld, below_one
+from rewardspec.arguments import finite, fraction, one_of
+from rewardspec.product.task_states import Moves, TaskStates
+
+_LONGEST_REPLAY = 1000
+_MOST_PATIENCE = 30
+
+
+class Method(NamedTuple):
+    """A tabular method.
+
+    Attributes:
+        counterfactual: Whether states other than the episode's own learn from a step.
+        alike: From the tasks, which of their states are to be one.
+        options: From the states, the number of actions and γ, the options to act through.
+    """
+
+    update: Update
+    counterfactual: bool = True
+    alike: Callable[..., Any] = lambda *_: None
+    options: Callable[..., Any] = lambda *_: None
+
+
+METHODS = {
+    "ql": Method(q_learning, counterfactual=False),
+    "qrm": Method(qrm),
+    "lpopl": Method(qrm, alike=lpopl_states),
+    "crm": Method(crm),
+    "hrm": Method(hrm, options=options_of),
+}
+
+
+@dataclass
+class QSettings(Settings):
+    epsilon: float = 0.1
+    explore: float = 0.5
+    replay: bool = True
+    step_size: float | None = None
+    initial_q: float | None = None
+    ties: Literal["least tried", "first"] = "least tried"
+    preset: Literal["paper"] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.epsilon = fraction(self.epsilon, "epsilon")
+        self.explore = fraction(self.explore, "explore")
+        if self.step_size is not None:
+            self.step_size = fraction(self.step_size, "step_size", may_be_zero=False)
+        if self.initial_q is not None:
+            self.initial_q = finite(self.initial_q, "initial_q")
+        one_of(self.replay, "replay", (True, False))
+        one_of(self.ties, "ties", ("least tried", "first"))
+        one_of(self.preset, "preset", ("paper", None))
+
+
+_PAPER = {
+    "explore": 0.0,
+    "replay": False,
+    "step_size": 1.0,
+    "initial_q": 1.0,
+    "ties": "first",
+    "max_episode_steps": 1000,
+}
+
+
+def learn(run: TrainingRun, **given: Any) -> TableAgent:
+    preset = _PAPER if given.get("preset") == "paper" else {}
+    settings, method = settings_of(QSettings, run.method, preset | given), METHODS[run.method]
+    world = NumberedWorld(run, settings)
+    states = TaskStates(run.tasks, run.shaping, method.alike(run.tasks))
+    tables = _GrowingTables(run, world, states, method, settings)
+    evaluate = GreedyReturns(run, world, states, settings)
+    advance = (_in_tables if world.tables else _through_step)(run, world, tables, method.update)
+
+    for start, stop in run.stretches():
+        advance(stop - start)
+        if run.is_evaluated(stop):
+            run.returns[stop] = evaluate(tables.learner.table.q, tables.learner.table.options)
+
+    learner, table, known = tables.learner, tables.learner.table, len(world.observations)
+    run.seen.update(*(true for true, label in tables.labels.items() if learner.occurred[label]))
+    actions, values = greedy_policy(table.q[:known], table.options, states)
+    values += table.potential[:known]
+    values[~learner.visited[:known]] = np.nan
+    policies = by_task(actions, values, states.of_task)
+    return run.finish(TableAgent(run.tasks, world.observations, world.actions, policies))
+
+
+def _through_step(
+    run: TrainingRun, world: NumberedWorld, tables: "_GrowingTables", update: Update
+) -> Callable[[int], None]:
+    (begin, observe, _), states, action = loop_with(update), tables.states, EPISODE_OVER
+
+    def advance(steps: int) -> None:
+        nonlocal action
+        for _ in range(steps):
+            if action == EPISODE_OVER:
+                obs = world.reset()
+                tables.admit(obs, world.obs)
+                action = begin(tables.learner, obs)
+            experience, obs, terminated, truncated = world.step(action)
+            true = run.labeller(experience)
+            label = tables.label(true)
+            tables.admit(obs, experience.next_obs, terminated)
+            if states.functions:
+                now = tables.learner.run[0]
+                only = None if now["counterfactual"] else now["state"]
+                amounts = states.amounts(true, experience, only)
+                tables.learner.table.amounts[now["remembered"]] = amounts
+            action = observe(tables.learner, obs, label, terminated, truncated)
+
+    return advance
+
+
+def _in_tables(
+    run: TrainingRun, world: NumberedWorld, tables: "_GrowingTables", update: Update
+) -> Callable[[int], None]:
+    """Training that never leaves compiled code."""
+    assert world.tables
+    outcomes, random = world.tables, random_state(run.seed, 2)
+    tables.make_room(len(outcomes.start))
+    goes_on = np.diff(outcomes.start, prepend=0) > 0
+    goes_on[outcomes.next_obs[~outcomes.terminated]] = True
+    for obs, is_live in enumerate(goes_on.tolist()):
+        tables.admit(world.observations.number(obs), obs, terminated=not is_live)
+    labels = np.array([tables.label(true) for true in world.labels])
+    outcomes, run_steps = outcomes._replace(label=labels[outcomes.label]), loop_with(update)[2]
+    return lambda steps: run_steps(tables.learner, outcomes, random, steps)  # type: ignore[no-any-return]
+
+
+class _GrowingTables:
+    """A `QLearner`, replaced by a larger one when new observations or labels need room."""
+
+    def __init__(
+        self,
+        run: TrainingRun,
+        world: NumberedWorld,
+        states: TaskStates,
+        method: Method,
+        settings: QSettings,
+    ) -> None:
+        self.states, self._max_memory = states, settings.max_memory
+        self.labels: dict[frozenset[str], int] = {}
+        self._with_extra: set[int] = set()
+
+        gamma, actions, size = below_one(run.gamma), len(world.actions), states.end + 1
+        options, owners = method.options(states, actions, gamma), np.arange(size)
+        if options:
+            owners = np.repeat(owners, np.diff(options.first))
+        self._idle = self._initial = states.idle_values(gamma)[owners]
+        if settings.initial_q is not None:
+            self._initial = np.where(owners == states.end, 0.0, settings.initial_q)
+
+        counted = 1 if method.counterfactual else size
+        per_action = 8 * len(owners) * (2 if options else 1) + TRIES.itemsize * counted
+        self._bytes_each = actions * per_action + 32 * size
+        declared = declared_observations(run.env.observation_space)
+        require_memory(declared, "observations", self._bytes_each, settings.max_memory)
+
+        amounts = np.zeros((_LONGEST_REPLAY, len(states.functions)))
+        self.learner = QLearner(
+            Table(
+                q=np.zeros((0, actions, len(owners))),
+                options=options,
+                potential=np.zeros((0, size)),
+                moves=states.moves_of([frozenset()]),
+                amounts=amounts if states.functions else None,
+                best=np.zeros(len(owners)),
+                possible=np.zeros(size, bool),
+                gamma=gamma,
+                discount=states.discount if states.discount > run.gamma else gamma,
+            ),
+            tries=np.zeros((0, counted, actions), TRIES),
+            history=np.zeros(_LONGEST_REPLAY, STEP),
+            visited=np.zeros(0, bool),
+            occurred=np.zeros(1, bool),
+            starts=states.starts,
+            run=np.zeros(1, RUN),
+        )
+        # A long horizon needs large steps for longer. Replay uses each sample twice.
+        patience = min((1 - gamma) ** -0.5, _MOST_PATIENCE)
+        for name, value in {
+            "random": random_state(run.seed, 1),
+            "epsilon": settings.epsilon,
+            "explore": settings.explore,
+            "exploring_credit": settings.explore,
+            "step_size": settings.step_size or 0,
+            "patience": patience if settings.replay else 2 * patience,
+            "max_episode_steps": world.max_episode_steps,
+            "replay": settings.replay,
+            "first_on_ties": settings.ties == "first",
+            "counterfactual": method.counterfactual,
+            "action": EPISODE_OVER,
+        }.items():
+            self.learner.run[name] = value
+
+    def admit(self, number: int, obs: Any, terminated: bool = False) -> None:
+        """Make room for an observation, and add the user's potential if it is needed there."""
+        if number == len(self.learner.visited):
+            self.make_room(self._next_length(number, "observations", self._bytes_each))
+        if self.states.extra_at and not terminated and number not in self._with_extra:
+            self._with_extra.add(number)
+            self.learner.table.potential[number] = self.states.potential_with(
+                self.states.extra(obs)
+            )
+
+    def label(self, true: frozenset[str]) -> int:
+        """The number of a label, whose moves are worked out when it is first seen."""
+        if true not in self.labels:
+            label = self.labels[true] = len(self.labels)
+            if label == len(self.learner.occurred):
+                self._add_labels()
+            for table, moves in zip(self.learner.table.moves, self.states.moves(true), strict=True):
+                table[label] = moves
+        return self.labels[true]
+
+    def make_room(self, length: int) -> None:
+        """Lengthen the tables to this many observations."""
+        learner, table, options = self.learner, self.learner.table, self.learner.table.options
+        table = table._replace(
+            q=grown(table.q, length, self._initial),
+            potential=grown(table.potential, length, self.states.potential),
+            options=options
+            and options._replace(control=grown(options.control, length, self._idle)),
+        )
+        tries, visited = grown(learner.tries, length), grown(learner.visited, length)
+        self.learner = learner._replace(table=table, tries=tries, visited=visited)
+
+    def _add_labels(self) -> None:
+        table, occurred = self.learner.table, self.learner.occurred
+        length = self._next_length(len(occurred), "labels", sum(t[0].nbytes for t in table.moves))
+        moves = Moves._make(grown(part, length) for part in table.moves)
+        self.learner = self.learner._replace(
+            table=table._replace(moves=moves), occurred=grown(occurred, length)
+        )
+
+    def _next_length(self, length: int, what: str, bytes_each: int) -> int:
+        require_memory(length + 1, what, bytes_each, self._max_memory)
+        return min(length + length // 2 + 16, self._max_memory // bytes_each)

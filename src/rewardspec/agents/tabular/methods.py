@@ -1,0 +1,159 @@
+"""What one step teaches each tabular method. Each returns whether any value changed."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from rewardspec.arrays import Floats, Mask
+from rewardspec.automata import Ints
+from rewardspec.automata.across import equivalent_across
+from rewardspec.kernels import kernel
+from rewardspec.machine import Fired, RewardMachine
+from rewardspec.product.step import settle
+from rewardspec.product.task_states import Moves, earnings, successor
+
+
+class Table(NamedTuple):
+    """Action values, and what their targets are made of.
+
+    Attributes:
+        q: `[obs, action, state]`, as shaped. Under HRM, the last axis is the option.
+        options: HRM's; otherwise `None`.
+        potential: `[obs, state]`, Φ.
+        moves: `[label, state]`, the step's tables.
+        amounts: `[step, function]`, what each function value came to on the latest steps; `None` if
+            the tasks have none, which takes their loop out of the compiled update.
+        best: Room for a value for each index of the last axis of `q`.
+        possible: Room for a truth value for each state.
+        discount: The γ of the shaping term.
+    """
+
+    q: Floats
+    options: Any
+    potential: Floats
+    moves: Moves
+    amounts: Any
+    best: Floats
+    possible: Mask
+    gamma: float
+    discount: float
+
+
+class Sample(NamedTuple):
+    """One step, in numbers, from which to learn.
+
+    Attributes:
+        state: The state that the episode was really in.
+        is_first: Whether it began an episode, and so has no `previous_label`.
+        terminated: The environment's own verdict. A truncation is none.
+        place: Its index in `Table.amounts`.
+    """
+
+    obs: int
+    state: int
+    action: int
+    next_obs: int
+    label: int
+    previous_label: int
+    is_first: bool
+    terminated: bool
+    place: int
+    step_size: float
+
+
+@kernel
+def q_learning(table: Table, sample: Sample) -> bool:
+    """Q-learning on the product (Watkins 1989): only the state that the agent was in learns."""
+    next_state, reward, terminated = outcome(table, sample, sample.state)
+    action = best_action(table.q, sample.next_obs, next_state)
+    future = 0.0 if terminated else table.q[sample.next_obs, action, next_state]
+    return move_towards(table.q, sample, sample.state, reward + table.gamma * future)
+
+
+@kernel
+def qrm(table: Table, sample: Sample) -> bool:
+    """QRM (Toro Icarte et al. 2018): every state of every task learns from the step."""
+    best, changed = table.best, False
+    _fill_best(table.q[sample.next_obs], best)
+    for state in range(len(best) - 1):
+        next_state, reward, terminated = outcome(table, sample, state)
+        future = 0.0 if terminated else best[next_state]
+        changed |= move_towards(table.q, sample, state, reward + table.gamma * future)
+    return changed
+
+
+@kernel
+def crm(table: Table, sample: Sample) -> bool:
+    """CRM (Toro Icarte et al. 2022): QRM for the states that the previous label can lead to."""
+    best, changed = table.best, False
+    _fill_best(table.q[sample.next_obs], best)
+    for state in range(len(best)):
+        table.possible[state] = sample.is_first
+    for state in table.moves.next[sample.previous_label]:
+        table.possible[state] = True
+    for state in range(len(best) - 1):
+        if table.possible[state]:
+            next_state, reward, terminated = outcome(table, sample, state)
+            future = 0.0 if terminated else best[next_state]
+            changed |= move_towards(table.q, sample, state, reward + table.gamma * future)
+    return changed
+
+
+def lpopl_states(tasks: tuple[RewardMachine, ...]) -> Ints:
+    """LPOPL (Toro Icarte et al. 2018) is QRM with one state wherever the same is left to do."""
+
+    def without_names(task: RewardMachine, fired: Fired) -> tuple[float, ...]:
+        paid = [task.rewards[index] for index in sorted(fired)]
+        return sum(r.constant for r in paid), *sorted(
+            id(r.value) for r in paid if callable(r.value)
+        )
+
+    outputs = [tuple(without_names(t, fired) for fired in t.automaton.outputs) for t in tasks]
+    return equivalent_across(
+        [replace(task.automaton, outputs=own) for task, own in zip(tasks, outputs, strict=True)]  # type: ignore[arg-type]
+    )
+
+
+@kernel
+def outcome(table: Table, sample: Sample, state: int) -> tuple[int, float, bool]:
+    """The step as it would have been in a state: the next state, r + F, and if it terminates."""
+    next_state, terminated, _ = successor(
+        table.moves, sample.label, state, sample.terminated, False
+    )
+    earned = earnings(table.moves, sample.label, state, table.amounts, sample.place)
+    before, after = table.potential[sample.obs, state], table.potential[sample.next_obs, next_state]
+    return next_state, settle(earned, terminated, table.discount, before, after), terminated
+
+
+@kernel
+def move_towards(values: Floats, sample: Sample, state: int, target: float) -> bool:
+    old: float = values[sample.obs, sample.action, state]
+    new = (1 - sample.step_size) * old + sample.step_size * target
+    values[sample.obs, sample.action, state] = new
+    return new != old
+
+
+@kernel
+def best_action(q: Floats, obs: int, state: int) -> int:
+    """The first of the best actions."""
+    best = 0
+    for action in range(1, q.shape[1]):
+        if q[obs, action, state] > q[obs, best, state]:
+            best = action
+    return best
+
+
+@kernel
+def _fill_best(q: Floats, best: Floats) -> None:
+    """The maximum of `[action, state]` over actions: four at a time, in a loop that vectorises."""
+    last = len(q) - 1
+    for first in range(0, len(q), 4):
+        a, b = q[first], q[min(first + 1, last)]
+        c, d = q[min(first + 2, last)], q[min(first + 3, last)]
+        for state in range(len(best)):
+            highest = _higher(_higher(a[state], b[state]), _higher(c[state], d[state]))
+            best[state] = _higher(highest, best[state]) if first else highest
+
+
+@kernel
+def _higher(one: float, other: float) -> float:
+    return one if one > other else other

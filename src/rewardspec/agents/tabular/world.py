@@ -1,0 +1,56 @@
+"""An environment as a tabular learner sees it: numbered observations and actions."""
+
+from typing import Any
+
+from rewardspec.agents.actions import action_at, actions_of
+from rewardspec.agents.run import Settings, TrainingRun
+from rewardspec.agents.tabular.observations import ObservationNumbers, bounds_of
+from rewardspec.product.environments import episode_limit, offered, snapshot
+from rewardspec.product.tables import Outcomes, WorldTables
+from rewardspec.rewards import Experience
+
+
+class NumberedWorld:
+    """Steps an environment. The first reset seeds it.
+
+    Attributes:
+        tables: The world's own, if to follow them is exactly to step it and label the step. Their
+            probabilities are running sums, from which `draw` picks.
+        labels: The true propositions for each label of those tables.
+    """
+
+    def __init__(self, run: TrainingRun, settings: Settings) -> None:
+        self._env = run.env
+        self._seed: int | None = run.seed
+        # Actions first: if they are refused, the deep learners would be no remedy either.
+        self.actions = actions_of(run.env.action_space)
+        self.observations = ObservationNumbers(bounds_of(run.env.observation_space))
+        self.max_episode_steps = episode_limit(run.env, settings.max_episode_steps)
+        self.obs: Any = None
+        # A function of the user's may count, draw or look anywhere, so it is never tabulated.
+        functions = [r.value for task in run.tasks for r in task.rewards if callable(r.value)]
+        tables = run.labels is None and not functions and offered(run.env, "tables", WorldTables)
+        self.tables = _with_running_sums(tables.outcomes(run.env)) if tables else None
+        self.labels = [run.labeller.true_in(label) for label in tables.labels] if tables else []
+
+    def reset(self) -> int:
+        obs, _ = self._env.reset(seed=self._seed)
+        self.obs, self._seed = snapshot(obs), None
+        return self.observations.number(obs)
+
+    def step(self, action_number: int) -> tuple[Experience, int, bool, bool]:
+        """The step, the next observation's number, and whether it terminated, and was truncated."""
+        action = action_at(self.actions, action_number)
+        next_obs, _, terminated, truncated, info = self._env.step(action)
+        experience = Experience(self.obs, action, snapshot(next_obs), info)
+        self.obs = experience.next_obs
+        return experience, self.observations.number(next_obs), bool(terminated), bool(truncated)
+
+
+def _with_running_sums(tables: Outcomes) -> Outcomes:
+    return tables._replace(start=tables.start.cumsum(), probability=tables.probability.cumsum(-1))
+
+
+def below_one(gamma: float) -> float:
+    """Undiscounted, to put a reward off ties with collecting it, so a policy might never arrive."""
+    return min(gamma, 1 - 1e-6)

@@ -1,0 +1,1 @@
+"""What a policy earns, and what its episodes look like."""

@@ -1,0 +1,54 @@
+"""What an environment is beneath its wrappers, and what it offers in place of its own `step`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+_EPISODE_WITHOUT_LIMIT = 1000
+_TRANSPARENT = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+
+
+def wrappers_of(env: gym.Env[Any, Any]) -> Iterator[gym.Env[Any, Any]]:
+    """The environment's wrappers, from the outside in."""
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+
+
+def episode_limit(env: gym.Env[Any, Any], max_episode_steps: int | None) -> int:
+    """Where to cut an episode short: at the lowest limit that anyone set, or else a default."""
+    limits = [
+        wrapper._max_episode_steps
+        for wrapper in wrappers_of(env)
+        if isinstance(wrapper, gym.wrappers.TimeLimit)
+    ]
+    limits += [max_episode_steps] if max_episode_steps else []
+    return min(limits, default=_EPISODE_WITHOUT_LIMIT)
+
+
+def offered(env: gym.Env[Any, Any], attribute: str, kind: type) -> Any:
+    """The model that an environment keeps under this name, if to follow it is to step `env`.
+
+    A model describes the `step` and `reset` that were written with it. So it is not used beneath a
+    wrapper that may do more than count steps, nor where one of the two has been overridden.
+    """
+    wrappers, world = list(wrappers_of(env)), env.unwrapped
+    owners = [world, *wrappers, *(base for base in type(world).__mro__ if base is not gym.Env)]
+    is_overridden = any(sum(name in vars(o) for o in owners) > 1 for name in ("step", "reset"))
+    if is_overridden or any(type(wrapper) not in _TRANSPARENT for wrapper in wrappers):
+        return None
+    model = getattr(world, attribute, None)
+    return model if isinstance(model, kind) else None
+
+
+def snapshot(obs: Any) -> Any:
+    """A copy of an observation that stays as it is when an environment reuses its buffers."""
+    if isinstance(obs, np.ndarray):
+        return obs.copy()
+    if isinstance(obs, dict):
+        return {key: snapshot(part) for key, part in obs.items()}
+    if type(obs) in (tuple, list):
+        return type(obs)(map(snapshot, obs))
+    return obs

@@ -1,0 +1,247 @@
+"""What a step pays, and whether it ends the episode. Everything else calls this, or its tables.
+
+`ending` and `settle` are the rule itself, in arithmetic that serves numbers, NumPy, JAX and numba.
+`Rules` applies it to one machine: for one step, for an array of steps, or from all states at once.
+"""
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rewardspec.arguments import finite
+from rewardspec.arrays import Indices
+from rewardspec.errors import SpecError
+from rewardspec.kernels import kernel
+from rewardspec.machine import Fired, Machine
+from rewardspec.rewards import Experience
+from rewardspec.shaping import Shaping, shaping_term
+
+_MOST_REMEMBERED = 2**16
+
+
+@kernel
+def ending(machine_ends: Any, env_terminated: Any, truncated: Any) -> tuple[Any, Any]:
+    """Whether nothing can be earned after a step, and whether the episode is over.
+
+    A truncation only stops the episode: values still bootstrap, and the potential is kept.
+    """
+    terminated = machine_ends | env_terminated
+    return terminated, terminated | truncated
+
+
+@kernel
+def settle(earned: Any, terminated: Any, discount: Any, potential: Any, next_potential: Any) -> Any:
+    """The reward that a learner gets: what the step earned, and the shaping term."""
+    return earned + shaping_term(discount, potential, next_potential, terminated)
+
+
+class Transition(NamedTuple):
+    """One step of the environment and the machine together, or arrays of them.
+
+    Attributes:
+        state: The next machine state.
+        reward: All that the step pays, shaping included.
+        terminated: Whether nothing can be earned after it.
+        done: Whether it is terminated or truncated.
+        paid: The rewards paid: their indices, or for arrays a mask along one more axis.
+        amounts: What they came to: by name, or for arrays the function values along one more axis.
+        potential: Φ after the step, which the caller of `Rules.step` hands to the next one.
+    """
+
+    state: Any
+    reward: Any
+    terminated: Any
+    done: Any
+    paid: Any
+    amounts: Any
+    potential: Any
+
+
+class MachineMoves(NamedTuple):
+    """The machine's part of some steps: `paid` is a mask, and `constant` sums what is a number."""
+
+    state: Any
+    paid: Any
+    constant: Any
+    ends: Any
+
+
+class Rules:
+    """A machine with the settings of `rs.wrap`.
+
+    Attributes:
+        functions: The indices of the rewards whose values are functions.
+        potentials: The machine's part of Φ, for each state.
+        summary: A few plain values by which a replay buffer tells that it has the same settings.
+    """
+
+    def __init__(
+        self,
+        machine: Machine,
+        shaping: Shaping | None = None,
+        env_reward: float = 0.0,
+        terminate: bool = True,
+    ) -> None:
+        if not isinstance(machine, Machine):
+            raise SpecError(
+                f"The task must be one machine, not {machine!r}. Make it with rs.compile(formula) "
+                "or rs.load(path); a + b is the machine that pays both."
+            )
+        if not isinstance(shaping, Shaping | None):
+            raise SpecError(
+                f"shaping is rs.Shaping(gamma), with the learner's discount; not {shaping!r}."
+            )
+        if not isinstance(terminate, bool):
+            raise SpecError(f"terminate is True or False, not {terminate!r}.")
+        self.machine, self.shaping, self.terminate = machine, shaping, terminate
+        self.env_reward = finite(env_reward, "env_reward, the weight of the environment's reward,")
+        self.functions = [i for i, reward in enumerate(machine.rewards) if callable(reward.value)]
+        self.constants = np.array([reward.constant for reward in machine.rewards])
+        self.discount = shaping.discount if shaping else 1.0
+        self.has_extra_potential = shaping is not None and shaping.extra is not None
+        self.potentials = np.zeros(machine.num_states)
+        if shaping:
+            self.potentials = shaping.machine_potentials(machine)  # type: ignore[arg-type]
+        identity = machine.num_states, machine.propositions, self.constants.tolist()
+        checksum = zlib.crc32(repr(identity).encode())
+        self.summary = (checksum, shaping and shaping.gamma, self.env_reward, terminate)
+        self._final_rewards = np.array([reward.ends for reward in machine.rewards], bool)
+        self._remembered: dict[tuple[int, frozenset[str]], tuple[int, Fired, Any, bool]] = {}
+
+    @property
+    def can_end(self) -> bool:
+        """Whether the machine may end an episode."""
+        return bool(self._ends(self.machine.terminal is not None, self._final_rewards.any()))
+
+    @property
+    def live_states(self) -> Indices:
+        """The states in which an episode can go on."""
+        states = np.arange(self.machine.num_states)
+        return states[~self._ends(states == self.machine.terminal, np.False_)]
+
+    def potential(self, obs: Any, state: int) -> float:
+        """Φ(obs, state), for an episode that goes on."""
+        if self.shaping is None:
+            return 0.0
+        return self.potentials.item(state) + self.shaping.extra_potential(obs, state)
+
+    def step(
+        self,
+        state: int,
+        true: frozenset[str],
+        experience: Experience,
+        env_reward: Any = 0.0,
+        env_terminated: bool = False,
+        truncated: bool = False,
+        potential: float = 0.0,
+        amounts: dict[str, float] | None = None,
+    ) -> Transition:
+        """The scalar form. Given `amounts`, as from a recorded step, it calls no function value."""
+        move = self._remembered.get((state, true)) or self._remember(state, true)
+        next_state, fired, constants, ends = move
+        if amounts is None and (amounts := constants) is None:
+            paid = [self.machine.rewards[index] for index in sorted(fired)]
+            amounts = {reward.name: reward.amount(experience) for reward in paid}
+        terminated, done = ending(ends, env_terminated, truncated)
+        reward, next_potential = math.fsum(amounts.values()), 0.0
+        if self.env_reward:
+            reward += self.env_reward * float(env_reward)
+        if self.shaping:
+            next_potential = 0.0 if terminated else self.potential(experience.next_obs, next_state)
+            reward = settle(reward, terminated, self.discount, potential, next_potential)
+        return Transition(next_state, reward, terminated, done, fired, amounts, next_potential)
+
+    def step_batch(
+        self,
+        state: Any,
+        moves: MachineMoves,
+        env_reward: Any = 0.0,
+        env_terminated: Any = False,
+        truncated: Any = False,
+        *,
+        amounts: Any = None,
+        experiences: Sequence[Experience | None] = (),
+        xp: Any = np,
+    ) -> Transition:
+        """The array form, in the library `xp`.
+
+        Args:
+            state: The machine states, in any shape.
+            moves: `self.moves(state, truths)`.
+            amounts: `[..., function]`, what each function value comes to if it is paid.
+            experiences: One for each index of the first axis, or `None` where no step was taken.
+                They serve the user's potential, and the function values if there are no `amounts`.
+        """
+        terminated, done = ending(moves.ends, xp.asarray(env_terminated, bool), truncated)
+        earned = moves.constant
+        if self.functions:
+            paid = moves.paid[..., np.array(self.functions)]
+            amounts = self._amounts(paid, experiences) if amounts is None else amounts
+            amounts = xp.where(paid, amounts, 0)
+            earned = earned + amounts.sum(axis=-1)
+        if self.env_reward:
+            earned = earned + self.env_reward * env_reward
+        before, after = (xp.asarray(self.potentials)[each] for each in (state, moves.state))
+        for row, experience in enumerate(experiences if self.has_extra_potential else ()):
+            if experience is not None:
+                before[row] = self.potential(experience.obs, int(state[row]))
+                if not terminated[row]:
+                    after[row] = self.potential(experience.next_obs, int(moves.state[row]))
+        reward = settle(earned, terminated, self.discount, before, after)
+        return Transition(moves.state, reward, terminated, done, moves.paid, amounts, after)
+
+    def step_all(
+        self,
+        labels: Sequence[frozenset[str]],
+        experiences: Sequence[Experience],
+        env_reward: Any,
+        env_terminated: Any,
+    ) -> Transition:
+        """The all-states form: `[step, state]`. Φ has only the machine's part."""
+        numbers = {true: number for number, true in enumerate(set(labels))}
+        by_label = map(np.stack, zip(*map(self.moves_from_all, numbers), strict=True))
+        moves = MachineMoves(*(part[[numbers[true] for true in labels]] for part in by_label))
+        amounts = self._amounts(moves.paid[..., self.functions].any(axis=1), experiences)
+        states, from_env = np.arange(self.machine.num_states), (env_reward, env_terminated)
+        columns = (part[:, None] for part in from_env)
+        return self.step_batch(states, moves, *columns, amounts=amounts[:, None])
+
+    def moves(self, state: Any, truths: Mapping[str, Any], xp: Any = np) -> MachineMoves:
+        """What the machine does in arrays of states, on an array for each proposition."""
+        return self.moves_to(*self.machine.advance_batch(state, truths, xp), xp)
+
+    def moves_from_all(self, true: frozenset[str]) -> MachineMoves:
+        """What the machine does on one label, in each of its states."""
+        return self.moves_to(*self.machine.advance_all(true))
+
+    def moves_to(self, next_state: Any, paid: Any, xp: Any = np) -> MachineMoves:
+        """The moves that lead to these states and pay these rewards."""
+        terminal = -1 if self.machine.terminal is None else self.machine.terminal
+        ends = self._ends(next_state == terminal, (paid & self._final_rewards).any(axis=-1))
+        return MachineMoves(next_state, paid, (paid * xp.asarray(self.constants)).sum(-1), ends)
+
+    def _ends(self, is_terminal: Any, pays_a_final_reward: Any) -> Any:
+        """Where the environment's reward counts, a terminal state leaves something to earn."""
+        return self.terminate & (pays_a_final_reward if self.env_reward else is_terminal)
+
+    def _amounts(self, paid: Any, experiences: Sequence[Experience | None]) -> Any:
+        """`[step, function]`. A function is called only where it is paid."""
+        amounts = np.zeros(paid.shape)
+        for row, function in zip(*paid.nonzero(), strict=True):
+            if (experience := experiences[row]) is not None:
+                reward = self.machine.rewards[self.functions[function]]
+                amounts[row, function] = reward.amount(experience)
+        return amounts
+
+    def _remember(self, state: int, true: frozenset[str]) -> tuple[int, Fired, Any, bool]:
+        """The next state, the rewards paid, their amounts if all are numbers, and if it ends."""
+        next_state, fired = self.machine.advance(state, true)
+        paid = [self.machine.rewards[index] for index in sorted(fired)]
+        amounts = {r.name: r.constant for r in paid} if fired.isdisjoint(self.functions) else None
+        ends = self._ends(next_state == self.machine.terminal, any(r.ends for r in paid))
+        if len(self._remembered) == _MOST_REMEMBERED:
+            self._remembered.clear()
+        return self._remembered.setdefault((state, true), (next_state, fired, amounts, ends))

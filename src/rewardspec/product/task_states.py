@@ -1,0 +1,210 @@
+"""The live states of several tasks under one numbering, and the step's tables over them.
+
+In the learners, a *state* is one of these numbers, `q` is a machine's own number for it, and the
+environment's state is `obs`. The number after the last state, `end`, stands for a task that is over.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardspec.arrays import Floats
+from rewardspec.kernels import kernel
+from rewardspec.machine import Fired, Machine
+from rewardspec.product.step import Fired, MachineMoves, Rules, ending, settle
+from rewardspec.rewards import Experience, Reward
+from rewardspec.shaping import Shaping
+
+_IDLE_DOUBLINGS = 10
+
+
+class Moves(NamedTuple):
+    """What a label does in each state. With more axes in front, what each of many labels does.
+
+    Attributes:
+        next: The state that follows.
+        reward: The sum of the constant rewards that are paid.
+        pays: `[state, function]`, how many times each function value is paid.
+    """
+
+    next: Any
+    reward: Any
+    pays: Any
+
+
+class TaskStates:
+    """Numbers the states in which an episode can go on, task after task.
+
+    Two are equal if they step alike, so that JAX can reuse the code that it compiled for one.
+
+    Attributes:
+        of_task: For each task, the state that each `q` is.
+        task: For each state, its task.
+        q: For each state, its number in that task's machine.
+        starts: The state in which each task begins.
+        functions: One reward for each distinct function value.
+        potential: For each state and `end`, the machine's part of Φ.
+        extra_at: The values of `q` at which the user's potential is needed.
+    """
+
+    def __init__(
+        self, tasks: Sequence[Machine], shaping: Shaping | None = None, alike: Any = None
+    ) -> None:
+        """`alike` has a number for each `q` of each task in turn. Equal ones become one state."""
+        self.tasks, self.shaping = tuple(tasks), shaping
+        self._rules = [Rules(task, shaping) for task in tasks]
+        self.propositions = sorted({name for task in tasks for name in task.propositions})
+        functions = {id(r.value): r for task in tasks for r in task.rewards if callable(r.value)}
+        self.functions: list[Reward] = list(functions.values())
+        self._uses = [
+            np.array([[r.value is f.value for f in self.functions] for r in task.rewards], float)
+            for task in tasks
+        ]
+
+        offsets = np.cumsum([0, *(task.num_states for task in tasks)])
+        live = np.concatenate(
+            [at + r.live_states for at, r in zip(offsets, self._rules, strict=False)]
+        )
+        kinds = live if alike is None else alike[live]
+        _, first, state = np.unique(kinds, return_index=True, return_inverse=True)
+        self.end, self._kept = len(first), live[first]
+        states = np.full(offsets[-1], self.end, np.int32)
+        states[live] = state
+        self.of_task = np.split(states, offsets[1:-1])
+        self.task = offsets.searchsorted(self._kept, side="right") - 1
+        self.q = self._kept - offsets[self.task]
+        self.starts = np.array([own[t.initial] for own, t in zip(self.of_task, tasks, strict=True)])
+
+        self.potential = self.gather([rules.potentials for rules in self._rules])
+        self.discount = self._rules[0].discount
+        self.extra_at: list[int] = sorted(set(self.q.tolist())) if shaping and shaping.extra else []
+        self.moves: Callable[[frozenset[str]], Moves] = lru_cache(256)(self._moves_on)
+        self._identity = self.tasks, self.potential.tobytes(), self.discount, bool(self.extra_at)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TaskStates) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def gather(self, by_task: Sequence[NDArray[Any]], at_end: Any = 0) -> NDArray[Any]:
+        """From a value for each `q` of each task, the value for each state and `end`."""
+        live = np.concatenate(by_task)[self._kept]
+        return np.concatenate([live, np.full((1, *live.shape[1:]), at_end, live.dtype)])
+
+    def moves_of(self, labels: Sequence[frozenset[str]]) -> Moves:
+        """The `moves` of several labels, along a new first axis: the tables for `outcome`."""
+        return Moves(*map(np.stack, zip(*map(self.moves, labels), strict=True)))
+
+    def moves_batch(self, truths: Any, xp: Any) -> Moves:
+        """`[..., state]` without `end`, from `[..., proposition]`. No label is ever listed."""
+        by_name = {name: truths[..., n, None] for n, name in enumerate(self.propositions)}
+        parts = []
+        for number, rules in enumerate(self._rules):
+            own = self.q[self.task == number]
+            moves = rules.moves(xp.broadcast_to(own, (*truths.shape[:-1], len(own))), by_name, xp)
+            parts.append(self._renumbered(number, moves, xp))
+        return Moves(*(xp.concatenate(part, truths.ndim - 1) for part in zip(*parts, strict=True)))
+
+    def edge(self, task: int, next_q: int, fired: Fired) -> Moves:
+        """The move along one edge of a task's machine."""
+        paid = np.isin(np.arange(len(self.tasks[task].rewards)), list(fired))
+        return self._renumbered(task, self._rules[task].moves_to(next_q, paid), np)
+
+    def step_all(
+        self, moves: Moves, amounts: Any, env_terminated: Any, extras: Sequence[Any], xp: Any
+    ) -> tuple[Any, Any, Any]:
+        """`[..., state]`: what follows or `end`, what is earned, and that with shaping.
+
+        Args:
+            moves: From `moves_batch`.
+            amounts: `[..., function]`, what each function value comes to if it is paid.
+            extras: `[..., q]`, the user's potential at each of `extra_at`, before and after.
+        """
+        terminated, _ = ending(moves.next == self.end, env_terminated[..., None], False)
+        paid = xp.where(moves.pays > 0, moves.pays * amounts[..., None, :], 0)
+        earned = moves.reward + paid.sum(axis=-1)
+        before, after = self.potential[:-1], xp.asarray(self.potential)[moves.next]
+        if self.extra_at:
+            before, after = (self.potential_with(extra, xp) for extra in extras)
+            before = before[..., :-1]
+            after = xp.where(terminated, 0, xp.take_along_axis(after, moves.next, axis=-1))
+        reward = settle(earned, terminated, self.discount, before, after)
+        return xp.where(terminated, self.end, moves.next), earned, reward
+
+    def follow(
+        self, state: int, true: frozenset[str], env_terminated: bool, truncated: bool
+    ) -> tuple[int, bool]:
+        """The next state of one episode, and whether that is over."""
+        next_state = self.moves(true).next.item(state)
+        return next_state, ending(next_state == self.end, env_terminated, truncated)[1]
+
+    def amounts(
+        self, true: frozenset[str], experience: Experience, state: int | None = None
+    ) -> list[float]:
+        """Each function value on a step. It is called only if some state, or this one, pays it."""
+        if not self.functions:
+            return []
+        pays = self.moves(true).pays
+        are_paid = pays.any(axis=0) if state is None else pays[state]
+        return [
+            reward.amount(experience) if is_paid else 0.0
+            for reward, is_paid in zip(self.functions, are_paid, strict=True)
+        ]
+
+    def extra(self, obs: Any) -> Floats:
+        """The user's potential of an observation, at each of `extra_at`."""
+        shaping: Any = self.shaping
+        return np.array([shaping.extra_potential(obs, q) for q in self.extra_at])
+
+    def potential_with(self, extra: Any, xp: Any = np) -> Any:
+        """`[..., state]` with `end`: all of Φ, given what `extra` returns."""
+        places = np.append(np.searchsorted(self.extra_at, self.q), 0)
+        return self.potential + xp.where(np.arange(len(places)) < self.end, extra[..., places], 0)
+
+    def idle_values(self, gamma: float) -> Floats:
+        """The return from each state if nothing is ever true again.
+
+        Measured from here, a task with running costs looks like one with a prize at its end, and
+        the scale of the rewards makes no difference. So it is where values start.
+        """
+        next_state, values, _ = self.moves(frozenset())
+        for _ in range(_IDLE_DOUBLINGS):
+            values, next_state = values + gamma * values[next_state], next_state[next_state]
+            gamma *= gamma
+        return np.asarray(values)
+
+    def _moves_on(self, true: frozenset[str]) -> Moves:
+        parts = [self._renumbered(n, r.moves_from_all(true), np) for n, r in enumerate(self._rules)]
+        next_state, reward, pays = zip(*parts, strict=True)
+        # Unsigned indices spare compiled code a test for negative ones.
+        unsigned = self.gather(next_state, self.end).astype(np.uint32)
+        return Moves(unsigned, self.gather(reward), self.gather(pays))
+
+    def _renumbered(self, task: int, moves: MachineMoves, xp: Any) -> Moves:
+        next_state = xp.where(moves.ends, self.end, xp.asarray(self.of_task[task])[moves.state])
+        uses = self._uses[task].reshape(moves.paid.shape[-1], len(self.functions))
+        return Moves(next_state, moves.constant, moves.paid @ xp.asarray(uses))
+
+
+@kernel
+def earnings(moves: Moves, label: int, state: int, amounts: Floats | None, step: int) -> float:
+    """What a label earns in a state, by the tables, with `amounts[step]` for the function values."""
+    earned: float = moves.reward[label, state]
+    if amounts is not None:
+        for function in range(amounts.shape[1]):
+            earned += moves.pays[label, state, function] * amounts[step, function]
+    return earned
+
+
+@kernel
+def successor(
+    moves: Moves, label: int, state: int, env_terminated: bool, truncated: bool
+) -> tuple[int, bool, bool]:
+    """By the tables: the next state, and whether the step is terminated, and done."""
+    next_state = moves.next[label, state]
+    terminated, done = ending(next_state == moves.next.shape[1] - 1, env_terminated, truncated)
+    return next_state, terminated, done
