@@ -17,7 +17,7 @@ import pytest
 from support.fuzzing import json_mutants, mutants
 
 import rewardspec as rs
-from rewardspec.analysis.trace_text import read_trace, spell_trace
+from rewardspec.analysis.traces import read_trace, spell_trace
 
 FIXTURES = Path(__file__).with_name("fixtures")
 COUNT = int(os.environ.get("REWARDSPEC_FUZZ", 150))

@@ -3,10 +3,10 @@ from rewardspec.agents import Agent as Agent
 from rewardspec.agents import load_agent as load_agent
 from rewardspec.agents import train as train
 from rewardspec.analysis.audit import audit_shaping as audit_shaping
+from rewardspec.analysis.check import Finding as Finding
 from rewardspec.analysis.check import check as check
 from rewardspec.analysis.diff import diff as diff
 from rewardspec.analysis.explain import explain as explain
-from rewardspec.analysis.findings import Finding as Finding
 from rewardspec.analysis.solver.solve import solve as solve
 from rewardspec.budget import limits as limits
 from rewardspec.edges import Edge as Edge

@@ -9,7 +9,7 @@ from rewardspec.budget import check_limit, limits, working_on
 from rewardspec.errors import SpecError
 from rewardspec.exclusive import refuse_misspelt
 from rewardspec.languages import front_end
-from rewardspec.languages.source import Source
+from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Reward, RewardFunction, finding_codes
 

@@ -16,7 +16,7 @@ from support.small_machines import (
 
 import rewardspec as rs
 from rewardspec import kernels
-from rewardspec.analysis import gains
+from rewardspec.analysis.check import gains
 
 PLAIN = ["a", "b", "c"]
 HORIZON = 12

@@ -4,7 +4,7 @@ import pytest
 from support.small_machines import depths, possible_labels, random_machine, step
 
 import rewardspec as rs
-from rewardspec.analysis.trace_text import load_trace, read_trace, spell_trace
+from rewardspec.analysis.traces import load_trace, read_trace, spell_trace
 
 
 @pytest.fixture

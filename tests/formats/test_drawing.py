@@ -9,7 +9,7 @@ from support.machines import all_labels, random_formula, random_machine
 
 import rewardspec as rs
 from rewardspec.formats.drawing import draw
-from rewardspec.formats.sketch import sketch
+from rewardspec.formats.drawing.sketch import sketch
 
 AWKWARD = ["<b>x</b>", 'say "hi"', "it's", "{a}|[b]", r"back\N", "&lt;", "$$x$$", "`_é_`", "F"]
 

@@ -4,7 +4,7 @@ import pytest
 
 import rewardspec as rs
 from rewardspec.formats.functions import UNBOUND
-from rewardspec.formats.toml_places import find_places
+from rewardspec.formats.toml.document import find_places
 
 BY_HAND = """\
 initial = "search"

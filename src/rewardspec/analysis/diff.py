@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardspec.analysis.examples import as_labels, require_machine, total, truths_along
+from rewardspec.analysis.traces import as_labels, require_machine, total, truths_along
 from rewardspec.atoms import possible_labels
 from rewardspec.automata import LEAF, Automaton, Diagrams, Ints, map_outputs, restrict
 from rewardspec.automata.align import merged_order, with_order

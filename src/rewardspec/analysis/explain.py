@@ -5,9 +5,17 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from rewardspec.analysis.examples import Truths, amounts, prizes, require_machine, require_shaping
 from rewardspec.analysis.graph import FAR, NOWHERE, Graph
-from rewardspec.analysis.trace_text import read_trace, spell_label, spell_payments
+from rewardspec.analysis.traces import (
+    Truths,
+    amounts,
+    prizes,
+    read_trace,
+    require_machine,
+    require_shaping,
+    spell_label,
+    spell_payments,
+)
 from rewardspec.atoms import as_comparison
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
 from rewardspec.machine import Label, RewardMachine, truths

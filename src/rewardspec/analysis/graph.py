@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardspec.analysis.examples import Truths, truths_along
+from rewardspec.analysis.traces import Truths, truths_along
 from rewardspec.arrays import Mask
 from rewardspec.automata import LEAF, Ints
 from rewardspec.kernels import compiled, kernel

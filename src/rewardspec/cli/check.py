@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rewardspec.analysis.check import check
-from rewardspec.analysis.trace_text import trace_to_json
+from rewardspec.analysis.traces import trace_to_json
 from rewardspec.cli.common import Json, say, say_json
 from rewardspec.cli.limit_flags import with_limit_flags
 from rewardspec.cli.specs import Language, Pay, Spec, read_spec

@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from rewardspec.analysis.diff import diff
-from rewardspec.analysis.examples import amounts
-from rewardspec.analysis.trace_text import spell_payments, spell_trace, trace_to_json
+from rewardspec.analysis.traces import amounts, spell_payments, spell_trace, trace_to_json
 from rewardspec.cli.common import Json, say, say_json
 from rewardspec.cli.limit_flags import with_limit_flags
 from rewardspec.cli.specs import Language, Pay, Spec, read_specs

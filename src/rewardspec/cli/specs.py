@@ -11,11 +11,10 @@ import typer
 from rewardspec.budget import limits
 from rewardspec.cli.common import showing_compilation
 from rewardspec.errors import LimitError, SpecError
-from rewardspec.formats import load
-from rewardspec.formats.formula_file import holds_formula, read_formula
+from rewardspec.formats import holds_formula, load, read_formula
 from rewardspec.formats.functions import UNBOUND, Functions
 from rewardspec.languages import LANGUAGES
-from rewardspec.languages.source import PlacedError
+from rewardspec.languages.syntax.source import PlacedError
 from rewardspec.machine import RewardMachine
 from rewardspec.spec import compile
 

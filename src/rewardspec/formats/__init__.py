@@ -1,28 +1,39 @@
 """Specifications, machines and drawings as files. The extension chooses the format."""
 
 import importlib
+import os
+import re
 from pathlib import Path
 from typing import Literal
 
+from rewardspec import spec
 from rewardspec.budget import working_on
 from rewardspec.errors import SpecError, did_you_mean
-from rewardspec.files import StrPath, replacing
-from rewardspec.formats.formula_file import EXTENSIONS, holds_formula, read_formula
+from rewardspec.files import StrPath, read_text, replacing
 from rewardspec.formats.functions import Functions
+from rewardspec.languages import LANGUAGES
+from rewardspec.languages.syntax.source import PlacedError
 from rewardspec.machine import RewardMachine
 
 # A format's module is imported on first use, so that loading a small file stays quick.
 _READERS = {
-    ".toml": "toml_spec",
+    ".toml": "toml",
     ".json": "machine_json",
     ".txt": "icarte",
-    ".hoa": "hoa_reader",
+    ".hoa": "hoa.reader",
     ".ltlf": "flat",
     ".pltl": "flat",
     ".re": "flat",
 }
-_WRITERS = {".json": "machine_json", ".txt": "icarte", ".hoa": "hoa_writer"}
+_WRITERS = {".json": "machine_json", ".txt": "icarte", ".hoa": "hoa.writer"}
 _DRAWINGS = (".dot", ".mmd", ".svg", ".png", ".pdf")
+
+EXTENSIONS = {f".{language}": language for language in LANGUAGES}
+
+# FL-AT's files and the authors' machines share these extensions. A line with a number gives them
+# away: the count or a reward, or the initial state.
+_SHARED = (".ltlf", ".pltl", ".re", ".txt")
+_NUMBER_LINE = re.compile(r"^[^\S\n]*[-+]?\.?\d[\d.,]*[^\S\n]*(#.*)?$", re.MULTILINE)
 
 
 def load(path: StrPath, *, functions: Functions | None = None) -> RewardMachine:
@@ -100,3 +111,25 @@ def _extension(path: StrPath, verb: str, known: list[str]) -> str:
             f"extension.{hint}"
         )
     return extension
+
+
+def holds_formula(path: StrPath, language: str | None = None) -> bool:
+    """Whether a file is one formula, in `language` or else in the one that its extension names."""
+    extension = Path(path).suffix.lower()
+    if extension in (".toml", ".json", ".hoa") or not (language or extension in EXTENSIONS):
+        return False
+    return extension not in _SHARED or not _NUMBER_LINE.search(read_text(path))
+
+
+def read_formula(
+    path: StrPath, language: str | None = None, pay: Literal["every", "once"] = "every"
+) -> RewardMachine:
+    """The machine that pays 1 for the file's formula."""
+    text, name = read_text(path), os.fspath(path)
+    if not text.strip():
+        raise SpecError(f"{name} is empty. Write a formula in it.")
+    try:
+        with working_on(name):
+            return spec.compile(text, language or EXTENSIONS[Path(path).suffix.lower()], pay=pay)
+    except PlacedError as error:
+        raise PlacedError(error.message, error.text, error.start, error.end, name) from None

@@ -12,8 +12,8 @@ from rewardspec import spec
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions
-from rewardspec.languages.scanner import as_constant
-from rewardspec.languages.source import PlacedError
+from rewardspec.languages.syntax.scanner import as_constant
+from rewardspec.languages.syntax.source import PlacedError
 from rewardspec.machine import RewardMachine
 
 _LANGUAGES = {".ltlf": "ltlf", ".pltl": "pltl", ".re": "regex"}

@@ -14,13 +14,18 @@ from typing import NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from rewardspec.edges.table import EdgeTable
+from rewardspec.edges import EdgeTable
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
-from rewardspec.formats.covers import Notation, sum_of_products
 from rewardspec.formats.functions import Functions, bind
-from rewardspec.formats.guards import exact_edges, readable_text, spell_atom
-from rewardspec.languages.source import PlacedError
+from rewardspec.formats.guard_text import (
+    Notation,
+    exact_edges,
+    readable_text,
+    spell_atom,
+    sum_of_products,
+)
+from rewardspec.languages.syntax.source import PlacedError
 from rewardspec.machine import Fired, RewardMachine
 
 _GRAMMAR = r"""

@@ -1,8 +1,8 @@
 """Co-safe LTL: paid once the trace so far is a good prefix."""
 
 from rewardspec.automata import Automaton
-from rewardspec.languages.prefixes import decided_prefixes
-from rewardspec.languages.source import Source
+from rewardspec.languages.logic.prefixes import decided_prefixes
+from rewardspec.languages.syntax.source import Source
 
 
 def translate(source: Source) -> Automaton[bool]:

@@ -12,13 +12,13 @@ from lark import Token
 
 from rewardspec.automata import LEAF, Automaton, Diagrams, explore, map_outputs
 from rewardspec.errors import SpecError, printable
-from rewardspec.languages.formulas import Formula, negated
-from rewardspec.languages.lexicons import LTL
-from rewardspec.languages.parsing import parse_tokens, span
-from rewardspec.languages.prefixes import good_prefixes, require_fragment, with_signs
-from rewardspec.languages.scanner import Lexicon, scan, spellings
-from rewardspec.languages.source import Source
-from rewardspec.languages.temporal import PAST, TemporalReader
+from rewardspec.languages.logic.formulas import Formula, negated
+from rewardspec.languages.logic.prefixes import good_prefixes, require_fragment, with_signs
+from rewardspec.languages.logic.temporal import PAST, TemporalReader
+from rewardspec.languages.syntax.lexicons import LTL
+from rewardspec.languages.syntax.parsing import parse_tokens, span
+from rewardspec.languages.syntax.scanner import Lexicon, scan, spellings
+from rewardspec.languages.syntax.source import Source
 
 _LEXICON = LTL | Lexicon(spellings(PAY=r"$ \$"))
 _REFUSALS = {
@@ -36,7 +36,7 @@ def translate(source: Source) -> Automaton[bool]:
     for token in tokens:
         if token.type == "UNTIL":
             token.type = "WEAK_UNTIL"
-    syntax = parse_tokens(source, "temporal", _LEXICON, tokens)
+    syntax = parse_tokens(source, "logic/temporal", _LEXICON, tokens)
     reader = _FltlReader(source, _REFUSALS)
     formula = reader.read(syntax)
     for part, signs in with_signs(syntax):

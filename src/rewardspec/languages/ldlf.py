@@ -4,7 +4,7 @@ from rewardspec.automata import Automaton
 from rewardspec.languages.paths.composition import automaton_of_paths
 from rewardspec.languages.paths.reader import PathReader
 from rewardspec.languages.paths.tokens import LDL_CONSTANTS, NO_LTL, PATHS, scan_paths
-from rewardspec.languages.source import Source
+from rewardspec.languages.syntax.source import Source
 
 _LEXICON = PATHS | LDL_CONSTANTS
 

@@ -5,15 +5,15 @@ from typing import Any
 from lark import Tree
 
 from rewardspec.automata import Automaton
-from rewardspec.languages.composition import automaton_of
-from rewardspec.languages.lexicons import LTL
-from rewardspec.languages.parsing import Syntax, is_rule, parse, span
-from rewardspec.languages.source import Source
-from rewardspec.languages.temporal import FUTURE, PAST, TemporalReader
+from rewardspec.languages.logic.composition import automaton_of
+from rewardspec.languages.logic.temporal import FUTURE, PAST, TemporalReader
+from rewardspec.languages.syntax.lexicons import LTL
+from rewardspec.languages.syntax.parsing import Syntax, is_rule, parse, span
+from rewardspec.languages.syntax.source import Source
 
 
 def translate(source: Source) -> Automaton[bool]:
-    syntax = parse(source, "temporal", LTL)
+    syntax = parse(source, "logic/temporal", LTL)
     _refuse_bare_past(source, syntax)
     reader = TemporalReader(source)
     return automaton_of(reader.formulas, reader.read(syntax), describe=reader.describe)

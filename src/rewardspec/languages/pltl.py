@@ -1,9 +1,9 @@
 """LTL of the past, judged at the latest step."""
 
 from rewardspec.automata import Automaton
-from rewardspec.languages.composition import automaton_of
-from rewardspec.languages.source import Source
-from rewardspec.languages.temporal import FUTURE, TemporalReader
+from rewardspec.languages.logic.composition import automaton_of
+from rewardspec.languages.logic.temporal import FUTURE, TemporalReader
+from rewardspec.languages.syntax.source import Source
 
 _NO_FUTURE = (
     "{} looks at the future, which pltl cannot. Use the language 'ltlf', or a past operator: "

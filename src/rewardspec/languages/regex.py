@@ -3,12 +3,12 @@
 from itertools import pairwise
 
 from rewardspec.automata import Automaton, Diagrams
-from rewardspec.languages.parsing import span
 from rewardspec.languages.paths.reader import PathReader
 from rewardspec.languages.paths.stepping import step_through
 from rewardspec.languages.paths.tokens import ENDS_OPERAND, NO_FORMULAS, PATHS, scan_paths
-from rewardspec.languages.scanner import Lexicon, spellings
-from rewardspec.languages.source import Source
+from rewardspec.languages.syntax.parsing import span
+from rewardspec.languages.syntax.scanner import Lexicon, spellings
+from rewardspec.languages.syntax.source import Source
 
 _LEXICON = PATHS | Lexicon(spellings(OPTIONAL="?", DOT="."))
 _REFUSALS = NO_FORMULAS | {

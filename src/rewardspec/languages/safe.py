@@ -3,8 +3,8 @@
 import operator
 
 from rewardspec.automata import Automaton, map_outputs
-from rewardspec.languages.prefixes import decided_prefixes
-from rewardspec.languages.source import Source
+from rewardspec.languages.logic.prefixes import decided_prefixes
+from rewardspec.languages.syntax.source import Source
 
 
 def translate(source: Source) -> Automaton[bool]:

@@ -1,22 +1,37 @@
-"""Potentials of a machine's states (Camacho et al. 2019, section 6.1)."""
+"""Potentials of a machine's states (Camacho et al. 2019, section 6.1).
+
+The diagrams are a deterministic decision problem as they stand: an inner node offers two free
+moves, and a leaf pays, discounts and moves to the root of its next state. So no label and no edge
+is ever listed. Algorithm 1 sweeps over everything until a tolerance is met, which takes about
+1 / (1 − γ) sweeps. The same fixed point is reached here in a few passes, whatever γ is: backups
+spread only from the nodes that changed, and the paths chosen so far are summed in closed form.
+"""
 
 import math
 import warnings
+from collections.abc import Hashable
 from typing import Literal, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rewardspec.arguments import discount_factor
 from rewardspec.arrays import Floats
-from rewardspec.automata import Automaton
+from rewardspec.automata import Automaton, Ints
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
+from rewardspec.kernels import compiled, kernel
 from rewardspec.machine import Fired, RewardMachine, feasible
-from rewardspec.shaping.best_paths import best_values
 
 Kind = Literal["-value", "+value", "distance"]
 
 _RULER = 1 - 1e-6
 """A discount under which a value of γⁿ tells n, for any n that a machine can have."""
+
+_TOLERANCE = 1e-13
+_PASSES = 4
+"""Backups per node in one round, after which cycles are left to the closed form."""
+_NEARLY_ONE = 1 - 1e-9
+"""Stands in for 1 while choosing: undiscounted, to idle for ever ties with any other choice."""
 
 
 def potentials(machine: RewardMachine, gamma: float, *, kind: Kind = "-value") -> Floats:
@@ -76,3 +91,94 @@ def _distances(machine: RewardMachine, automaton: Automaton[Fired | None]) -> Fl
     pays = np.array([bool(positive.intersection(fired or ())) for fired in automaton.outputs])
     closeness = best_values(automaton, np.where(pays, _RULER, 0.0), np.where(pays, 0.0, _RULER))
     return np.rint(np.log(np.where(closeness > 0, closeness, 1.0)) / math.log(_RULER))
+
+
+def best_values(automaton: Automaton[Hashable], payments: Floats, discounts: Floats) -> Floats:
+    """The best return from each state, which is infinite where undiscounted payments never stop.
+
+    Args:
+        automaton: Its labels with the output `None` cannot be chosen.
+        payments: What each of its outputs pays.
+        discounts: By how much each of its outputs discounts all that follows.
+    """
+    size, leaves = automaton.num_nodes, automaton.leaves
+    reward, discount = np.zeros(size), np.ones(size)
+    reward[leaves] = payments[automaton.high[leaves]]
+    discount[leaves] = discounts[automaton.high[leaves]]
+    searching = discount.copy()
+    searching[leaves] = np.minimum(discount[leaves], _NEARLY_ONE)
+
+    moves = _moves(automaton)
+    parents = (np.argsort(moves, axis=None) // 2).astype(np.int32)
+    first_parent = np.append(0, np.bincount(moves.ravel(), minlength=size).cumsum())
+    choice, value = moves[:, 0].copy(), np.full(size, -np.inf)
+    follow, improve = compiled(_follow, _PASSES * size), compiled(_improve, _PASSES * size)
+    with np.errstate(all="ignore"):
+        improved = True
+        while improved:
+            value = np.maximum(value, follow(choice, reward, searching))
+            improved = improve(moves, parents, first_parent, reward, searching, choice, value)
+        return follow(choice, reward, discount)[automaton.roots]
+
+
+def _moves(automaton: Automaton[Hashable]) -> Ints:
+    """`[node, 2]`: where each node can lead. A node with only one move lists it twice."""
+    leaves = automaton.leaves
+    moves = np.stack([automaton.low, automaton.high], axis=1)
+    moves[leaves] = automaton.roots[automaton.low[leaves], None]
+    impossible = np.zeros(automaton.num_nodes, dtype=bool)
+    impossible[leaves] = np.array([out is None for out in automaton.outputs])[
+        automaton.high[leaves]
+    ]
+    return np.where(impossible[moves], moves[:, ::-1], moves)
+
+
+@kernel
+def _improve(
+    moves: Ints,
+    parents: Ints,
+    first_parent: NDArray[np.intp],
+    reward: Floats,
+    discount: Floats,
+    choice: Ints,
+    value: Floats,
+) -> bool:
+    """Back up every node, then the parents of each that gains. Says whether any did."""
+    size = len(value)
+    queue, queued = np.arange(size), np.ones(size, dtype=np.bool_)
+    head, tail, improved = 0, size, False
+    while head < min(tail, _PASSES * size):
+        node = queue[head % size]
+        head += 1
+        queued[node] = False
+        best = moves[node, int(value[moves[node, 1]] > value[moves[node, 0]])]
+        backup = reward[node] + discount[node] * value[best]
+        if backup > value[node] + _TOLERANCE * abs(backup) + 1e-300:
+            value[node], choice[node], improved = backup, best, True
+            for parent in parents[first_parent[node] : first_parent[node + 1]]:
+                if not queued[parent]:
+                    queue[tail % size], queued[parent] = parent, True
+                    tail += 1
+    return improved
+
+
+@kernel
+def _follow(choice: Ints, reward: Floats, discount: Floats) -> Floats:
+    """The exact return of following `choice` from each node. Every such path ends in a cycle."""
+    size = len(choice)
+    value, walk_of, path = np.zeros(size), np.full(size, -1), np.empty(size, dtype=np.int32)
+    for start in range(size):
+        node, length = start, 0
+        while walk_of[node] < 0:
+            walk_of[node], path[length] = start, node
+            node, length = choice[node], length + 1
+        if length and walk_of[node] == start:
+            lap, shrink, pays, at = reward[node], discount[node], reward[node] != 0, choice[node]
+            while at != node:
+                lap, shrink = lap + shrink * reward[at], shrink * discount[at]
+                pays, at = pays or reward[at] != 0, choice[at]
+            value[node] = lap / (1 - shrink) if shrink < 1 else np.inf if pays else 0.0
+        for index in range(length - 1, -1, -1):
+            node = path[index]
+            value[node] = reward[node] + discount[node] * value[choice[node]]
+    return value

@@ -10,7 +10,7 @@ import gymnasium as gym
 from rewardspec.arguments import finite
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, replacing
-from rewardspec.formats.graphviz import require_graphviz
+from rewardspec.formats.drawing import require_graphviz
 from rewardspec.labels import Labels
 from rewardspec.wrappers import wrap
 from rewardspec.wrappers.frames import Moment, write_gif

@@ -1,9 +1,10 @@
-"""The body of a clause: a task, something to keep true, or a Dwyer pattern."""
+"""One clause: a task, something to keep true or a Dwyer pattern, under a trigger or in a scope."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rewardspec.budget import check_limit
+from rewardspec.errors import SpecError
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.conditions import (
     accept_verb,
@@ -13,9 +14,10 @@ from rewardspec.languages.english.conditions import (
     joined,
     listed,
     sees_command,
+    sees_condition,
+    trigger,
 )
-from rewardspec.languages.english.patterns import Stretch
-from rewardspec.languages.english.scopes import read_scope, read_while, trails
+from rewardspec.languages.english.patterns import Stretch, scoped
 from rewardspec.languages.english.tasks import Task, read_invariants, read_task
 from rewardspec.languages.english.words import Words
 
@@ -56,7 +58,110 @@ class Clause:
     is_endless: bool = False
 
 
-def read_body(words: Words, clause: Clause, *, triggered: bool) -> Pattern:
+@dataclass(frozen=True)
+class Scope:
+    """What opens a scope, what closes it, and whether a pattern waits for it to close."""
+
+    start: str | None = None
+    end: str | None = None
+    must_end: bool = False
+
+
+def read_clause(words: Words) -> Clause:
+    clause = Clause(words.at)
+    words.clause_start = words.at
+    if words.sees(*v.EACH_STEP, *v.EACH_RISE):
+        clause.formula = _rule(words, clause)
+    elif words.sees(*v.WHILE):
+        clause.formula = _meanwhile(words, clause)
+    else:
+        clause.formula = _scoped(words, clause)
+    clause.text = words.text(clause.first)
+    return clause
+
+
+def _end_lead(words: Words, clause: Clause) -> None:
+    clause.lead = words.text(clause.first)
+    words.accept(", then", ",", "then")
+    clause.is_block = words.starts_line()
+
+
+def _rule(words: Words, clause: Clause) -> str:
+    """As in FRET, `whenever` triggers on each step that it holds, the others when it begins to."""
+    each_step = words.accept(*v.EACH_STEP)
+    if not each_step:
+        words.expect(*v.EACH_RISE)
+    first = words.at
+    cause = trigger(words)
+    typed, clause.is_rule = words.text(first), True
+    _end_lead(words, clause)
+    first = words.at
+    _refuse_bare_response(words, typed)
+    response = _read_body(words, clause, triggered=True)(Stretch())
+    if clause.is_endless and _trails(words, ("before",), _read_scope):
+        words.expect("before")
+        response, clause.is_endless = Stretch(event(words)).always(clause.holds), False
+    if clause.is_endless:
+        body = words.text(first)
+        readings = {
+            f"{body} while {typed}": "for as long as the trigger holds",
+            f"{clause.lead}, {body} forever": "for the rest of the episode",
+        }
+        problem = "This has no end: no 'until', and no 'for N steps'."
+        raise words.ambiguous(problem, readings, first)
+    return f"G({cause if each_step else f'({cause} & !Y {cause})'} -> {response})"
+
+
+def _refuse_bare_response(words: Words, cause: str) -> None:
+    first = words.at
+    if sees_command(words) or not sees_condition(words) or words.token.lower() in v.VAGUE:
+        return
+    with words.looking_ahead():
+        listed(words, commas=False)
+        if words.finished or words.sees(".") or words.starts_line():
+            readings = {
+                f"whenever {cause}, reach {words.text(first)} immediately": "for the same step",
+                f"if {cause}, reach {words.text(first)}": "for that step or a later one",
+            }
+            raise words.ambiguous("Say when this is to hold.", readings, first)
+
+
+def _meanwhile(words: Words, clause: Clause) -> str:
+    during = _read_while(words)
+    _end_lead(words, clause)
+    first = words.at
+    _read_body(words, clause, triggered=True)
+    if not clause.is_endless:
+        problem = "After 'while A' comes a plain 'stay in B' or 'avoid B'. Otherwise use 'if A'."
+        raise words.error(problem, first)
+    return f"G({during} -> {clause.holds})"
+
+
+def _scoped(words: Words, clause: Clause) -> str:
+    scope = _read_scope(words) if words.sees(*v.SCOPES) else None
+    if scope:
+        _end_lead(words, clause)
+    pattern = _read_body(words, clause, triggered=bool(scope and scope.start))
+    if not scope and _trails(words, v.SCOPES, _read_scope):
+        first = words.at
+        scope = _read_scope(words)
+        clause.tail, clause.tail_is_scope = words.text(first), True
+        if clause.task and scope.start:
+            raise _scope_after_task(words, clause, first, scope)
+    scope = scope or Scope()
+    # A command binds at once. Dwyer's patterns are judged when the scope has closed.
+    must_end = scope.must_end and not clause.is_command
+    return scoped(pattern(Stretch(scope.end)), scope.start, scope.end, must_end)
+
+
+def _scope_after_task(words: Words, clause: Clause, at: int, scope: Scope) -> SpecError:
+    task = words.text(clause.first, at)
+    readings = {f"{clause.tail}, {task}": "to ask for the task only if that happens"}
+    readings[f"reach {scope.start}. {clause.tail}, {task}"] = "to ask for both"
+    return words.ambiguous("A scope after a task has two readings.", readings, at)
+
+
+def _read_body(words: Words, clause: Clause, *, triggered: bool) -> Pattern:
     first = words.at
     words.accept(*v.AGENT)
     forbids = words.accept(*v.MUST_NOT)
@@ -114,7 +219,7 @@ def _task(words: Words, clause: Clause, triggered: bool) -> Pattern:
         if words.accept("next", "on|in|at the next step"):
             return lambda _: f"X {goal}"
     ends = []
-    if trails(words, ("before",), read_scope):
+    if _trails(words, ("before",), _read_scope):
         first = words.at
         words.expect("before")
         ends.append(event(words))
@@ -163,8 +268,8 @@ def _invariant(words: Words, clause: Clause, holds: str) -> Pattern:
         return lambda stretch: (
             f"({holds} W[<{steps}] {stretch.end})" if stretch.end else f"G[<{steps}] {holds}"
         )
-    if trails(words, v.WHILE, read_while):
-        during = read_while(words)
+    if _trails(words, v.WHILE, _read_while):
+        during = _read_while(words)
         if clause.is_rule:
             raise words.error(
                 "After a trigger, 'while' may end with the first break or apply for good. Write "
@@ -199,3 +304,44 @@ def _relation(words: Words) -> Pattern:
 def _chain(words: Words) -> list[str]:
     first = condition(words)
     return [first, condition(words)] if words.accept("then") else [first]
+
+
+def _read_scope(words: Words) -> Scope:
+    if words.accept("before"):
+        return Scope(None, event(words), True)
+    if words.accept("between"):
+        accept_verb(words, v.REACHING)
+        start = listed(words, commas=False, ands=False).together
+        words.expect("and")
+        return Scope(start, event(words), True)
+    if words.accept("after"):
+        return Scope(event(words), event(words) if words.accept("until") else None)
+    words.expect("globally")
+    return Scope()
+
+
+def _read_while(words: Words) -> str:
+    words.expect(*v.WHILE)
+    if words.sees(*v.AVOIDING, *v.STAYING, *v.REACHING):
+        raise words.error("Put the task first, as in `reach goal while avoiding lava`.")
+    return trigger(words)
+
+
+def _trails(words: Words, openers: tuple[str, ...], read: Callable[[Words], object]) -> bool:
+    """Whether a phrase comes next that ends this clause. On a new line it may open the next."""
+    if not words.sees(*openers) or words.sees(*v.THEN):
+        return False
+    if not words.starts_line():
+        return True
+    first = words.at
+    with words.looking_ahead():
+        read(words)
+        if words.finished or words.sees(".|and|but", ", and|but"):
+            return True
+        if not words.starts_line():
+            return False
+    raise words.error(
+        "This line may end the sentence above or open the one below. Put a full stop after it "
+        "for the one above, or a comma for the one below.",
+        first,
+    )

@@ -7,11 +7,11 @@ from lark import Token
 from rewardspec.errors import SpecError
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.words import Words
-from rewardspec.languages.guards import parse_guard, spell
-from rewardspec.languages.lexicons import PROPOSITIONAL
-from rewardspec.languages.parsing import span
-from rewardspec.languages.scanner import scan
-from rewardspec.languages.source import PlacedError, Source
+from rewardspec.languages.logic.guards import parse_guard, spell
+from rewardspec.languages.syntax.lexicons import PROPOSITIONAL
+from rewardspec.languages.syntax.parsing import span
+from rewardspec.languages.syntax.scanner import scan
+from rewardspec.languages.syntax.source import PlacedError, Source
 
 _PLAIN = {"NOT": "!", "AND": " & ", "OR": " | ", "IMPLIES": " -> ", "IFF": " <-> "}
 _PLAIN |= {"OPEN": "(", "CLOSE": ")"}

@@ -9,10 +9,10 @@ from lark import Token
 
 from rewardspec.errors import SpecError
 from rewardspec.languages.english.vocabulary import PHRASES
-from rewardspec.languages.lexicons import PROPOSITIONAL
-from rewardspec.languages.parsing import span
-from rewardspec.languages.scanner import Lexicon, scan, spellings
-from rewardspec.languages.source import PlacedError, Source
+from rewardspec.languages.syntax.lexicons import PROPOSITIONAL
+from rewardspec.languages.syntax.parsing import span
+from rewardspec.languages.syntax.scanner import Lexicon, scan, spellings
+from rewardspec.languages.syntax.source import PlacedError, Source
 
 _LEXICON = PROPOSITIONAL | Lexicon(
     symbols=spellings(STOP=". ;", COMMA=","),

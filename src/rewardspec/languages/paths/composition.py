@@ -4,10 +4,10 @@ import operator
 
 from rewardspec.automata import Automaton, Diagrams, map_outputs, product_of
 from rewardspec.budget import check_limit, working_on
-from rewardspec.languages.formulas import Formula, Kind, is_negated, negated, positive
-from rewardspec.languages.parsing import Walk, run
+from rewardspec.languages.logic.formulas import Formula, Kind, is_negated, negated, positive
 from rewardspec.languages.paths.reader import PathReader
 from rewardspec.languages.paths.stepping import step_through
+from rewardspec.languages.syntax.parsing import Walk, run
 
 
 def automaton_of_paths(reader: PathReader) -> Automaton[bool]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from rewardspec.budget import check_limit
-from rewardspec.languages.formulas import (
+from rewardspec.languages.logic.formulas import (
     BOTTOM,
     TOP,
     Formula,
@@ -20,7 +20,7 @@ from rewardspec.languages.formulas import (
     negated,
     positive,
 )
-from rewardspec.languages.parsing import Walk
+from rewardspec.languages.syntax.parsing import Walk
 
 _NODES_PER_LETTER = 50  # what one letter of a path costs to translate, at the least
 

@@ -1,29 +1,34 @@
-"""Reading the syntax of paths.lark, into `PathFormulas`."""
+"""Reading the syntax of paths.lark, into `PathFormulas`.
+
+Text that the traditions behind these languages read differently is refused.
+"""
 
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from lark import Token, Tree
 
 from rewardspec.budget import working_on
-from rewardspec.errors import SpecError
-from rewardspec.languages.formulas import BOTTOM, TOP, Formula, negated
-from rewardspec.languages.parsing import Syntax, Walk, is_rule, parse_tokens, run, span, ungrouped
-from rewardspec.languages.paths.ambiguity import (
-    refuse_loose_or,
-    refuse_loose_sum,
-    refuse_notation,
-    refuse_optional_ending,
-    two_ways,
-)
+from rewardspec.errors import RewardWarning, SpecError
+from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, negated
+from rewardspec.languages.logic.temporal import FUTURE, TemporalReader
 from rewardspec.languages.paths.formulas import Path, PathFormulas
-from rewardspec.languages.paths.syntax import PATH_RULES
 from rewardspec.languages.paths.tokens import is_word
-from rewardspec.languages.scanner import Lexicon
-from rewardspec.languages.source import Source
-from rewardspec.languages.temporal import FUTURE, TemporalReader
+from rewardspec.languages.syntax.parsing import (
+    Syntax,
+    Walk,
+    is_rule,
+    parse_tokens,
+    refuse_ambiguous,
+    run,
+    span,
+    ungrouped,
+)
+from rewardspec.languages.syntax.scanner import Lexicon
+from rewardspec.languages.syntax.source import Source
 
 _ROUNDS = {"STAR": (0, None), "PLUS": (1, None), "OPTIONAL": (0, 1)}
 _CONSTANTS = {"tt": "tt", "ff": "ff", "end": "end", "last": "last", "final": "last"}
@@ -32,6 +37,23 @@ _NOT_IN_A_STEP = dict.fromkeys(
     "{} cannot be part of a step, which joins propositions with !, & and | alone. "
     "To test a formula without taking a step, write (formula)?.",
 )
+
+_PATH_RULES = {
+    "sequence": "a sequence",
+    "repeat": "a repetition",
+    "test": "a test",
+    "conditional": "an if",
+    "loop": "a while loop",
+    "reach": "a reach",
+    "pick": "a pi",
+}
+"""The rules that make a path and never a formula, as messages call them."""
+
+_NOTATION = {
+    **dict.fromkeys(["eps", "epsilon", "λ", "Λ"], "nil for the empty word"),
+    "_": "true for any step",
+}
+_JOINED = re.compile(r"\.(?=[^\W\d])")
 
 
 class PathReader(TemporalReader):
@@ -55,7 +77,7 @@ class PathReader(TemporalReader):
         for token in tokens:
             self._allow(token)
         suggested = {text: kind for text, kind in lexicon.symbols.items() if kind not in refusals}
-        self.tree = parse_tokens(source, "paths", replace(lexicon, symbols=suggested), tokens)
+        self.tree = parse_tokens(source, "paths/paths", replace(lexicon, symbols=suggested), tokens)
 
     def matching(self, syntax: Syntax) -> Formula:
         """The formula that says that the whole trace matches a path."""
@@ -65,8 +87,8 @@ class PathReader(TemporalReader):
 
     def formula(self, syntax: Syntax) -> Walk[Formula]:
         syntax = ungrouped(syntax, "group")
-        if isinstance(syntax, Tree) and syntax.data in PATH_RULES:
-            raise self.not_a_formula(PATH_RULES[syntax.data], syntax)
+        if isinstance(syntax, Tree) and syntax.data in _PATH_RULES:
+            raise self.not_a_formula(_PATH_RULES[syntax.data], syntax)
         return super().formula(syntax)
 
     def constant(self, token: Token) -> Formula:
@@ -75,9 +97,9 @@ class PathReader(TemporalReader):
         if token.type == "NIL":
             raise self.not_a_formula("the empty path", token)
         if self._in_step:
-            refuse_notation(self.source, token, dot_joins=self.dot_joins)
+            _refuse_notation(self.source, token, dot_joins=self.dot_joins)
         elif self.has_formulas and is_word(token) and (word := _CONSTANTS.get(token.lower())):
-            raise two_ways(self.source, f"{word} for the constant", f'"{token}" for a name', token)
+            raise _two_ways(self.source, f"{word} for the constant", f'"{token}" for a name', token)
         true = TOP if self._in_step else formulas.more
         constants = {"TT": TOP, "FF": BOTTOM, "END": formulas.end, "TRUE": true}
         return constants[token.type] if token.type in constants else super().constant(token)
@@ -97,7 +119,7 @@ class PathReader(TemporalReader):
 
     def braces(self, opening: Token, path: Syntax, _closing: Token) -> Walk[Formula]:
         self._allow(opening)
-        refuse_optional_ending(self.source, path)
+        _refuse_optional_ending(self.source, path)
         return self._diamond(path, self.formulas.end)
 
     def not_a_formula(self, what: str, syntax: Syntax) -> SpecError:
@@ -117,7 +139,7 @@ class PathReader(TemporalReader):
         syntax = ungrouped(syntax, "group", "braces")
         if isinstance(syntax, Token) and syntax.type == "NIL":
             return self.formulas.sequence()
-        if isinstance(syntax, Tree) and syntax.data in (*PATH_RULES, "choice"):
+        if isinstance(syntax, Tree) and syntax.data in (*_PATH_RULES, "choice"):
             rule = "alternatives" if syntax.data == "choice" else syntax.data
             path: Path = yield from getattr(self, rule)(*syntax.children)
             return path
@@ -148,11 +170,11 @@ class PathReader(TemporalReader):
         if operator.type == "SUM" and not self.has_formulas:
             a, b = (self.source.excerpt(*span(part)) for part in (left, right))
             readings = f"{a} | {b} for a choice", f"{a}+; {b} for one or more times"
-            raise two_ways(self.source, *readings, operator)
+            raise _two_ways(self.source, *readings, operator)
         if not is_union and (self.has_formulas or operator != "|"):
             refuse_loose_or(self.source, left, operator, right)
         if operator != "|":
-            refuse_loose_sum(self.source, left, operator, right)
+            _refuse_loose_sum(self.source, left, operator, right)
 
     def test(self, first: Syntax, second: Syntax) -> Walk[Path]:
         is_prefix = isinstance(first, Token) and first.type == "TEST"
@@ -161,7 +183,7 @@ class PathReader(TemporalReader):
             problem = "Here ? tests a formula. For an optional part, write {0,1} in its place."
             raise self.source.error(problem, *span(second))
         if isinstance(condition, Token):
-            refuse_notation(self.source, condition, dot_joins=self.dot_joins)
+            _refuse_notation(self.source, condition, dot_joins=self.dot_joins)
         return self.formulas.test((yield self.condition(condition)))
 
     def repeat(self, body: Syntax, operator: Any) -> Walk[Path]:
@@ -217,3 +239,102 @@ class PathReader(TemporalReader):
                 f"brackets or close it with {ending}.",
                 *span(operator),
             )
+
+
+def _is_test(syntax: Syntax) -> bool:
+    return is_rule(syntax, "test")
+
+
+def _refuse_notation(source: Source, step: Token, *, dot_joins: bool) -> None:
+    """Refuse a step that is a name here, but notation in other regular expressions."""
+    if not is_word(step):
+        return
+    name = step.value.name()
+    if name in _NOTATION:
+        raise _two_ways(source, _NOTATION[name], f'"{name}" for a name', step)
+    if dot_joins and _JOINED.search(step.value.head):
+        steps = _JOINED.sub("; ", step.value.head) + name.removeprefix(step.value.head)
+        doubt = _two_ways(source, f"{steps} for a sequence", f'"{name}" for one name', step)
+        if any(len(part) == 1 for part in _JOINED.split(step.value.head)):
+            raise doubt
+        # `robot.at_goal` is a name in every language, and only letters are often joined by dots.
+        warnings.warn(f"{name} is read as one name. {doubt}", RewardWarning, stacklevel=2)
+
+
+def _refuse_loose_sum(source: Source, left: Any, operator: Token, right: Any) -> None:
+    """Only `|` has an agreed place below `;`. LDLf's usual grammar puts `+` above it."""
+    if is_rule(left, "sequence"):
+        mixed = *left.children[-3:], operator, right
+        refuse_ambiguous(source, mixed, ["SEMICOLON", operator.type], "SEMICOLON")
+    if is_rule(right, "sequence"):
+        mixed = left, operator, *right.children[:3]
+        refuse_ambiguous(source, mixed, [operator.type, "SEMICOLON"], "SEMICOLON")
+
+
+def refuse_loose_or(source: Source, left: Syntax, bar: Token, right: Syntax) -> None:
+    """Refuse a choice that could also be an "or" of the two formulas that touch it."""
+    before, after = _last(left), _first(right)
+    if (before is left and after is right) or not _are_formulas([before, after]):
+        return
+    (start, middle), (resume, end) = span(left), span(right)
+    inner_start, inner_end = span(before)[0], span(after)[1]
+    text = source.excerpt
+    gap = " " if source.text[inner_start - 1 : inner_start].isspace() and before is not left else ""
+    tight = f"{text(start, inner_start)}{gap}({text(inner_start, inner_end)}){text(inner_end, end)}"
+    first = text(start, middle) if before is left else f"({text(start, middle)})"
+    second = text(resume, end) if after is right else f"({text(resume, end)})"
+    raise _two_ways(source, tight, f"{first} {bar} {second}", bar)
+
+
+def touches_test(left: Syntax, right: Syntax) -> bool:
+    """Whether a test is beside a choice, other than in the idiom `p?; a | q?; b`."""
+    ends, starts = _steps(left), _steps(right)
+    is_guarded = all(len(steps) > 1 and _is_test(steps[0]) for steps in (ends, starts))
+    return not is_guarded and (_is_test(ends[-1]) or _is_test(starts[0]))
+
+
+def _refuse_optional_ending(source: Source, path: Any) -> None:
+    """`{a; b?}` never holds, for no label is left to test. Its author meant an optional step."""
+    for branch in path.children[::2] if is_rule(path, "choice") else [path]:
+        last: Any = _steps(branch)[-1]
+        if _is_test(last) and is_word(atom := last.children[0]):
+            raise source.error(
+                f"Here ? is a test, and no label is left for it at the end. Write {atom}{{0,1}} "
+                f"for an optional step, or {atom} for a step.",
+                *span(last),
+            )
+
+
+def _two_ways(source: Source, first: str, second: str, syntax: Syntax) -> Exception:
+    problem = f"This can be read in two ways. Write {first} or {second}."
+    return source.error(problem, *span(syntax))
+
+
+def _steps(syntax: Any) -> Sequence[Syntax]:
+    return list(syntax.children[::2]) if is_rule(syntax, "sequence") else [syntax]
+
+
+def _last(syntax: Syntax) -> Syntax:
+    last: Any = _steps(syntax)[-1]
+    is_prefixed = is_rule(last, "reach") or (_is_test(last) and last.children[0] == "?")
+    return last.children[1] if is_prefixed else last  # type: ignore[no-any-return]
+
+
+def _first(syntax: Syntax) -> Syntax:
+    first: Any = _steps(syntax)[0]
+    while is_rule(first, "repeat") or (_is_test(first) and first.children[0] != "?"):
+        first = first.children[0]
+    return first  # type: ignore[no-any-return]
+
+
+def _are_formulas(todo: list[Any]) -> bool:
+    for syntax in todo:
+        inner: Any = ungrouped(syntax, "group")
+        if isinstance(inner, Token):
+            if inner.type in ("NIL", "SUM"):
+                return False
+        elif inner.data in (*_PATH_RULES, "braces"):
+            return False
+        elif inner.data == "choice":
+            todo += inner.children
+    return True

@@ -9,8 +9,8 @@ Diagram levels are, from the top: the propositions; `goes_on`, whether a label i
 from collections.abc import Collection
 
 from rewardspec.automata import FALSE, TRUE, Automaton, Diagrams, explore
-from rewardspec.languages.formulas import TOP, Formula, Kind, is_negated, positive
-from rewardspec.languages.guards import Guard
+from rewardspec.languages.logic.formulas import TOP, Formula, Kind, is_negated, positive
+from rewardspec.languages.logic.guards import Guard
 from rewardspec.languages.paths.formulas import PathFormulas, Step
 
 

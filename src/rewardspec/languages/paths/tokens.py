@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from lark import Token
 
-from rewardspec.languages.lexicons import PROPOSITIONAL, QUANTIFIERS, TEMPORAL
-from rewardspec.languages.parsing import Syntax, span
-from rewardspec.languages.scanner import Lexicon, scan, spellings
-from rewardspec.languages.source import Source
-from rewardspec.languages.temporal import FUTURE, PAST
+from rewardspec.languages.logic.temporal import FUTURE, PAST
+from rewardspec.languages.syntax.lexicons import PROPOSITIONAL, QUANTIFIERS, TEMPORAL
+from rewardspec.languages.syntax.parsing import Syntax, span
+from rewardspec.languages.syntax.scanner import Lexicon, scan, spellings
+from rewardspec.languages.syntax.source import Source
 
 PATHS = (
     PROPOSITIONAL

@@ -1,13 +1,136 @@
 """PDDL3 trajectory constraints, with typed objects. The first label is time 0."""
 
+from dataclasses import replace
+from itertools import pairwise, product
+from math import prod
+from typing import Any
+
+from lark import Token, Tree
+
 from rewardspec.automata import Automaton
-from rewardspec.languages.composition import automaton_of
-from rewardspec.languages.pddl3.constraints import Reader
-from rewardspec.languages.pddl3.lists import Lists
-from rewardspec.languages.pddl3.problem import Problem
-from rewardspec.languages.source import Source
+from rewardspec.budget import check_limit, working_on
+from rewardspec.languages.logic.composition import automaton_of
+from rewardspec.languages.logic.formulas import Formula, Formulas
+from rewardspec.languages.pddl3.atoms import RELATIONS, Atoms, Place
+from rewardspec.languages.pddl3.operators import OPERATORS, TEMPORAL, at_end
+from rewardspec.languages.pddl3.problem import Lists, Problem, is_variable, word
+from rewardspec.languages.syntax.parsing import Syntax, Walk, run, span
+from rewardspec.languages.syntax.scanner import as_constant
+from rewardspec.languages.syntax.source import Source
+
+_AT_END = (":goal", "at end", "at-end")
 
 
 def translate(source: Source) -> Automaton[bool]:
     reader = Reader(Problem(Lists(source)))
     return automaton_of(reader.formulas, reader.read())
+
+
+class Reader:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.lists, self.formulas = problem, problem.lists, Formulas()
+        self.atoms = Atoms(problem, self.formulas)
+        self.length = len(self.lists.source.text)
+
+    def read(self) -> Formula:
+        on_top, in_goal = Place(is_whole=True), Place(operator=":goal", is_whole=True)
+        constraints = [run(self.formula(syntax, on_top)) for syntax in self.problem.constraints]
+        goals = [run(self.formula(syntax, in_goal)) for syntax in self.problem.goals]
+        self.atoms.finish()
+        return self.formulas.all_of(constraints + [at_end(self.formulas, goal) for goal in goals])
+
+    def formula(self, syntax: Any, place: Place) -> Walk[Formula]:
+        head, items = self._operator(syntax) if isinstance(syntax, Tree) else ("", [])
+        if head in ("forall", "exists"):
+            return (yield from self._quantified(syntax, head, items, place))
+        if head in RELATIONS:
+            return self.atoms.comparison(syntax, place)
+        if head not in (*OPERATORS, "and", "or"):
+            return self.atoms.predicate(syntax, place)
+
+        self._refuse_calls(items)
+        numbers, count, build = OPERATORS.get(head, (0, len(items), None))
+        if len(items) != numbers + count:
+            shape = " ".join([head, *["STEPS"] * numbers, *["FORMULA"] * count])
+            raise self.lists.error(f"This operator is written ({shape}).", syntax)
+        if head in TEMPORAL and place.operator in _AT_END:
+            raise self.lists.error(
+                f"Inside ({place.operator} ...) there is only the latest step. Move this "
+                "constraint out, into (:constraints ...).",
+                syntax,
+            )
+        operands = self._times(items[:numbers])
+        is_listing = head == "and" and place.operator in ("", ":goal") and not place.bound
+        for item in items[numbers:]:
+            if head in TEMPORAL:
+                inner = Place(place.bound, head, is_whole=item is items[-1])
+            else:
+                inner = place if head == "not" or is_listing else replace(place, is_whole=False)
+            operands.append((yield self.formula(item, inner)))
+        if build is None:
+            return (self.formulas.all_of if head == "and" else self.formulas.any_of)(operands)
+        with working_on(lambda: f"`{self.lists.text(syntax)}`"):
+            return build(self.formulas, *operands)
+
+    def _operator(self, syntax: Any) -> tuple[str, list[Any]]:
+        """A list's first word and its other items; `at end` counts as one word."""
+        head, items = self.lists.split(syntax)
+        if word(head) != "at" or len(items) < 2 or word(items[0]) != "end":
+            return word(head), items
+        if any(isinstance(item, Tree) for item in items):
+            return "at end", items[1:]
+        objects = self.problem.known_objects
+        if "end" in objects or any(word(item) in objects or is_variable(item) for item in items):
+            rest = " ".join(map(self.lists.text, items[1:]))
+            raise self.lists.error(
+                f"This has two readings. Write (at end ({rest})) for the operator, or "
+                f'(at "{items[0]}" {rest}) for the predicate.',
+                syntax,
+            )
+        return "at end", items[1:]
+
+    def _refuse_calls(self, items: list[Any]) -> None:
+        """`at(box)` would be the two formulas `at` and `(box)`."""
+        for name, after in pairwise(items):
+            is_name = isinstance(name, Token) and isinstance(as_constant(name), str)
+            if is_name and isinstance(after, Tree) and span(name)[1] == span(after)[0]:
+                inside = self.lists.text(after)[1:]
+                problem = f"In PDDL the name goes inside the bracket: ({name[:40]} {inside}."
+                raise self.lists.error(problem, name)
+
+    def _quantified(self, syntax: Any, head: str, items: list[Any], place: Place) -> Walk[Formula]:
+        if len(items) != 2 or not isinstance(items[0], Tree):
+            problem = f"A quantifier is written ({head} (?x - type) FORMULA)."
+            raise self.lists.error(problem, syntax)
+        variables = self.lists.typed(items[0].children[1:-1])
+        for name, _ in variables:
+            if not is_variable(name):
+                raise self.lists.error(f"A variable starts with a question mark: ?{name}.", name)
+        names = [word(name) for name, _ in variables]
+        domains = [self.problem.members(kinds, name) for name, kinds in variables]
+        start, end = span(items[1])
+        self.length += prod(map(len, domains)) * (end - start)
+        with working_on(lambda: f"the expansion of `{self.lists.text(syntax)}`"):
+            check_limit("max_length", self.length)
+        instances = []
+        for choice in product(*domains):
+            bound = place.bound | dict(zip(names, choice, strict=True))
+            instances.append((yield self.formula(items[1], replace(place, bound=bound))))
+        return (self.formulas.all_of if head == "forall" else self.formulas.any_of)(instances)
+
+    def _times(self, items: list[Any]) -> list[int]:
+        times = [self._steps(item) for item in items]
+        if len(times) == 2 and times[0] >= times[1]:
+            first, end = min(times), max(times) + (times[0] == times[1])
+            raise self.lists.error(
+                f"No time is at least {times[0]} and less than {times[1]}. Give the first time, "
+                f"and then one past the last, as in (hold-during {first} {end} ...).",
+                items[1],
+            )
+        return times
+
+    def _steps(self, syntax: Syntax) -> int:
+        steps = as_constant(syntax) if isinstance(syntax, Token) else ""
+        if isinstance(steps, str) or steps < 0 or steps != int(steps):
+            raise self.lists.error("Time is counted in whole steps, from 0.", syntax)
+        return int(steps)

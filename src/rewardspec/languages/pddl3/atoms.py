@@ -9,11 +9,10 @@ from lark import Token
 
 from rewardspec.atoms import Comparison, Constant
 from rewardspec.errors import RewardWarning, did_you_mean
-from rewardspec.languages.formulas import BOTTOM, TOP, Formula, Formulas
-from rewardspec.languages.pddl3.lists import is_variable, word
-from rewardspec.languages.pddl3.lookalikes import predicate_parts
-from rewardspec.languages.pddl3.problem import Problem
-from rewardspec.languages.scanner import MIRRORED, Atom, as_constant
+from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, Formulas
+from rewardspec.languages.pddl3.operators import predicate_parts
+from rewardspec.languages.pddl3.problem import Problem, is_variable, word
+from rewardspec.languages.syntax.scanner import MIRRORED, Atom, as_constant
 
 RELATIONS = ("<", "<=", ">", ">=", "=")
 

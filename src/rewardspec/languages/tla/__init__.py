@@ -7,13 +7,12 @@ from typing import Any
 from lark import Tree
 
 from rewardspec.automata import Automaton
-from rewardspec.languages.composition import automaton_of
-from rewardspec.languages.formulas import TOP, Formula
-from rewardspec.languages.parsing import is_rule, run
-from rewardspec.languages.scanner import as_constant
-from rewardspec.languages.source import Source
-from rewardspec.languages.tla.expressions import Evaluator
-from rewardspec.languages.tla.scope import Context, Macro
+from rewardspec.languages.logic.composition import automaton_of
+from rewardspec.languages.logic.formulas import TOP, Formula
+from rewardspec.languages.syntax.parsing import is_rule, run
+from rewardspec.languages.syntax.scanner import as_constant
+from rewardspec.languages.syntax.source import Source
+from rewardspec.languages.tla.evaluator import Context, Evaluator, Macro
 from rewardspec.languages.tla.syntax import name_of, parse_module
 from rewardspec.languages.tla.values import Finite, Unknown
 

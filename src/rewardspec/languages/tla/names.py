@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from rewardspec.atoms import Constant
-from rewardspec.languages.source import Source
+from rewardspec.languages.syntax.source import Source
 
 Place = tuple[int, int]
 

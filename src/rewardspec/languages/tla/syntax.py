@@ -1,18 +1,17 @@
-"""The tokens of TLA+, and its layout: where a unit ends, and how far a bulleted list reaches."""
+"""From a TLA+ text to its units: tokens, comments, layout and conflicts of precedence."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from lark import Token
+from lark import Token, Tree
 
-from rewardspec.languages.lexicons import LTL, PROPOSITIONAL
-from rewardspec.languages.parsing import parse_tokens, span
-from rewardspec.languages.scanner import Lexicon, scan, spellings
-from rewardspec.languages.source import PlacedError, Source
-from rewardspec.languages.tla.comments import without_comments
-from rewardspec.languages.tla.grouping import refuse_conflicts
+from rewardspec.languages.syntax.lexicons import LTL, PROPOSITIONAL
+from rewardspec.languages.syntax.parsing import is_rule, parse_tokens, refuse_ambiguous, span
+from rewardspec.languages.syntax.scanner import Lexicon, scan, spellings
+from rewardspec.languages.syntax.source import PlacedError, Source
 
 RELATIONS = spellings(
     **{"=": "=", "!=": "# /= != ≠", "<": "<", ">": ">", "<=": r"<= =< \leq ≤", ">=": r">= \geq ≥"}
@@ -115,6 +114,25 @@ _ENDS_OPERAND = {
 _DECLARES = {"DEFINED", "VARIABLES", "CONSTANTS"}
 _STARTS_FORMULA = {"ATOM", "OPEN", "NOT", "ALWAYS", "EVENTUALLY", "FORALL", "EXISTS", "IF"}
 
+_HEADER = re.compile(r"^[ \t\ufeff]*-{4,}[ \t]*MODULE\s+\w+", re.MULTILINE)
+_MARK = re.compile(r'["“][^"”\n\r]*["”]|(?P<line>\\\*[^\n\r]*)|(?P<block>\(\*)|(?P<footer>={4})')
+_BRACKET = re.compile(r"\(\*|\*\)")
+_CLAIMS = "THEOREM|LEMMA|COROLLARY|PROPOSITION"
+_THEOREM = re.compile(rf"(?:{_CLAIMS})\b")
+_PROOF = re.compile(r"<(?:[0-9]+|[*+])>|(?:PROOF|BY|OBVIOUS|OMITTED|QED|ASSUME|PROVE)\b")
+_STARTS_UNIT = re.compile(r"[\w(□◇◊∀∃¬]|~(?!>)|\[\]|<>|\\[AE]\b")
+_BULLET = re.compile(r"/\\|\\/|[∧∨]|-{4}")
+_ENDS_CLAIM = re.compile(r"""(?:[\w)}'"]|>>|(?<!\[)\])$""")
+
+# Which operator may follow which without brackets. TLA+ reads `a % b * c` as `a % (b * c)`.
+_MAY_FOLLOW = {
+    "+": ("+", "-"),
+    "-": ("+", "-"),
+    "*": ("+", "-", "*", "%"),
+    r"\div": ("+", "-", "%"),
+    "%": (),
+}
+
 
 def parse_module(source: Source) -> list[Any]:
     """The declarations, definitions and formulas of a text, in order."""
@@ -126,7 +144,7 @@ def parse_module(source: Source) -> list[Any]:
             _mark_defined(source, tokens, index)
     _refuse_strays(source, tokens)
     module: Any = parse_tokens(source, "tla/tla", _LEXICON, list(_laid_out(source.text, tokens)))
-    refuse_conflicts(source, module)
+    _refuse_conflicts(source, module)
     return list(module.children[::2])
 
 
@@ -141,7 +159,7 @@ def name_of(syntax: Any) -> str:
 
 def _tokens(source: Source) -> list[Token]:
     try:
-        tokens = list(scan(replace(source, text=without_comments(source)), _LEXICON))
+        tokens = list(scan(replace(source, text=_without_comments(source)), _LEXICON))
     except PlacedError as error:  # shown in the text that has its comments
         raise source.error(error.message, error.start, error.end) from None
     if not tokens and source.text.strip():
@@ -234,3 +252,92 @@ def _inserted(place: Token, *kinds: str) -> Iterator[Token]:
     for kind in kinds:
         text = {"OPEN": "(", "CLOSE": ")"}.get(kind, str(place))
         yield Token(kind, text, start_pos=start, end_pos=end)
+
+
+def _without_comments(source: Source) -> str:
+    """The text with comments, theorems and the module's frame in blanks, so that places stay."""
+    text = _blanked(source.text, _comments(source))
+    return _blanked(text, _theorems(text))
+
+
+def _comments(source: Source) -> Iterator[tuple[int, int]]:
+    text = source.text
+    header = _HEADER.search(text)
+    at = header.start() if header else 0
+    yield 0, at
+    while mark := _MARK.search(text, at):
+        at = mark.end()
+        if mark["footer"]:
+            at = len(text)
+        elif mark["block"]:
+            at = _end_of_block(source, mark.start())
+        if mark.lastgroup:
+            yield mark.start(), at
+
+
+def _end_of_block(source: Source, start: int) -> int:
+    depth = 0
+    for bracket in _BRACKET.finditer(source.text, start):
+        depth += 1 if bracket[0] == "(*" else -1
+        if not depth:
+            return bracket.end()
+    problem = "This comment is never closed. Comments nest: add one *) for each (*."
+    raise source.error(problem, start, start + 2)
+
+
+def _theorems(text: str) -> Iterator[tuple[int, int]]:
+    """The lines of each theorem and its proof."""
+    column: int | None = None  # of the theorem that is being read
+    in_proof = is_complete = False
+    for line in re.finditer(r"^([^\S\n]*+)(\S.*)", text, re.MULTILINE):
+        indent, words = len(line[1].expandtabs()), line[2].rstrip()
+        if _THEOREM.match(words):
+            column, in_proof = indent, False
+        elif column is None:
+            continue
+        in_proof = in_proof or bool(_PROOF.match(words))
+        is_inside = _THEOREM.match(words) or _PROOF.match(words) or (in_proof and indent > column)
+        starts_unit = _STARTS_UNIT.match(words) or (_BULLET.match(words) and indent <= column)
+        if is_complete and starts_unit and not is_inside:
+            column = None
+            continue
+        is_complete = bool(_ENDS_CLAIM.search(words)) and not _THEOREM.fullmatch(words)
+        yield line.span()
+
+
+def _blanked(text: str, stretches: Iterator[tuple[int, int]]) -> str:
+    pieces: list[str] = []
+    read = 0
+    for start, end in stretches:
+        pieces += text[read:start], re.sub(r"\S", " ", text[start:end])
+        read = end
+    return "".join([*pieces, text[read:]])
+
+
+def _refuse_conflicts(source: Source, module: Tree[Token]) -> None:
+    """Refuse operators in a row that need brackets, and show both places for them."""
+    for tree in module.iter_subtrees():
+        parts: list[Any] = tree.children
+        if tree.data == "arithmetic":
+            _check_arithmetic(source, *parts)
+        elif tree.data == "disjunction":
+            for left, operator, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+                if is_rule(left, "conjunction"):
+                    _refuse(source, *left.children[-3:], operator, right)
+                if is_rule(right, "conjunction"):
+                    _refuse(source, left, operator, *right.children[:3])
+
+
+def _check_arithmetic(source: Source, left: Any, symbol: Token, right: Any) -> None:
+    if is_rule(left, "arithmetic") and symbol not in _MAY_FOLLOW[left.children[1]]:
+        _refuse(source, *left.children, symbol, right)
+    if is_rule(right, "arithmetic") and right.children[1] == "%":
+        _refuse(source, left, symbol, *right.children)
+    if is_rule(left, "minus") and symbol == r"\div":
+        a, b = (source.excerpt(*span(part)) for part in (left.children[1], right))
+        problem = f"Write (-{a}) {symbol} {b} or -({a} {symbol} {b})."
+        raise source.error(f"Tools disagree on how this groups. {problem}", *span(symbol))
+
+
+def _refuse(source: Source, *chain: Any) -> None:
+    refuse_ambiguous(source, chain, ["first", "second"], "")

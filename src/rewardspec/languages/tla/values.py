@@ -6,13 +6,14 @@ take, the formula under which it does. A Boolean expression is the table of `Tru
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rewardspec.atoms import Comparison, Constant
 from rewardspec.budget import check_limit
-from rewardspec.languages.formulas import BOTTOM, TOP, Formula, Formulas
+from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, Formulas
+from rewardspec.languages.syntax.scanner import MIRRORED
 from rewardspec.languages.tla.names import Names, Place, Use
 
 Cases = dict[Constant, Formula]
@@ -167,3 +168,156 @@ class Values:
 
 def is_boolean(value: Value) -> bool:
     return isinstance(value, dict) and bool(value) and all(isinstance(c, bool) for c in value)
+
+
+def compare(values: Values, relation: str, left: Value, right: Value) -> Formula:
+    if relation not in ("=", "!="):
+        return _compare(values, relation, left, right)
+    pairs = _aligned(values, left, right)
+    equal = values.formulas.all_of(_compare(values, "=", a, b) for a, b in pairs)
+    return equal if relation == "=" else values.formulas.not_(equal)
+
+
+def is_member(values: Values, element: Value, finite: Finite) -> Formula:
+    if isinstance(element, Unknown) and not element.quoted:
+        is_text = _is_among(values, element, dict.fromkeys(finite.members, TOP))
+        element = {values.constant(element): TOP} if is_text else replace(element, compound=True)
+    ways = (compare(values, "=", element, {member: TOP}) for member in finite.members)
+    return values.formulas.any_of(ways)
+
+
+def unchanged(values: Values, after: Value, before: Value) -> Formula:
+    """Whatever name is watched for a change is a variable."""
+    same = []
+    for new, old in _aligned(values, after, before):
+        if isinstance(new, Unknown) and isinstance(old, Unknown):
+            values.names.variables.add(old.name)
+            use = Use.BOOLEAN if old.quoted or old.compound else Use.WATCHED
+            same.append(values.formulas.iff(values.truth(new, Use.WATCHED), values.truth(old, use)))
+        else:
+            same.append(_compare(values, "=", new, old))
+    return values.formulas.all_of(same)
+
+
+def _aligned(values: Values, left: Value, right: Value) -> Iterator[tuple[Value, Value]]:
+    """The pairs of entries of two tuples or functions, however deep."""
+    todo = [(left, right)]
+    while todo:
+        left, right = todo.pop()
+        if not isinstance(left, Function) and not isinstance(right, Function):
+            yield left, right
+        elif isinstance(left, Function) and isinstance(right, Function) and left.fits(right):
+            values.spend(len(left.entries))
+            todo += [(entry, right.entries[key]) for key, entry in reversed(left.entries.items())]
+        else:
+            raise ValueKindError(
+                "The two sides differ in shape. Compare entries, as in pos[1] = 2, "
+                "or tuples of one length."
+            )
+
+
+def _compare(values: Values, relation: str, left: Value, right: Value) -> Formula:
+    formulas = values.formulas
+    if relation == "=":
+        if is_boolean(left) or is_boolean(right):
+            if not all(is_boolean(side) or isinstance(side, Unknown) for side in (left, right)):
+                raise ValueKindError("One side of this is TRUE or FALSE, and the other is not.")
+            return formulas.iff(values.truth(left), values.truth(right))
+        if isinstance(left, Unknown) and _is_text_on_the_left(values, left, right):
+            left = {values.constant(left): TOP}
+        if isinstance(right, Unknown) and _is_text_on_the_right(values, left, right):
+            right = {values.constant(right): TOP}
+        if isinstance(left, Unknown) and isinstance(right, Unknown):
+            return formulas.iff(values.truth(left, Use.EQUATED), values.truth(right, Use.EQUATED))
+    if isinstance(left, Unknown):
+        return _compare_unknown(values, left, relation, values.cases(right))
+    if not isinstance(right, Unknown):
+        return _compare_cases(values, relation, values.cases(left), values.cases(right))
+    if values.is_bare(right) and len(values.cases(left)) > 1:
+        raise _undefined(right.name)
+    return _compare_unknown(values, right, MIRRORED[relation], values.cases(left))
+
+
+def _is_text_on_the_left(values: Values, left: Unknown, right: Value) -> bool:
+    if left.quoted:  # `"fuel left" = 3` names a variable
+        return not (isinstance(right, dict) and len(right) == 1 and not _has_text(right))
+    if isinstance(right, Unknown):
+        is_variable = not right.quoted and not values.is_bare(right)
+        fellows = values.names.listed.get(left.name, ())
+        return values.is_bare(left) and bool(fellows) and (is_variable or right.name in fellows)
+    return _is_among(values, left, right)
+
+
+def _is_text_on_the_right(values: Values, left: Value, right: Unknown) -> bool:
+    if right.quoted or not isinstance(left, Unknown):
+        return right.quoted or _is_among(values, right, left)
+    if values.is_bare(right) and left.primed and right.name not in values.names.listed:
+        raise _undefined(right.name)  # an action often copies one variable to another
+    return values.is_bare(right)  # as in every language's `room = hall`
+
+
+def _is_among(values: Values, name: Unknown, other: Value) -> bool:
+    """Whether a name is a member of the domain that the other side's values come from."""
+    if not values.is_bare(name) or not isinstance(other, dict):
+        return False
+    return name.name in other or not values.names.listed.get(name.name, frozenset()).isdisjoint(
+        other
+    )
+
+
+def _undefined(name: str) -> ValueKindError:
+    return ValueKindError(
+        f'{name} is not declared. Write "{name}" for text, VARIABLE {name} \\in 0..5 for a '
+        f"variable, or {name} == 3 for a constant."
+    )
+
+
+def _compare_unknown(values: Values, left: Unknown, relation: str, right: Cases) -> Formula:
+    _require_numbers(values, relation, right)
+    formulas, ways = values.formulas, []
+    for constant, when in right.items():
+        values.names.compare(left.name, constant, left.place)
+        atom = values.atom(Comparison(left.name, relation, constant).name, left.primed)
+        ways.append(formulas.and_(when, atom))
+    return formulas.any_of(ways)
+
+
+def _compare_cases(values: Values, relation: str, left: Cases, right: Cases) -> Formula:
+    formulas = values.formulas
+    if relation != "=":
+        _require_numbers(values, relation, left)
+        _require_numbers(values, relation, right)
+        pairs = values.pairs(left, right)
+        return formulas.any_of(
+            both for a, b, both in pairs if Comparison("", relation, b).compare(a)
+        )
+    left, right = sorted((left, right), key=len)
+    shared = [constant for constant in left if constant in right]
+    if not shared:
+        _refuse_strangers(values, left, right)
+    return formulas.any_of(formulas.and_(left[c], right[c]) for c in shared)
+
+
+def _refuse_strangers(values: Values, smaller: Cases, larger: Cases) -> None:
+    """Two sides that are never equal may be a typo, or a constant that lacks its value."""
+    names, first = values.names, next(iter(smaller))
+    other = next(iter(larger))
+    if isinstance(first, str) != isinstance(other, str):
+        text = first if isinstance(first, str) else other
+        remedy = names.without_value(text) or " Compare numbers with numbers."
+        raise ValueKindError(f"The text {text!r} is never equal to a number.{remedy}")
+    if isinstance(first, str) and len(larger) > 1 and first not in names.listed:
+        shown = ", ".join(map(repr, sorted(map(str, larger))[:8]))
+        remedy = names.without_value(first) or " Correct it, or add it to the domain."
+        raise ValueKindError(
+            f"{first!r} is none of the values that are possible ({shown}).{remedy}"
+        )
+
+
+def _require_numbers(values: Values, relation: str, side: Cases) -> None:
+    if relation != "=":
+        values.require_numbers(relation, side)
+
+
+def _has_text(cases: dict[Constant, Formula]) -> bool:
+    return any(isinstance(constant, str) for constant in cases)

@@ -1,0 +1,99 @@
+"""Finding the mistakes in a reward before any training."""
+
+import warnings
+import weakref
+from collections.abc import Hashable, Iterable
+
+from rewardspec.analysis.check.findings import (
+    CODES,
+    Finding,
+    Idling,
+    Returns,
+    flat_potentials,
+    unsatisfiable,
+    unused_propositions,
+)
+from rewardspec.analysis.graph import Graph
+from rewardspec.analysis.traces import require_machine, require_shaping
+from rewardspec.budget import working_on
+from rewardspec.errors import LimitError, RewardWarning, SpecError, did_you_mean
+from rewardspec.machine import Fired, RewardMachine
+from rewardspec.shaping import Shaping
+
+__all__ = ["Finding", "check", "warn_once"]
+
+# By `id`, since comparing large machines is slow: the shapings checked, and the warnings given.
+_done: dict[int, set[Hashable]] = {}
+
+
+def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Finding]:
+    """The probable mistakes in a specification. A sound one has none.
+
+    Only the labels that `exclusive` and the comparisons allow are considered. A finding is left
+    out if one of the rewards that it concerns lists its code in `ignore`.
+
+    Args:
+        machine: The task.
+        shaping: The shaping that will be used, so that its potentials are checked too.
+
+    Raises:
+        SpecError: An `ignore` lists a code that does not exist.
+    """
+    require_machine(machine, "rs.check")
+    require_shaping(shaping)
+    ignoring = _ignoring(machine)
+    index_of = {reward.name: index for index, reward in enumerate(machine.rewards)}
+
+    def concerned(findings: Iterable[Finding]) -> Fired:
+        return Fired(index_of[name] for finding in findings for name in finding.rewards)
+
+    with working_on("the checks"):
+        graph = Graph(machine)
+        idling, returns = Idling(graph), Returns(graph)
+        never, forever = list(unsatisfiable(graph)), list(idling.paid_forever())
+        # One cause gives one finding, so a reward reported as endless is not also a cycle.
+        excused = idling.endless | concerned(forever) | ignoring["reward-cycle"]
+        findings = [
+            *never,
+            *idling.paid_for_idling(),
+            *forever,
+            *returns.reward_cycles(excused),
+            *returns.early_failure(idling.at_rest),
+            *unused_propositions(graph, concerned(never)),
+            *(flat_potentials(graph, shaping) if shaping else ()),
+        ]
+    return [finding for finding in findings if not concerned([finding]) & ignoring[finding.code]]
+
+
+def warn_once(machine: RewardMachine, shaping: Shaping | None = None) -> None:
+    """Raise each finding as a warning, from the caller's caller, unless this machine has before."""
+    if id(machine) not in _done:
+        weakref.finalize(machine, _done.pop, id(machine), None)
+    done = _done.setdefault(id(machine), set())
+    setting = shaping and (shaping.gamma, shaping.kind)
+    if setting in done:
+        return
+    try:
+        texts = [
+            f"{finding}\n  If it is intended, give the reward ignore=[{finding.code!r}]."
+            for finding in check(machine, shaping)
+        ]
+    except LimitError as error:
+        texts = [f"The rewards were not checked. {error}"]
+    new = [text for text in texts if text not in done]
+    done.update([setting, None, *new])
+    for text in new:
+        warnings.warn(text, RewardWarning, stacklevel=3)
+
+
+def _ignoring(machine: RewardMachine) -> dict[str, Fired]:
+    """For each code, the rewards that ignore it."""
+    for reward in machine.rewards:
+        for code in reward.ignore:
+            if code not in CODES:
+                raise SpecError(
+                    f"Reward {reward.name!r} ignores {code!r}, but no finding has that code."
+                    f"{did_you_mean(code, CODES)} The codes are {', '.join(CODES)}."
+                )
+    rewards = list(enumerate(machine.rewards))
+    return {code: Fired(i for i, reward in rewards if code in reward.ignore) for code in CODES}

@@ -1,0 +1,162 @@
+"""Drawings of machines: DOT and Mermaid text, and the pictures that Graphviz makes from DOT."""
+
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from types import ModuleType
+
+from rewardspec.errors import LimitError, MissingExtraError, import_extra
+from rewardspec.formats.drawing.sketch import Sketch, sketch
+from rewardspec.machine import RewardMachine
+
+_COLOURS = {None: "#444444", 1: "#00794e", 0: "#0060a8", -1: "#c23b00"}
+_FILL = "#f2f2f2"
+_HIGHLIGHT = "#ffd966"
+_BARE = "fill:none,stroke:none"
+_INCHES_PER_LETTER = 0.085
+
+_PNG_DPI = 144
+_STDERR = 2
+_starting = threading.Lock()
+
+
+def draw(
+    machine: RewardMachine,
+    format: str,
+    *,
+    highlight: int | None = None,
+    around: int | None = None,
+) -> bytes:
+    """A drawing as the bytes of a file.
+
+    Args:
+        machine: What to draw. One too large to read is refused, unless `around` is given.
+        format: `"dot"`, `"mmd"`, `"svg"`, `"png"` or `"pdf"`.
+        highlight: A state to fill with colour. It does not change the layout.
+        around: Show only the neighbourhood of this state.
+    """
+    shown = sketch(machine, highlight, around)
+    if format == "mmd":
+        return _mermaid(shown).encode()
+    if format == "dot":
+        return _dot(shown).encode()
+    return render(_dot(shown), format)
+
+
+def notebook_display(machine: RewardMachine) -> dict[str, str]:
+    """What a notebook shows for a machine: all of it, or its start if it is large."""
+    try:
+        try:
+            picture = draw(machine, "svg")
+        except LimitError:
+            picture = draw(machine, "svg", around=machine.initial)
+    except MissingExtraError as error:
+        return {"text/plain": f"{machine!r}\n{error}"}
+    return {"text/plain": repr(machine), "image/svg+xml": picture.decode()}
+
+
+def _dot(shown: Sketch) -> str:
+    # Graphviz leaves no room beside a loop for its label, so the columns are set that far apart.
+    loops = [arrow.lines for arrow in shown.arrows if arrow.source == arrow.target]
+    widest = max((len(line) for lines in loops for line in lines), default=0)
+    gap = max(0.5, _INCHES_PER_LETTER * widest - 0.4)
+    lines = [
+        "digraph machine {",
+        f'  graph [rankdir=LR, ranksep={gap:.2f}, fontname="Helvetica", fontsize=11];',
+        f'  node [shape=circle, style=filled, fillcolor="{_FILL}", fontname="Helvetica"];',
+        f'  edge [color="{_COLOURS[None]}", arrowsize=0.8, fontname="Helvetica", fontsize=11];',
+    ]
+    if shown.caption:
+        lines.append(f"  label={_dot_label(shown.caption)};")
+    if shown.initial in shown.states:
+        lines += ["  start [shape=point, style=invis];", f"  start -> {shown.initial};"]
+    for state in shown.states:
+        options = {
+            "shape=doublecircle": state == shown.terminal,
+            'style="filled,dashed"': state not in shown.complete,
+            f'fillcolor="{_HIGHLIGHT}"': state == shown.highlight,
+        }
+        chosen = ", ".join(option for option, applies in options.items() if applies)
+        lines.append(f"  {state} [{chosen}];" if chosen else f"  {state};")
+    for arrow in shown.arrows:
+        colour = _COLOURS[arrow.sign]
+        paid = f', color="{colour}", fontcolor="{colour}", penwidth=1.6' if arrow.payments else ""
+        lines.append(f"  {arrow.source} -> {arrow.target} [label={_dot_label(arrow.lines)}{paid}];")
+    return "\n".join([*lines, "}", ""])
+
+
+def _dot_label(lines: list[str]) -> str:
+    # Graphviz reads `\N` and `&lt;` as instructions even inside quotes.
+    escaped = (re.sub(r"&(?! |$)", "&amp;", re.sub(r'["\\]', r"\\\g<0>", line)) for line in lines)
+    return '"' + r"\n".join(escaped) + '"'
+
+
+def _mermaid(shown: Sketch) -> str:
+    lines = ["flowchart LR"]
+    for state in shown.states:
+        rings = 3 if state == shown.terminal else 2
+        lines.append(f"  q{state}{'(' * rings}{state}{')' * rings}")
+        if state not in shown.complete:
+            lines.append(f"  style q{state} stroke-dasharray:4")
+        if state == shown.highlight:
+            lines.append(f"  style q{state} fill:{_HIGHLIGHT}")
+    if shown.initial in shown.states:
+        lines += [f'  start[" "] --> q{shown.initial}', f"  style start {_BARE}"]
+    for arrow in shown.arrows:
+        link = "==>" if arrow.payments else "-->"
+        lines.append(f"  q{arrow.source} {link}|{_mermaid_label(arrow.lines)}| q{arrow.target}")
+    if shown.caption:
+        lines += [f"  caption[{_mermaid_label(shown.caption)}]", f"  style caption {_BARE}"]
+    return "\n".join([*lines, ""])
+
+
+def _mermaid_label(lines: list[str]) -> str:
+    # A label is HTML, Markdown and TeX at once, so all but a few safe marks become character codes.
+    unsafe = r"[^\w !&()+,.=-]|&(?! |$)|(?<![^\W_])_|_(?![^\W_])"
+    escaped = (re.sub(unsafe, lambda match: f"#{ord(match[0])};", line) for line in lines)
+    return '"' + "<br>".join(escaped) + '"'
+
+
+def require_graphviz(feature: str) -> ModuleType:
+    return import_extra("pygraphviz", "draw", feature)
+
+
+def render(dot: str, format: str) -> bytes:
+    """The bytes of an `"svg"`, `"png"` or `"pdf"` file."""
+    pygraphviz = require_graphviz(f"Drawing a .{format} picture")
+    with _starting:
+        _load_fonts(pygraphviz)
+    graph = pygraphviz.AGraph(string=dot)
+    if format == "png":
+        graph.graph_attr["dpi"] = _PNG_DPI
+    return bytes(graph.draw(format=format, prog="dot"))
+
+
+@cache
+def _load_fonts(pygraphviz: ModuleType) -> None:
+    """The wheel's Fontconfig warns, once and harmlessly, of a newer system's settings."""
+    with _without_lines(b"Fontconfig warning"):
+        pygraphviz.AGraph(string="digraph { a }").draw(format="svg", prog="dot")
+
+
+@contextmanager
+def _without_lines(start: bytes) -> Iterator[None]:
+    """Hold back standard error, C's too, and then pass on the lines that begin otherwise."""
+    with ExitStack() as stack:
+        # With no standard error, or nowhere to hold it, the picture is still worth drawing.
+        with suppress(OSError):
+            real = stack.enter_context(os.fdopen(os.dup(_STDERR), "wb"))
+            held = stack.enter_context(tempfile.TemporaryFile())
+            os.dup2(held.fileno(), _STDERR)
+
+            @stack.callback
+            def restore() -> None:
+                os.dup2(real.fileno(), _STDERR)
+                held.seek(0)
+                real.writelines(line for line in held if not line.startswith(start))
+
+        yield

@@ -1,0 +1,224 @@
+"""What a drawing of a machine shows: which states and edges, and the words on them."""
+
+import math
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from rewardspec.automata import LEAF
+from rewardspec.edges import default_name
+from rewardspec.errors import LimitError, printable
+from rewardspec.formats.guard_text import Guards, Move
+from rewardspec.machine import Fired, RewardMachine
+from rewardspec.rewards import Reward
+
+MAX_STATES = 100
+MAX_EDGES = 300
+
+_EDGES_AROUND = 24
+_SOURCES_AROUND = 4
+_LINE_WIDTH = 24
+_LONGEST_PAYMENT = 60
+_LONGEST_GUARD = 240
+
+
+class Payment(NamedTuple):
+    """One reward on an arrow: its index, its words, and its value (0 for a function)."""
+
+    reward: int
+    lines: tuple[str, ...]
+    value: float
+
+
+class Arrow(NamedTuple):
+    source: int
+    target: int
+    guard: list[str]
+    payments: list[Payment]
+
+    @property
+    def lines(self) -> list[str]:
+        return [*self.guard, *(line for payment in self.payments for line in payment.lines)]
+
+    @property
+    def sign(self) -> int | None:
+        """The sign of the largest payment, if there is one."""
+        values = [payment.value for payment in self.payments]
+        return int(np.sign(max(values, key=abs))) if values else None
+
+
+@dataclass
+class Sketch:
+    """States and arrows. `complete` holds the states that have all their edges drawn."""
+
+    states: list[int]
+    initial: int
+    terminal: int | None
+    highlight: int | None
+    complete: set[int] = field(default_factory=set)
+    arrows: list[Arrow] = field(default_factory=list)
+    caption: list[str] = field(default_factory=list)
+
+
+def sketch(machine: RewardMachine, highlight: int | None, around: int | None) -> Sketch:
+    """The whole machine, refused if it is too large to read; or the part `around` a state."""
+    for state in (highlight, around):
+        if state is not None:
+            machine.is_terminal(state)  # Refuses what is not a state.
+    guards = Guards(machine)
+    shown = _whole(machine, guards) if around is None else _near(machine, guards, int(around))
+    states = {*shown, *(target for moves in shown.values() for target, _ in moves)}
+    highlight = around if highlight is None else highlight
+    result = Sketch(sorted(states), machine.initial, machine.terminal, highlight)
+    result.complete = {
+        state
+        for state in states
+        if state == machine.terminal or len(shown.get(state, [])) == len(guards.moves(state))
+    }
+
+    shown = {
+        state: moves
+        for state, moves in sorted(shown.items())
+        if moves and state != machine.terminal
+    }
+    running = _running_costs(machine, guards, shown)
+    result.caption = [f"On every arrow: {' '.join(payment.lines)}" for payment in running]
+    said = Fired(payment.reward for payment in running)
+    for state, moves in shown.items():
+        result.arrows += _arrows(machine, guards, state, moves, said)
+    if result.complete != states:
+        result.caption.append(
+            f"{len(states):,} of {machine.num_states:,} states. A dashed state has more edges."
+        )
+    return result
+
+
+def _outward(guards: Guards, start: int) -> Iterator[tuple[int, list[Move]]]:
+    """The states that possible labels lead to from `start`, nearest first, with their edges."""
+    order, seen = [start], {start}
+    for state in order:
+        moves = guards.moves(state)
+        yield state, moves
+        for target, _ in moves:
+            if target not in seen:
+                seen.add(target)
+                order.append(target)
+
+
+def _whole(machine: RewardMachine, guards: Guards) -> dict[int, list[Move]]:
+    shown, edges = {}, 0
+    for state, moves in _outward(guards, machine.initial):
+        shown[state] = moves
+        edges += len({target for target, _ in moves})
+        if len(shown) > MAX_STATES or edges > MAX_EDGES:
+            raise LimitError(
+                f"This machine of {machine.num_states:,} states is too large to read as a drawing: "
+                f"the limit is {MAX_STATES} states and {MAX_EDGES} edges.\n"
+                "Draw the part around one state: rs.save(machine, path, around=0), or --around 0 "
+                "on the command line. Declaring `exclusive` propositions also removes edges."
+            )
+    return shown
+
+
+def _near(machine: RewardMachine, guards: Guards, centre: int) -> dict[int, list[Move]]:
+    shown: dict[int, list[Move]] = {}
+    room = _EDGES_AROUND
+    for state, moves in _outward(guards, centre):
+        targets = list(dict.fromkeys(target for target, _ in moves))
+        if shown and len(targets) > room:
+            break
+        shown[state] = [move for move in moves if move[0] <= targets[:room][-1]]
+        room -= len(targets)
+    sources = [state for state in _sources(guards, centre) if state not in shown]
+    for state in sources[:_SOURCES_AROUND]:
+        shown[state] = [move for move in guards.moves(state) if move[0] == centre]
+    return shown
+
+
+def _sources(guards: Guards, target: int) -> list[int]:
+    """The states with an edge to `target`, in one pass up the diagrams."""
+    automaton = guards.automaton
+    leaves = automaton.leaves
+    possible = np.array([fired is not None for fired in automaton.outputs])
+    reaches = np.zeros(automaton.num_nodes, dtype=bool)
+    reaches[leaves] = (automaton.low[leaves] == target) & possible[automaton.high[leaves]]
+    inner = np.flatnonzero(automaton.level != LEAF)
+    inner = inner[np.argsort(-automaton.level[inner], kind="stable")]
+    for nodes in np.split(inner, np.flatnonzero(np.diff(automaton.level[inner])) + 1):
+        reaches[nodes] = reaches[automaton.low[nodes]] | reaches[automaton.high[nodes]]
+    return [int(state) for state in np.flatnonzero(reaches[automaton.roots])]
+
+
+def _running_costs(
+    machine: RewardMachine, guards: Guards, shown: dict[int, list[Move]]
+) -> list[Payment]:
+    """The payments that would be written on every arrow, and are better said once."""
+    payments = [
+        _payments(machine, guards, state, group)
+        for state, moves in shown.items()
+        for group in _grouped(moves, lambda move: move[0])
+    ]
+    candidates = payments[0] if len(payments) > 2 else []
+    return [payment for payment in candidates if all(payment in each for each in payments)]
+
+
+def _arrows(
+    machine: RewardMachine, guards: Guards, state: int, moves: list[Move], said: Fired
+) -> Iterator[Arrow]:
+    """One arrow a target; or two, as for the success and the failure that both end a task."""
+    groups: list[list[Move]] = []
+    for group in _grouped(moves, lambda move: move[0]):
+        outcomes = _grouped(group, lambda move: move[1] - said)
+        groups += outcomes if len(outcomes) == 2 and group[0][0] != state else [group]
+    targets = [group[0][0] for group in groups]
+    texts = [guards.text(state, group) for group in groups]
+    lengths = [len(text) if text else math.inf for text in texts]
+    longest = lengths.index(max(lengths))
+    room = _LINE_WIDTH * (1 if targets[longest] == state else 2)
+    if lengths[longest] > room and len(moves) == len(guards.moves(state)):
+        texts[longest] = "else"
+    for target, group, text in zip(targets, groups, texts, strict=True):
+        payments = _payments(machine, guards, state, group)
+        yield Arrow(state, target, _wrapped(text), [p for p in payments if p.reward not in said])
+
+
+def _payments(
+    machine: RewardMachine, guards: Guards, state: int, group: list[Move]
+) -> list[Payment]:
+    """What an arrow pays. A reward that only some of its labels pay has its own condition."""
+    payments = []
+    for index in sorted(Fired().union(*(fired for _, fired in group))):
+        lines = [_amount(machine, machine.rewards[index])]
+        paying = [move for move in group if index in move[1]]
+        if paying != group:
+            lines += _wrapped(guards.text(state, paying, among=group), "if ")
+        payments.append(Payment(index, tuple(lines), machine.rewards[index].constant))
+    return payments
+
+
+def _grouped(moves: list[Move], key: Callable[[Move], Hashable]) -> list[list[Move]]:
+    groups = defaultdict(list)
+    for move in moves:
+        groups[key(move)].append(move)
+    return list(groups.values())
+
+
+def _wrapped(guard: str | None, lead: str = "") -> list[str]:
+    """Lines that break only after `&` and `|`, so that a comparison stays whole."""
+    if guard is None or len(guard) > _LONGEST_GUARD:
+        return [f"{lead}(a long guard)"]
+    glued = re.sub(r"(?<! [&|]) ", "\0", lead + printable(guard))
+    lines = textwrap.wrap(glued, _LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines]
+
+
+def _amount(machine: RewardMachine, reward: Reward) -> str:
+    line = f"+{reward.function}()" if callable(reward.value) else f"{reward.value:+g}"
+    if len(machine.rewards) > 1 and reward.name != default_name(reward):
+        line += f" {reward.name}"
+    return printable(line if len(line) <= _LONGEST_PAYMENT else f"{line[:_LONGEST_PAYMENT]}…")

@@ -1,0 +1,1 @@
+"""Temporal formulas, which most languages are read into, and their automata."""

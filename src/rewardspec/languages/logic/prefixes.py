@@ -1,0 +1,142 @@
+"""Good prefixes of co-safe formulas (Kupferman and Vardi), shared by `safe` and `cosafe`.
+
+These formulas speak of infinite traces. A prefix is good when every way to go on satisfies the
+formula, which can be sooner than its finite-trace reading says so: `X true` is good at once.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from lark import Token
+
+from rewardspec.automata import LEAF, Automaton, minimise
+from rewardspec.languages.logic.composition import automaton_of
+from rewardspec.languages.logic.formulas import Formula, Formulas, Kind, negated
+from rewardspec.languages.logic.temporal import PAST, TemporalReader
+from rewardspec.languages.syntax.lexicons import LTL
+from rewardspec.languages.syntax.parsing import is_rule, parse, span
+from rewardspec.languages.syntax.source import Source
+
+_REFUSALS = {
+    **dict.fromkeys(PAST, "{} looks at the past, which safe and cosafe cannot. Use 'ltlf'."),
+    "FINAL": "{} speaks of a last step, but safe and cosafe read infinite traces. Use 'ltlf'.",
+}
+_MUST_END = {"EVENTUALLY": True, "UNTIL": True}
+_MUST_END |= dict.fromkeys(["ALWAYS", "NEVER", "RELEASE", "WEAK_UNTIL"], False)
+
+
+def decided_prefixes(source: Source, verdict: bool) -> Automaton[bool]:
+    """Whether the trace so far settles the formula as `verdict`, whatever comes next."""
+    syntax = parse(source, "logic/temporal", LTL)
+    reader = TemporalReader(source, _REFUSALS)
+    formula = reader.read(syntax)
+    require_fragment(reader, syntax, verdict, _outside)
+    return good_prefixes(reader, formula if verdict else negated(formula))
+
+
+def good_prefixes(reader: TemporalReader, formula: Formula) -> Automaton[bool]:
+    """Whether every way to go on satisfies a co-safe formula."""
+    shown = _with_strong_next(reader.formulas, formula)
+    return _anticipate(automaton_of(reader.formulas, shown, describe=reader.describe))
+
+
+def require_fragment(
+    reader: TemporalReader, syntax: Any, verdict: bool, why: Callable[[Token, bool, bool], str]
+) -> None:
+    """Refuse an operator whose verdict could need an infinite trace."""
+    for part, signs in with_signs(syntax):
+        if not is_rule(part, "prefix_operator", "binary_operator"):
+            continue
+        token, *bound = part.children
+        if token.type not in _MUST_END or (bound and reader.steps(token, *bound)[1] is not None):
+            continue
+        if any((_MUST_END[token.type] == sign) != verdict for sign in signs):
+            raise reader.source.error(why(token, False in signs, verdict), *span(token))
+
+
+def with_signs(syntax: Any) -> Iterator[tuple[Any, frozenset[bool]]]:
+    """Each piece of syntax, and whether it is asserted (`True`), denied (`False`) or both."""
+    todo = [(syntax, frozenset([True]))]
+    while todo:
+        syntax, signs = todo.pop()
+        yield syntax, signs
+        if isinstance(syntax, Token):
+            continue
+        flipped = frozenset(not sign for sign in signs)
+        children = [(child, signs) for child in syntax.children]
+        if syntax.data == "negation":
+            children = [(syntax.children[1], flipped)]
+        elif syntax.data == "arrows" and syntax.children[1].type == "IFF":
+            children = [(child, signs | flipped) for child in syntax.children]
+        elif syntax.data == "arrows":
+            children[:-1] = [(child, flipped) for child in syntax.children[:-1]]
+        elif syntax.data == "prefixed" and syntax.children[0].children[0].type == "NEVER":
+            children[1] = (syntax.children[1], flipped)
+        todo += reversed(children)
+
+
+def _outside(token: Token, is_under_negation: bool, verdict: bool) -> str:
+    what = f"{token}, negated," if is_under_negation else token
+    if verdict:
+        problem = "is not co-safe: no finite trace can fulfil it. Use the language 'safe'"
+    else:
+        problem = "is not safe: no finite trace can break it. Use the language 'cosafe'"
+    return f"{what} {problem} or 'ltlf', or give it a bound such as [<=20]."
+
+
+def _with_strong_next(formulas: Formulas, formula: Formula) -> Formula:
+    """On infinite traces `!X f` is `X !f`. Read every next so, and nothing holds on credit."""
+    versions: dict[Formula, Formula] = {}
+    for part in formulas.below(formula):
+        kind, operands, _ = formulas[part]
+        yes = [versions[operand] for operand in operands]
+        no = [versions[negated(operand)] for operand in operands]
+        if kind is Kind.AND:
+            both = formulas.all_of(yes), formulas.any_of(no)
+        elif kind is Kind.IFF:
+            both = (
+                formulas.or_(formulas.and_(yes[0], yes[1]), formulas.and_(no[0], no[1])),
+                formulas.or_(formulas.and_(yes[0], no[1]), formulas.and_(no[0], yes[1])),
+            )
+        elif kind is Kind.NEXT:
+            both = formulas.next(yes[0]), formulas.next(no[0])
+        elif kind is Kind.UNTIL and len(operands) == 3:
+            # A deadline's negation is broken by a trace that ends while it is still open.
+            breaks = formulas.or_(negated(no[1]), formulas.and_(negated(no[0]), formulas.final()))
+            both = (
+                formulas.until_step(yes[0], yes[1], yes[2]),
+                negated(formulas.until_step(negated(no[0]), breaks, negated(no[2]))),
+            )
+        elif kind is Kind.UNTIL:
+            both = formulas.until(yes[0], yes[1]), negated(part)
+        else:
+            both = part, negated(part)
+        versions[part], versions[negated(part)] = both
+    return versions[formula]
+
+
+def _anticipate(automaton: Automaton[bool]) -> Automaton[bool]:
+    """Output `True` as soon as every way to go on leads to it."""
+    level, low, high = (
+        array.tolist() for array in (automaton.level, automaton.low, automaton.high)
+    )
+    waiting_for = [0] * automaton.num_nodes
+    parents: list[list[int]] = [[] for _ in level]
+    for node in range(automaton.num_nodes):
+        if level[node] != LEAF:
+            children = [low[node], high[node]]
+        else:
+            children = [] if automaton.outputs[high[node]] else [automaton.roots[low[node]]]
+        waiting_for[node] = len(children)
+        for child in children:
+            parents[child].append(node)
+    certain = [node for node, children in enumerate(waiting_for) if not children]
+    for node in certain:
+        for parent in parents[node]:
+            waiting_for[parent] -= 1
+            if not waiting_for[parent]:
+                certain.append(parent)
+    verdicts = np.where(automaton.level == LEAF, np.array(waiting_for) == 0, automaton.high)
+    return minimise(replace(automaton, outputs=(False, True), high=verdicts.astype(np.int32)))
