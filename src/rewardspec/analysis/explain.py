@@ -5,9 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from rewardspec.analysis.graph import FAR, NOWHERE, Graph
 from rewardspec.analysis.traces import (
-    Truths,
     amounts,
     prizes,
     read_trace,
@@ -17,15 +15,16 @@ from rewardspec.analysis.traces import (
     spell_payments,
 )
 from rewardspec.atoms import as_comparison
+from rewardspec.automata.graph import FAR, NOWHERE, Graph, Truths
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
-from rewardspec.machine import Label, RewardMachine, truths
+from rewardspec.machine import Fired, Label, RewardMachine, feasible, truths
 from rewardspec.shaping import Shaping
 
 _MOST_HINTS = 4
 
 
 @dataclass(frozen=True)
-class Step:
+class ExplainedStep:
     """One step of an `Explanation`.
 
     Attributes:
@@ -49,14 +48,14 @@ class Step:
     progress: list[set[str]]
 
 
-class Explanation(list[Step]):
+class Explanation(list[ExplainedStep]):
     """A list of steps that prints as a table.
 
     Attributes:
         progress: The labels that would make progress from the initial state.
     """
 
-    def __init__(self, steps: Iterable[Step], progress: list[set[str]]) -> None:
+    def __init__(self, steps: Iterable[ExplainedStep], progress: list[set[str]]) -> None:
         super().__init__(steps)
         self.progress = progress
 
@@ -93,8 +92,8 @@ def explain(
         raise SpecError(f"A trace is a list of labels, such as [{{'key'}}, set()]; not {trace!r}.")
     labels = read_trace(trace) if isinstance(trace, str) else list(trace)
     compared = {c.variable for c in map(as_comparison, machine.propositions) if c}
-    graph = Graph(machine)
-    progress = _Progress(graph)
+    graph = Graph(feasible(machine))
+    progress = _Progress(graph, prizes(machine))
     potential = shaping.machine_potentials(machine).tolist() if shaping else []
 
     state, steps, impossible = machine.initial, [], []
@@ -114,7 +113,9 @@ def explain(
         term = shaping.term(potential[state], potential[next_state], terminal) if shaping else None
         reward = math.fsum(reward.constant for reward in paid)
         hints = progress(next_state)
-        steps.append(Step(label, state, next_state, amounts(paid), reward, term, terminal, hints))
+        steps.append(
+            ExplainedStep(label, state, next_state, amounts(paid), reward, term, terminal, hints)
+        )
         state = next_state
 
     doubts = _unknown_names(labels, {*machine.propositions, *compared}) + [
@@ -130,9 +131,9 @@ def explain(
 class _Progress:
     """Progress wins a prize, or lowers the steps plus true propositions that the next one takes."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, wanted: Fired) -> None:
         self._graph = graph
-        self._wins = graph.leaves_where(prizes(graph.machine).intersection)
+        self._wins = graph.leaves_where(wanted.intersection)
         self._effort = graph.distances(self._wins, effort=True)
         self._known: dict[int, list[Truths]] = {}
 
@@ -152,7 +153,7 @@ class _Progress:
             if node in below:
                 continue
             if graph.is_leaf[node]:
-                nearer = self._effort[automaton.low[node]] < self._effort[state]
+                nearer = self._effort[graph.target[node]] < self._effort[state]
                 below[node] = [Truths()] if nearer or self._wins[node] else []
             elif low in below and high in below:
                 name, without = automaton.variables[automaton.level[node]], below[low]
@@ -172,7 +173,7 @@ def _unknown_names(labels: list[Label], known: set[str]) -> list[str]:
     ]
 
 
-def _row(number: int, step: Step) -> list[str]:
+def _row(number: int, step: ExplainedStep) -> list[str]:
     return [
         str(number),
         spell_label(step.label),

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import Any
 
 from rewardspec.atoms import Comparison, Constant, as_comparison
-from rewardspec.automata import LEAF
+from rewardspec.automata.graph import Truths
 from rewardspec.budget import check_limit
 from rewardspec.errors import Error, SpecError
 from rewardspec.files import read_text
@@ -21,9 +21,6 @@ from rewardspec.languages.syntax.source import PlacedError, Source
 from rewardspec.machine import Fired, Label, RewardMachine
 from rewardspec.rewards import Reward
 from rewardspec.shaping import Shaping
-
-Truths = frozenset[str]
-"""The propositions that are true on one step, comparisons included."""
 
 _LEXICON = Lexicon(symbols=spellings(OPEN="{", CLOSE="}", NOT="!", BETWEEN=", ;"))
 _JSON = re.compile(r'\s*(\[|\{\s*"[^"]*"\s*:)')
@@ -58,19 +55,6 @@ def prizes(machine: RewardMachine) -> Fired:
     rewards = list(enumerate(machine.rewards))
     gains = Fired(i for i, reward in rewards if callable(reward.value) or reward.value > 0)
     return gains or Fired(i for i, reward in rewards if reward.ends and reward.value == 0)
-
-
-def truths_along(variables: Sequence[str], trail: Iterable[int]) -> list[Truths]:
-    """The steps of a trail: the level of each true variable, with `LEAF` after each step."""
-    steps: list[Truths] = []
-    true: list[str] = []
-    for level in trail:
-        if level == LEAF:
-            steps.append(frozenset(true))
-            true.clear()
-        else:
-            true.append(variables[level])
-    return steps
 
 
 def as_labels(propositions: Sequence[str], steps: Iterable[Truths]) -> list[Label]:

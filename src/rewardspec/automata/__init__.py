@@ -4,7 +4,7 @@ from rewardspec.automata.automaton import LEAF, Automaton, Ints
 from rewardspec.automata.diagrams import FALSE, TRUE, Diagrams
 from rewardspec.automata.explore import explore
 from rewardspec.automata.minimise import minimise
-from rewardspec.automata.outputs import map_outputs, stop_after
+from rewardspec.automata.outputs import anticipate, map_outputs, stop_after
 from rewardspec.automata.product import product, product_of, restrict
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Automaton",
     "Diagrams",
     "Ints",
+    "anticipate",
     "explore",
     "map_outputs",
     "minimise",

@@ -8,7 +8,7 @@ import numpy as np
 
 from rewardspec.automata.automaton import LEAF, Automaton, Output
 from rewardspec.automata.diagrams import Diagrams
-from rewardspec.automata.explore import explore
+from rewardspec.automata.explore import as_diagrams, explore
 
 
 def merged_order(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
@@ -31,20 +31,14 @@ def with_order(automaton: Automaton[Output], variables: tuple[str, ...]) -> Auto
     inner = automaton.level != LEAF
     level = automaton.level.copy()
     level[inner] = np.array([position[name] for name in automaton.variables])[level[inner]]
-    children = np.minimum(level[automaton.low[inner]], level[automaton.high[inner]])
-    if np.all(level[inner] < children):
-        return replace(automaton, variables=variables, level=level)
-
+    renamed = replace(automaton, variables=variables, level=level)
+    if np.all(level[inner] < np.minimum(level[automaton.low[inner]], level[automaton.high[inner]])):
+        return renamed
     diagrams = Diagrams()
-    copies: list[int] = []
-    for at, low, high in zip(
-        level.tolist(), automaton.low.tolist(), automaton.high.tolist(), strict=True
-    ):
-        if at == LEAF:
-            copies.append(diagrams.leaf((low, automaton.outputs[high])))
-        else:
-            copies.append(diagrams.ite(diagrams.variable(at), copies[high], copies[low]))
-    return explore(diagrams, variables, 0, lambda state: copies[automaton.roots[state]])
+    transitions = as_diagrams(
+        renamed, diagrams, lambda at, low, high: diagrams.ite(diagrams.variable(at), high, low)
+    )
+    return explore(diagrams, variables, 0, transitions.__getitem__)
 
 
 def side_by_side(automata: Sequence[Automaton[Output]]) -> Automaton[Output]:

@@ -1,6 +1,6 @@
 """The one automaton type: a complete Mealy machine whose transitions are decision diagrams."""
 
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -58,17 +58,20 @@ class Automaton(Generic[Output]):
         """The index into `outputs` at each of `leaves`."""
         return self.high[self.leaves]
 
+    def edge(self, leaf: int) -> tuple[int, Output]:
+        """The next state and the output at one leaf."""
+        return self.low.item(leaf), self.outputs[self.high.item(leaf)]
+
     def edges(self, state: int) -> list[tuple[int, Output]]:
         """Each next state and output that some label gives in a state."""
         waiting, reached, edges = [self.roots.item(state)], set(), []
         while waiting:
             if (node := waiting.pop()) not in reached:
                 reached.add(node)
-                low, high = self.low.item(node), self.high.item(node)
                 if self.level[node] == LEAF:
-                    edges.append((low, self.outputs[high]))
+                    edges.append(self.edge(node))
                 else:
-                    waiting += low, high
+                    waiting += self.low.item(node), self.high.item(node)
         return edges
 
     def step(self, state: int, true: Container[str]) -> tuple[int, Output]:
@@ -77,6 +80,13 @@ class Automaton(Generic[Output]):
         while (level := self.level.item(node)) != LEAF:
             node = (self.high if self.variables[level] in true else self.low).item(node)
         return self.low.item(node), self.outputs[self.high.item(node)]
+
+    def run(self, trace: Iterable[Container[str]]) -> Iterator[tuple[int, Output]]:
+        """`step` on each label in turn, from the initial state."""
+        state = 0
+        for true in trace:
+            state, output = self.step(state, true)
+            yield state, output
 
     def step_all(self, true: Container[str]) -> tuple[Ints, Ints]:
         """`step` from every state at once: the next states, and indices into `outputs`."""

@@ -51,3 +51,17 @@ def explore(
     return minimise(
         Automaton(tuple(variables), tuple(outputs), np.array(roots, np.int32), level, low, high)
     )
+
+
+def as_diagrams(
+    automaton: Automaton[Any], diagrams: Diagrams, at_node: Callable[[int, int, int], int]
+) -> list[int]:
+    """Each state's transitions, as `explore` takes them. `at_node(level, low, high)` copies one."""
+    copies: list[int] = []
+    columns = automaton.level.tolist(), automaton.low.tolist(), automaton.high.tolist()
+    for level, low, high in zip(*columns, strict=True):
+        if level == LEAF:
+            copies.append(diagrams.leaf((low, automaton.outputs[high])))
+        else:
+            copies.append(at_node(level, copies[low], copies[high]))
+    return [copies[root] for root in automaton.roots]

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from rewardspec.automata.automaton import LEAF, Automaton
+from rewardspec.automata.graph import NOWHERE, arrivals_of, moves_of
 from rewardspec.automata.minimise import minimise
 
 Old = TypeVar("Old", bound=Hashable)
@@ -18,7 +19,7 @@ def map_outputs(automaton: Automaton[Old], function: Callable[[Old], New]) -> Au
     numbers: dict[New, int] = {}
     renumber = [numbers.setdefault(function(old), len(numbers)) for old in automaton.outputs]
     high = automaton.high.copy()
-    high[automaton.leaves] = np.array(renumber)[high[automaton.leaves]]
+    high[automaton.leaves] = np.array(renumber)[automaton.leaf_outputs]
     mapped = Automaton(
         automaton.variables, tuple(numbers), automaton.roots, automaton.level, automaton.low, high
     )
@@ -31,7 +32,7 @@ def stop_after(
     """After the first output that `stops`, output `silence` for ever."""
     outputs = tuple(dict.fromkeys((*automaton.outputs, silence)))
     sink, leaves = automaton.num_states, automaton.leaves
-    stopping = np.array([stops(output) for output in outputs])[automaton.high[leaves]]
+    stopping = np.array([stops(output) for output in outputs])[automaton.leaf_outputs]
     low = np.append(automaton.low, np.int32(sink))
     low[leaves[stopping]] = sink
     return minimise(
@@ -44,3 +45,19 @@ def stop_after(
             high=np.append(automaton.high, np.int32(outputs.index(silence))),
         )
     )
+
+
+def anticipate(automaton: Automaton[bool]) -> Automaton[bool]:
+    """Output `True` as soon as every way to go on leads to it."""
+    moves = moves_of(automaton)
+    moves[automaton.leaves[np.array(automaton.outputs)[automaton.leaf_outputs]]] = NOWHERE
+    arrivals, first = (array.tolist() for array in arrivals_of(moves))
+    waiting_for = np.count_nonzero(moves != NOWHERE, axis=1).tolist()
+    certain = [node for node, children in enumerate(waiting_for) if not children]
+    for node in certain:
+        for move in arrivals[first[node] : first[node + 1]]:
+            waiting_for[parent := move // 2] -= 1
+            if not waiting_for[parent]:
+                certain.append(parent)
+    verdicts = np.where(automaton.level == LEAF, np.array(waiting_for) == 0, automaton.high)
+    return minimise(replace(automaton, outputs=(False, True), high=verdicts.astype(np.int32)))

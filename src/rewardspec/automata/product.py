@@ -1,4 +1,4 @@
-"""Running automata side by side (Camacho et al. 2019, section 5.3)."""
+"""Running automata in step (Camacho et al. 2019, section 5.3)."""
 
 import heapq
 from collections.abc import Callable, Hashable, Iterable
@@ -28,7 +28,7 @@ def product(
         larger, smaller = (left, right) if left.num_nodes >= right.num_nodes else (right, left)
         variables = merged_order(larger.variables, smaller.variables)
         left, right = with_order(left, variables), with_order(right, variables)
-    return minimise(_side_by_side(left, right, combine, starts=1))
+    return minimise(_in_step(left, right, combine, starts=1))
 
 
 def product_of(
@@ -53,15 +53,14 @@ def restrict(
     verdict = diagrams.combine(lambda leaves: (0, leaves[0] == TRUE), (allowed,))
     judge = explore(diagrams, automaton.variables, 0, lambda _: verdict)
     states = automaton.num_states
-    judged = _side_by_side(automaton, judge, lambda output, ok: output if ok else None, states)
+    judged = _in_step(automaton, judge, lambda output, ok: output if ok else None, states)
     # A ruled-out label has no next state to speak of; with one for all, their nodes merge.
     if None in judged.outputs:
-        leaves = judged.leaves
-        judged.low[leaves[judged.high[leaves] == judged.outputs.index(None)]] = 0
+        judged.low[judged.leaves[judged.leaf_outputs == judged.outputs.index(None)]] = 0
     return merge_states(judged, np.arange(states, dtype=np.int32), keep=states)
 
 
-def _side_by_side(
+def _in_step(
     left: Automaton[Any], right: Automaton[Any], combine: Callable[[Any, Any], Both], starts: int
 ) -> Automaton[Both]:
     """The pairs of nodes that the first `starts` left states reach with right state 0."""
@@ -88,9 +87,8 @@ def _side_by_side(
     met, index = np.unique(codes, return_inverse=True)
     outputs: dict[Both, int] = {}
     combined = (combine(left.outputs[code // width], right.outputs[code % width]) for code in met)
-    high[leaves] = np.array([outputs.setdefault(output, len(outputs)) for output in combined])[
-        index
-    ]
+    numbers = [outputs.setdefault(output, len(outputs)) for output in combined]
+    high[leaves] = np.array(numbers)[index]
     roots = np.flatnonzero(is_root).astype(np.int32)
     return Automaton(left.variables, tuple(outputs), roots, level, low, high)
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rewardspec.analysis.explain import Step, explain
+from rewardspec.analysis.explain import ExplainedStep, explain
 from rewardspec.analysis.traces import load_trace, trace_to_json
 from rewardspec.cli.common import Json, say, say_json
 from rewardspec.cli.limit_flags import with_limit_flags
@@ -38,6 +38,6 @@ def command(
         say(str(steps))
 
 
-def _to_json(step: Step) -> dict[str, Any]:
+def _to_json(step: ExplainedStep) -> dict[str, Any]:
     label, *progress = trace_to_json([step.label, *step.progress])
     return {**vars(step), "label": label, "progress": progress}

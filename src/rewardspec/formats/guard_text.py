@@ -209,14 +209,15 @@ class Guards:
         pending = [automaton.roots.item(state)]
         while pending:
             node = pending.pop()
-            low, high = automaton.low.item(node), automaton.high.item(node)
             if automaton.level.item(node) != LEAF:
-                for child in (low, high):
+                for child in (automaton.low.item(node), automaton.high.item(node)):
                     if child not in self._parents:
                         pending.append(child)
                     self._parents[child].append(node)
-            elif (fired := automaton.outputs[high]) is not None:
-                self._leaves[low, fired] = node
+            else:
+                target, fired = automaton.edge(node)
+                if fired is not None:
+                    self._leaves[target, fired] = node
 
     def _diagram(self, state: int, moves: Iterable[Move]) -> int:
         """The labels that take one of some edges. Only the nodes above their leaves are touched."""

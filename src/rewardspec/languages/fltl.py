@@ -10,7 +10,9 @@ from collections.abc import Hashable
 
 from lark import Token
 
-from rewardspec.automata import LEAF, Automaton, Diagrams, explore, map_outputs
+from rewardspec.automata import Automaton, Diagrams, explore, map_outputs
+from rewardspec.automata.explore import as_diagrams
+from rewardspec.automata.graph import Graph, Truths
 from rewardspec.errors import SpecError, printable
 from rewardspec.languages.logic.formulas import Formula, negated
 from rewardspec.languages.logic.prefixes import good_prefixes, require_fragment, with_signs
@@ -26,9 +28,8 @@ _REFUSALS = {
     "FINAL": "{} speaks of a last step, but fltl reads infinite traces. Use the language 'ltlf'.",
 }
 _PAID = ""  # the proposition that stands for `$`: no user's has an empty name
+_UNDECIDED = "undecided"  # the output where not paying is allowed, but leaves a debt
 _STEPS_SHOWN = 12
-
-Trace = list[list[str]]
 
 
 def translate(source: Source) -> Automaton[bool]:
@@ -76,54 +77,56 @@ class _Payments:
     def least(self) -> Automaton[bool]:
         if trace := self._breaks_though_paid(0):
             raise self._not_normal(
-                f"the trace {_shown(trace)} breaks it whatever is paid. It can ask for payments, "
-                "not for what happens: make that a condition, as in G(p -> $)."
+                f"the trace {self._shown(trace)} breaks it whatever is paid. It can ask for "
+                "payments, not for what happens: make that a condition, as in G(p -> $)."
             )
         payments = explore(self.diagrams, self.variables, 0, self._decisions)
-        if trace := _shortest_trace(payments, None):
+        if trace := _shortest_trace(payments, _UNDECIDED):
             raise self._undecided(trace)
         return payments
 
     def _transitions(self, pay: bool) -> list[int]:
         """Each state's diagram over the labels alone, if the step is paid or if it is not."""
-        unbroken, copies = self.unbroken, list[int]()
-        paid = unbroken.variables.index(_PAID)
-        columns = unbroken.level.tolist(), unbroken.low.tolist(), unbroken.high.tolist()
-        for level, low, high in zip(*columns, strict=True):
-            if level == LEAF:
-                copies.append(self.diagrams.leaf((low, unbroken.outputs[high])))
-            elif level == paid:
-                copies.append(copies[high if pay else low])
-            else:
-                copies.append(self.diagrams.node(level - (level > paid), copies[low], copies[high]))
-        return [copies[root] for root in unbroken.roots]
+        paid = self.unbroken.variables.index(_PAID)
+
+        def at_node(level: int, low: int, high: int) -> int:
+            if level == paid:
+                return high if pay else low
+            return self.diagrams.node(level - (level > paid), low, high)
+
+        return as_diagrams(self.unbroken, self.diagrams, at_node)
 
     def _decisions(self, state: int) -> int:
         both = self.unpaid[state], self.paid[state]
         return self.diagrams.combine(self._decide, both, memo=self.decided)
 
-    def _decide(self, leaves: tuple[int, ...]) -> tuple[int, bool | None]:
-        """The next state, and whether to pay; `None` if not paying is allowed but leaves a debt."""
+    def _decide(self, leaves: tuple[int, ...]) -> tuple[int, bool | str]:
+        """The next state, and whether to pay."""
         (if_unpaid, may_skip), (if_paid, _) = map(self.diagrams.value, leaves)
-        return if_paid, None if may_skip and if_unpaid != if_paid else not may_skip
+        return if_paid, _UNDECIDED if may_skip and if_unpaid != if_paid else not may_skip
 
-    def _breaks_though_paid(self, state: int) -> Trace | None:
+    def _breaks_though_paid(self, state: int) -> list[Truths]:
         always_paid = explore(self.diagrams, self.variables, state, self.paid.__getitem__)
         return _shortest_trace(always_paid, False)
 
-    def _undecided(self, trace: Trace) -> SpecError:
-        state = 0
+    def _undecided(self, trace: list[Truths]) -> SpecError:
+        state, shown = 0, self._shown(trace)
         for label in trace[:-1]:
             state, _ = self.unbroken.step(state, [*label, _PAID])
         if future := self._breaks_though_paid(self.unbroken.step(state, trace[-1])[0]):
             return self._not_normal(
-                f"a payment depends on the future. It is due after {_shown(trace)} only if the "
-                f"trace goes on as, say, {_shown(future)}. Put each $ at or after what it is for."
+                f"a payment depends on the future. It is due after {shown} only if the trace goes "
+                f"on as, say, {self._shown(future)}. Put each $ at or after what it is for."
             )
         return self._not_normal(
-            f"it leaves a choice. After {_shown(trace)} it can be met by paying now, or by other "
+            f"it leaves a choice. After {shown} it can be met by paying now, or by other "
             "payments later. Say which: do not join two payments with |, or wait for one with U."
         )
+
+    def _shown(self, trace: list[Truths]) -> str:
+        names = (", ".join(sorted(true, key=self.variables.index)) for true in trace[:_STEPS_SHOWN])
+        labels = printable("".join(f"{{{label}}}" for label in names))
+        return labels if len(trace) <= _STEPS_SHOWN else f"{labels}... ({len(trace):,} steps)"
 
     def _not_normal(self, reason: str) -> SpecError:
         text = self.source.text
@@ -131,40 +134,10 @@ class _Payments:
         return self.source.error(f"This formula is not reward-normal: {reason}", start, len(text))
 
 
-def _shortest_trace(automaton: Automaton[Hashable], output: Hashable) -> Trace | None:
-    """A shortest trace whose last step gives `output`."""
+def _shortest_trace(automaton: Automaton[Hashable], output: Hashable) -> list[Truths]:
+    """A shortest trace whose last step gives `output`; empty if there is none."""
     if output not in automaton.outputs:
-        return None
-    level, low, high = automaton.level.item, automaton.low.item, automaton.high.item
-    parent: dict[int, int | None] = {}
-    starts: list[tuple[int, int | None]] = [(automaton.roots.item(0), None)]
-    for start in starts:
-        todo = [start]
-        while todo:
-            node, source = todo.pop()
-            if node in parent:
-                continue
-            parent[node] = source
-            if level(node) != LEAF:
-                todo += (high(node), node), (low(node), node)
-            elif automaton.outputs[high(node)] == output:
-                return _labels_to(automaton, node, parent)
-            else:
-                starts.append((automaton.roots.item(low(node)), node))
-    return None
-
-
-def _labels_to(automaton: Automaton[Hashable], node: int, parent: dict[int, int | None]) -> Trace:
-    backwards: Trace = [[]]
-    while (above := parent[node]) is not None:
-        if automaton.level[above] == LEAF:
-            backwards.append([])
-        elif automaton.high[above] == node:
-            backwards[-1].insert(0, automaton.variables[automaton.level[above]])
-        node = above
-    return backwards[::-1]
-
-
-def _shown(trace: Trace) -> str:
-    labels = printable("".join(f"{{{', '.join(label)}}}" for label in trace[:_STEPS_SHOWN]))
-    return labels if len(trace) <= _STEPS_SHOWN else f"{labels}... ({len(trace):,} steps)"
+        return []
+    graph = Graph(automaton)
+    leaf = graph.nearest(graph.leaves_where(lambda given: given == output))
+    return [] if leaf is None else graph.trace_to(leaf)

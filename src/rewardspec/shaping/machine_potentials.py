@@ -1,8 +1,7 @@
 """Potentials of a machine's states (Camacho et al. 2019, section 6.1).
 
-The diagrams are a deterministic decision problem as they stand: an inner node offers two free
-moves, and a leaf pays, discounts and moves to the root of its next state. So no label and no edge
-is ever listed. Algorithm 1 sweeps over everything until a tolerance is met, which takes about
+An automaton's graph is a deterministic decision problem as it stands, in which a leaf pays and
+discounts. Algorithm 1 sweeps over everything until a tolerance is met, which takes about
 1 / (1 − γ) sweeps. The same fixed point is reached here in a few passes, whatever γ is: backups
 spread only from the nodes that changed, and the paths chosen so far are summed in closed form.
 """
@@ -13,11 +12,11 @@ from collections.abc import Hashable
 from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rewardspec.arguments import discount_factor
 from rewardspec.arrays import Floats
 from rewardspec.automata import Automaton, Ints
+from rewardspec.automata.graph import NOWHERE, arrivals_of, moves_of
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.kernels import compiled, kernel
 from rewardspec.machine import Fired, RewardMachine, feasible
@@ -76,7 +75,7 @@ def _values(machine: RewardMachine, automaton: Automaton[Fired | None], gamma: f
         math.fsum(machine.rewards[index].constant for index in fired or ())
         for fired in automaton.outputs
     ]
-    values = best_values(automaton, np.array(payments), np.full(len(payments), gamma))
+    values = _best_values(automaton, np.array(payments), np.full(len(payments), gamma))
     if not np.isfinite(values).all():
         raise SpecError(
             f"With gamma={gamma}, state {np.isfinite(values).argmin()} of this machine has no "
@@ -89,11 +88,11 @@ def _values(machine: RewardMachine, automaton: Automaton[Fired | None], gamma: f
 def _distances(machine: RewardMachine, automaton: Automaton[Fired | None]) -> Floats:
     positive = {index for index, reward in enumerate(machine.rewards) if reward.constant > 0}
     pays = np.array([bool(positive.intersection(fired or ())) for fired in automaton.outputs])
-    closeness = best_values(automaton, np.where(pays, _RULER, 0.0), np.where(pays, 0.0, _RULER))
+    closeness = _best_values(automaton, np.where(pays, _RULER, 0.0), np.where(pays, 0.0, _RULER))
     return np.rint(np.log(np.where(closeness > 0, closeness, 1.0)) / math.log(_RULER))
 
 
-def best_values(automaton: Automaton[Hashable], payments: Floats, discounts: Floats) -> Floats:
+def _best_values(automaton: Automaton[Hashable], payments: Floats, discounts: Floats) -> Floats:
     """The best return from each state, which is infinite where undiscounted payments never stop.
 
     Args:
@@ -103,14 +102,15 @@ def best_values(automaton: Automaton[Hashable], payments: Floats, discounts: Flo
     """
     size, leaves = automaton.num_nodes, automaton.leaves
     reward, discount = np.zeros(size), np.ones(size)
-    reward[leaves] = payments[automaton.high[leaves]]
-    discount[leaves] = discounts[automaton.high[leaves]]
+    reward[leaves] = payments[automaton.leaf_outputs]
+    discount[leaves] = discounts[automaton.leaf_outputs]
     searching = discount.copy()
     searching[leaves] = np.minimum(discount[leaves], _NEARLY_ONE)
 
-    moves = _moves(automaton)
-    parents = (np.argsort(moves, axis=None) // 2).astype(np.int32)
-    first_parent = np.append(0, np.bincount(moves.ravel(), minlength=size).cumsum())
+    moves = moves_of(automaton)
+    moves = np.where(moves == NOWHERE, moves[:, ::-1], moves)  # An only move is listed twice.
+    arrivals, first_parent = arrivals_of(moves)
+    parents = arrivals // 2
     choice, value = moves[:, 0].copy(), np.full(size, -np.inf)
     follow, improve = compiled(_follow, _PASSES * size), compiled(_improve, _PASSES * size)
     with np.errstate(all="ignore"):
@@ -121,23 +121,11 @@ def best_values(automaton: Automaton[Hashable], payments: Floats, discounts: Flo
         return follow(choice, reward, discount)[automaton.roots]
 
 
-def _moves(automaton: Automaton[Hashable]) -> Ints:
-    """`[node, 2]`: where each node can lead. A node with only one move lists it twice."""
-    leaves = automaton.leaves
-    moves = np.stack([automaton.low, automaton.high], axis=1)
-    moves[leaves] = automaton.roots[automaton.low[leaves], None]
-    impossible = np.zeros(automaton.num_nodes, dtype=bool)
-    impossible[leaves] = np.array([out is None for out in automaton.outputs])[
-        automaton.high[leaves]
-    ]
-    return np.where(impossible[moves], moves[:, ::-1], moves)
-
-
 @kernel
 def _improve(
     moves: Ints,
     parents: Ints,
-    first_parent: NDArray[np.intp],
+    first_parent: Ints,
     reward: Floats,
     discount: Floats,
     choice: Ints,

@@ -4,16 +4,7 @@ import warnings
 import weakref
 from collections.abc import Hashable, Iterable
 
-from rewardspec.analysis.check.findings import (
-    CODES,
-    Finding,
-    Idling,
-    Returns,
-    flat_potentials,
-    unsatisfiable,
-    unused_propositions,
-)
-from rewardspec.analysis.graph import Graph
+from rewardspec.analysis.check.findings import CODES, Checks, Finding
 from rewardspec.analysis.traces import require_machine, require_shaping
 from rewardspec.budget import working_on
 from rewardspec.errors import LimitError, RewardWarning, SpecError, did_you_mean
@@ -48,19 +39,18 @@ def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Findin
         return Fired(index_of[name] for finding in findings for name in finding.rewards)
 
     with working_on("the checks"):
-        graph = Graph(machine)
-        idling, returns = Idling(graph), Returns(graph)
-        never, forever = list(unsatisfiable(graph)), list(idling.paid_forever())
+        checks = Checks(machine)
+        never, forever = list(checks.unsatisfiable()), list(checks.paid_forever())
         # One cause gives one finding, so a reward reported as endless is not also a cycle.
-        excused = idling.endless | concerned(forever) | ignoring["reward-cycle"]
+        excused = checks.endless | concerned(forever) | ignoring["reward-cycle"]
         findings = [
             *never,
-            *idling.paid_for_idling(),
+            *checks.paid_for_idling(),
             *forever,
-            *returns.reward_cycles(excused),
-            *returns.early_failure(idling.at_rest),
-            *unused_propositions(graph, concerned(never)),
-            *(flat_potentials(graph, shaping) if shaping else ()),
+            *checks.reward_cycles(excused),
+            *checks.early_failure(),
+            *checks.unused_propositions(concerned(never)),
+            *(checks.flat_potentials(shaping) if shaping else ()),
         ]
     return [finding for finding in findings if not concerned([finding]) & ignoring[finding.code]]
 

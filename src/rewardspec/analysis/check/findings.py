@@ -13,18 +13,17 @@ from rewardspec.analysis.check.gains import (
     UNREACHED,
     Gains,
     best_walks,
-    components,
     shortest_walk,
     whole_gains,
 )
-from rewardspec.analysis.graph import FAR, NOWHERE, Graph
-from rewardspec.analysis.traces import Truths, as_labels, prizes, spell_trace, total
+from rewardspec.analysis.traces import as_labels, prizes, spell_trace, total
 from rewardspec.arrays import Mask
 from rewardspec.atoms import as_comparison
-from rewardspec.automata import LEAF, Automaton, Ints, minimise
+from rewardspec.automata import LEAF, Automaton, minimise
+from rewardspec.automata.graph import FAR, NOWHERE, Graph, Truths
 from rewardspec.errors import SpecError, printable
 from rewardspec.languages.syntax.source import Source
-from rewardspec.machine import Fired, Label, RewardMachine
+from rewardspec.machine import Fired, Label, RewardMachine, feasible
 from rewardspec.shaping import Shaping
 
 CODES = (
@@ -72,31 +71,6 @@ class Finding:
         return "\n".join(map(printable, [*lines, f"  remedy:  {self.remedy}"]))
 
 
-def finding(
-    machine: RewardMachine,
-    code: str,
-    rewards: Iterable[int],
-    message: str,
-    remedy: str,
-    steps: list[Truths] | None = None,
-    loop: int = 0,
-) -> Finding:
-    names = tuple(machine.rewards[index].name for index in sorted(rewards))
-    trace = None if steps is None else as_labels(machine.propositions, steps)
-    return Finding(code, message, remedy, names, trace, loop)
-
-
-def called(machine: RewardMachine, rewards: Iterable[int]) -> str:
-    """The rewards' names for a message. One that was given no name goes by its formula."""
-    names = [
-        f"`{Source(reward.text).excerpt(0, len(reward.text))}`"
-        if reward.text and reward.name.partition(" (")[0] == "reward"
-        else repr(reward.name)
-        for reward in (machine.rewards[index] for index in sorted(rewards))
-    ]
-    return " and ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} others"
-
-
 def _abridged(trace: list[Label]) -> str:
     if len(trace) <= _MOST_STEPS_SHOWN:
         return spell_trace(trace)
@@ -104,25 +78,304 @@ def _abridged(trace: list[Label]) -> str:
     return f"{spell_trace(trace[:half])} ... {spell_trace(trace[-half:])} ({len(trace):,} steps)"
 
 
-def unsatisfiable(graph: Graph) -> Iterator[Finding]:
-    machine, automaton = graph.machine, graph.automaton
-    outputs = np.unique(automaton.high[graph.reached])
-    payable = Fired().union(*(automaton.outputs[output] or () for output in outputs))
-    payable_on_any_labels = Fired().union(*machine.automaton.outputs)
-    for index in sorted(set(range(len(machine.rewards))) - payable):
-        enders = [i for i in payable if machine.rewards[i].ends]
-        if index in payable_on_any_labels:
-            cause = "every trace that earns it has a label that cannot occur"
-            remedy = (
-                "Look for comparisons that contradict each other, or for two exclusive "
-                "propositions that must hold on one step."
+class Checks:
+    """The search for each kind of finding in one machine, over the labels that can occur.
+
+    To idle is to give the label on which no proposition and no comparison is true. Comparisons can
+    rule that label out, as `x > 0` and `x <= 0` do. Then a payment counts only if the least label
+    that is possible earns it too, and that one serves in examples. Returns are undiscounted.
+
+    Attributes:
+        endless: The rewards that idling from the start never stops earning.
+    """
+
+    def __init__(self, machine: RewardMachine) -> None:
+        self._machine, self._graph = machine, Graph(feasible(machine))
+        (self._label,) = self._graph.trace_to(self._graph.reached.item(0))
+        self._waits = [_Waiting(machine, label) for label in dict.fromkeys([self._label, Truths()])]
+        self.endless = Fired.intersection(*(wait.endless for wait in self._waits))
+
+    def unsatisfiable(self) -> Iterator[Finding]:
+        graph, machine = self._graph, self._machine
+        outputs = np.unique(graph.output[graph.reached])
+        payable = Fired().union(*(graph.automaton.outputs[output] or () for output in outputs))
+        payable_on_any_labels = Fired().union(*machine.automaton.outputs)
+        for index in sorted(set(range(len(machine.rewards))) - payable):
+            enders = [i for i in payable if machine.rewards[i].ends]
+            if index in payable_on_any_labels:
+                cause = "every trace that earns it has a label that cannot occur"
+                remedy = (
+                    "Look for comparisons that contradict each other, or for two exclusive "
+                    "propositions that must hold on one step."
+                )
+            else:
+                cause = "no trace earns it"
+                cause += f" before {self._called(enders)} ends the task" if enders else ""
+                remedy = "Look for two parts that contradict each other, such as `F a & G !a`."
+            message = f"The reward {self._called([index])} can never be paid: {cause}."
+            yield self._finding("unsatisfiable", [index], message, remedy)
+
+    def paid_for_idling(self) -> Iterator[Finding]:
+        machine = self._machine
+        for index, reward in enumerate(machine.rewards):
+            if reward.constant <= 0 or not all(index in wait.first for wait in self._waits):
+                continue
+            yield self._finding(
+                "paid-for-idling",
+                [index],
+                f"The reward {self._called([index])} is paid although nothing has happened"
+                + (", and waiting keeps earning it." if index in self.endless else "."),
+                "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the "
+                "violation instead. `G !hole` and `a -> F b` hold until something happens.",
+                [self._label] * self._waits[0].first[index],
             )
-        else:
-            cause = "no trace earns it"
-            cause += f" before {called(machine, enders)} ends the task" if enders else ""
-            remedy = "Look for two parts that contradict each other, such as `F a & G !a`."
-        message = f"The reward {called(machine, [index])} can never be paid: {cause}."
-        yield finding(machine, "unsatisfiable", [index], message, remedy)
+
+    def paid_forever(self) -> Iterator[Finding]:
+        graph, machine = self._graph, self._machine
+        # What needs no earning is a running cost, or is reported as paid for idling.
+        for index in sorted(self._waits[0].ever_paid - self.endless):
+            reward = machine.rewards[index]
+            if reward.pay == "once" or reward.value == 0:
+                continue
+            is_paid = {index}.intersection
+            earned = np.all([wait.always(is_paid) for wait in self._waits], axis=0)
+            if not earned.any():
+                continue
+            pays = graph.leaves_where(is_paid)
+            if reward.constant <= 0:
+                # A cost that the agent can put an end to is an incentive, not a mistake.
+                unpaid = graph.leaves_where({index}.isdisjoint)
+                ending = graph.leaves_into(np.arange(machine.num_states) == machine.terminal)
+                earned &= graph.distances(unpaid, stops=ending) == FAR
+            if (leaf := graph.nearest(pays & graph.leaves_into(earned))) is None:
+                continue
+            yield self._finding(
+                "paid-forever",
+                [index],
+                f"Once the reward {self._called([index])} is earned, it is paid again on every "
+                "step, even if nothing more happens.",
+                'Set pay="once" to pay it the first time only.'
+                if reward.language
+                else "Pay it on the edge that enters the state, and not on the state's loop.",
+                [*graph.trace_to(leaf), self._label],
+                loop=1,
+            )
+
+    def reward_cycles(self, excused: Fired) -> Iterator[Finding]:
+        """Loops that gain without the help of the `excused` rewards, or of an earlier loop's."""
+        machine = self._machine
+        rewards = dict(enumerate(machine.rewards))
+        costs = {index for index, reward in rewards.items() if reward.constant < 0}
+        suspects = {
+            index
+            for index, reward in rewards.items()
+            if reward.constant > 0 and reward.pay == "every" and index not in excused
+        }
+        for _ in range(_MOST_LOOPS):
+            if not suspects or not (lasso := self._gaining_loop(Fired(suspects | costs))):
+                return
+            way_in, lap = lasso
+            paid = self._paid(way_in + lap)[len(way_in) :]
+            farmed = suspects & Fired().union(*paid)
+            suspects -= farmed
+            yield self._finding(
+                "reward-cycle",
+                farmed,
+                f"A loop of {_count(lap)} pays {self._sum(paid):g} on every lap, through "
+                f"{self._called(farmed)}. An agent can farm it for ever.",
+                'Pay it once (pay="once"), end the task with it (ends=True), or charge as much '
+                "for undoing it. To reward progress safely, use rs.Shaping.",
+                way_in + lap,
+                loop=len(lap),
+            )
+
+    def early_failure(self) -> Iterator[Finding]:
+        """To fail is to come to rest, in the terminal state or another, with the prizes lost."""
+        graph, machine = self._graph, self._machine
+        rewards, at_rest = machine.rewards, self._waits[0].always(lambda fired: not fired)
+        unknown = any(callable(reward.value) for reward in rewards)
+        if unknown or not at_rest.any() or all(r.constant >= 0 for r in rewards):
+            return
+        finishes, hopeless = self._finishing_leaves()
+        if not finishes.any():
+            return
+        gains = self._gains(Fired(range(len(rewards))), graph.leaves_where(bool))
+        moves = np.where(finishes[:, None], NOWHERE, graph.moves)
+        before, parent, loop = best_walks(graph, moves, gains)
+        reached = before != UNREACHED
+        fails = hopeless & graph.leaves_into(at_rest) & ~finishes & reached
+        if loop or not fails.any() or not (finishes & reached).any():
+            return
+
+        def best_of(leaves: Mask) -> tuple[int, list[Truths]]:
+            leaf = int(np.where(leaves, before + gains * reached, UNREACHED).argmax())
+            return int(before[leaf] + gains[leaf]), graph.trace_to(leaf, parent)
+
+        (to_beat, finish), (most, failure) = best_of(finishes & reached), best_of(fails)
+        to_beat += len(finish)  # Each step was rounded down by less than one unit.
+        if most <= to_beat:
+            return
+        _, failure = shortest_walk(
+            graph,
+            gains,
+            [machine.initial],
+            allows=lambda _, leaf: not finishes[leaf],
+            is_goal=lambda _, leaf, gain: fails[leaf] and gain > to_beat,
+        ) or (machine.initial, failure)
+        on_failing, on_finishing = self._paid(failure), self._paid(finish)
+        yield self._finding(
+            "early-failure",
+            Fired().union(*on_failing, *on_finishing),
+            f"Failing after {_count(failure)} is worth {self._sum(on_failing):g} in all, but "
+            f"the best way to finish takes {_count(finish)} and is worth "
+            f"{self._sum(on_finishing):g}. An agent will learn to give up.",
+            "Raise the goal's value or the penalty for failing, or lower the running cost.",
+            failure,
+        )
+
+    def unused_propositions(self, never_paid: Fired) -> Iterator[Finding]:
+        """Propositions that only the rewards in `never_paid` name have been accounted for."""
+        graph, machine = self._graph, self._machine
+        tested = set(np.unique(machine.automaton.level).tolist())
+        possible = minimise(graph.automaton) if machine.exclusive else None
+        for name, level in sorted((name, i) for i, name in enumerate(graph.automaton.variables)):
+            if level not in tested:
+                cause = "the same is paid whether it is true or false"
+            # A comparison may be unable to change alone, as `x > 0` is beside `x <= 0`.
+            elif possible and not as_comparison(name) and not _can_matter(possible, level):
+                cause = "it makes a difference only on labels that cannot occur"
+            else:
+                continue
+            if not (users := self._rewards_that_name(name)) <= never_paid or not users:
+                yield self._finding(
+                    "unused-proposition",
+                    users,
+                    f"The proposition {name!r} never matters: {cause}.",
+                    "Check the brackets and operators around it, or take it out.",
+                )
+
+    def flat_potentials(self, shaping: Shaping) -> Iterator[Finding]:
+        """Any payment is one step away, so progress shows only if propositions come singly."""
+        graph, machine = self._graph, self._machine
+        positive = Fired(
+            index for index, reward in enumerate(machine.rewards) if reward.constant > 0
+        )
+        if shaping.kind is None or not positive or len(machine.propositions) < 2:
+            return
+        steps = graph.distances(graph.leaves_where(positive.intersection))[graph.depth != FAR]
+        if np.count_nonzero(steps == 1) < 2 or ((steps > 1) & (steps != FAR)).any():
+            return
+
+        # The potentials count function values as 0 anyway, and would warn of that once more.
+        constants = tuple(replace(reward, value=reward.constant) for reward in machine.rewards)
+        flat = replace(machine, rewards=constants)
+        one_at_a_time = replace(flat, automaton=_one_at_a_time(machine.automaton))
+        singly = Graph(feasible(one_at_a_time))
+        steps = singly.distances(singly.leaves_where(positive.intersection))
+        depth = np.where((steps > 1) & (steps != FAR), singly.depth, FAR)
+        state = int(depth.argmin())
+        if depth[state] == FAR:
+            return
+        choices, _ = singly.steps_from(state)
+        _, true = min(choices.items(), key=lambda step: steps[singly.target[step[0]]])
+        trace = [*singly.trace_to_state(state), true]
+        states = [machine.initial, *(after for after, _ in machine.automaton.run(trace))]
+        with suppress(SpecError):  # Undiscounted potentials need not exist.
+            now, then = (shaping.machine_potentials(m)[states[-2:]] for m in (flat, one_at_a_time))
+            if math.isclose(*now) and then[0] != then[1]:
+                yield self._finding(
+                    "flat-potentials",
+                    positive,
+                    "The potentials are flat, so shaping does not reward progress: they assume "
+                    "that one step can make several propositions true, and so collect the reward "
+                    "at once.",
+                    "Say which propositions never hold together: exclusive=True, or groups of "
+                    "names.",
+                    trace,
+                )
+
+    def _finishing_leaves(self) -> tuple[Mask, Mask]:
+        """The steps that win the last prize, and all the steps that leave none to win."""
+        graph, rewards = self._graph, self._machine.rewards
+        ending = {index for index, reward in enumerate(rewards) if reward.ends}
+        wanted = prizes(self._machine)
+        wanted = wanted & ending or wanted
+        wins = graph.leaves_where(lambda fired: fired & wanted)
+        # A prize taken on the step that something else ends the task does not finish it.
+        cut_short = graph.leaves_where(lambda fired: fired & ending and not wanted & ending)
+        hopeless = graph.leaves_into(graph.distances(wins) == FAR)
+        return wins & hopeless & ~cut_short, hopeless
+
+    def _gaining_loop(self, counted: Fired) -> tuple[list[Truths], list[Truths]] | None:
+        """The way to a loop on which the counted rewards gain, and one lap of it."""
+        graph, component = self._graph, self._graph.component
+        on_a_loop = (component != NOWHERE) & (component == component[graph.moves[:, 0]])
+        gains = self._gains(counted, graph.is_leaf & on_a_loop)
+        if not (gains > 0).any():
+            return None
+        loop = best_walks(graph, graph.moves, gains).loop
+        if not loop:
+            return None
+        home, target = component[graph.automaton.roots], graph.target
+        starts = np.flatnonzero(np.isin(home, component[gains > 0]) & (graph.depth != FAR))
+        found = shortest_walk(
+            graph,
+            gains,
+            starts.tolist(),
+            allows=lambda start, leaf: component[leaf] == home[start],
+            is_goal=lambda start, leaf, gain: gain > 0 and target[leaf] == start,
+        )
+        if found is None:
+            ends = (at for at, node in enumerate(loop, 1) if graph.is_leaf[node])
+            cut = min(ends, key=lambda at: graph.depth[target[loop[at - 1]]])
+            found = int(target[loop[cut - 1]]), graph.spell(loop[cut:] + loop[:cut])
+        return graph.trace_to_state(found[0]), found[1]
+
+    def _gains(self, counted: Fired, leaves: Mask) -> Gains:
+        graph = self._graph
+        amounts = [
+            total(self._machine.rewards[index] for index in counted.intersection(fired or ()))
+            for fired in graph.automaton.outputs
+        ]
+        return whole_gains(graph, amounts, leaves)
+
+    def _paid(self, steps: list[Truths]) -> list[Fired]:
+        return [fired for _, fired in self._machine.automaton.run(steps)]
+
+    def _sum(self, paid: list[Fired]) -> float:
+        return float(total(self._machine.rewards[index] for fired in paid for index in fired))
+
+    def _finding(
+        self,
+        code: str,
+        rewards: Iterable[int],
+        message: str,
+        remedy: str,
+        steps: list[Truths] | None = None,
+        loop: int = 0,
+    ) -> Finding:
+        names = tuple(self._machine.rewards[index].name for index in sorted(rewards))
+        trace = None if steps is None else as_labels(self._machine.propositions, steps)
+        return Finding(code, message, remedy, names, trace, loop)
+
+    def _called(self, rewards: Iterable[int]) -> str:
+        """The rewards' names for a message. One that was given no name goes by its formula."""
+        names = [
+            f"`{Source(reward.text).excerpt(0, len(reward.text))}`"
+            if reward.text and reward.name.partition(" (")[0] == "reward"
+            else repr(reward.name)
+            for reward in (self._machine.rewards[index] for index in sorted(rewards))
+        ]
+        return " and ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} others"
+
+    def _rewards_that_name(self, proposition: str) -> Fired:
+        """The rewards whose text has the proposition's first word; failing that, all of them."""
+        word = re.findall(r"\w+", proposition)[:1]
+        rewards = enumerate(self._machine.rewards)
+        named = Fired(
+            i for i, reward in rewards if set(word) & set(re.findall(r"\w+", reward.text))
+        )
+        return named or Fired(range(len(self._machine.rewards)))
 
 
 class _Waiting:
@@ -162,250 +415,8 @@ class _Waiting:
         return Fired().union(*(self._outputs[output] for output in np.unique(self._output[states])))
 
 
-class Idling:
-    """What a machine pays while nothing happens: no proposition and no comparison is true.
-
-    Comparisons can rule that label out, as `x > 0` and `x <= 0` do. Then a payment counts only if
-    the least label that is possible earns it too, and that one serves in examples.
-
-    Attributes:
-        endless: The rewards that idling from the start never stops earning.
-        at_rest: For each state, whether idling there is never paid or charged.
-    """
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._machine = graph, graph.machine
-        self._label = _least_label(graph)
-        self._waits = [
-            _Waiting(graph.machine, label) for label in dict.fromkeys([self._label, Truths()])
-        ]
-        self.endless = Fired.intersection(*(wait.endless for wait in self._waits))
-        self.at_rest = self._waits[0].always(lambda fired: not fired)
-
-    def paid_for_idling(self) -> Iterator[Finding]:
-        machine = self._machine
-        for index, reward in enumerate(machine.rewards):
-            if reward.constant <= 0 or not all(index in wait.first for wait in self._waits):
-                continue
-            yield finding(
-                machine,
-                "paid-for-idling",
-                [index],
-                f"The reward {called(machine, [index])} is paid although nothing has happened"
-                + (", and waiting keeps earning it." if index in self.endless else "."),
-                "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the "
-                "violation instead. `G !hole` and `a -> F b` hold until something happens.",
-                [self._label] * self._waits[0].first[index],
-            )
-
-    def paid_forever(self) -> Iterator[Finding]:
-        graph, machine = self._graph, self._machine
-        # What needs no earning is a running cost, or is reported as paid for idling.
-        for index in sorted(self._waits[0].ever_paid - self.endless):
-            reward = machine.rewards[index]
-            if reward.pay == "once" or reward.value == 0:
-                continue
-            is_paid = {index}.intersection
-            earned = np.all([wait.always(is_paid) for wait in self._waits], axis=0)
-            if not earned.any():
-                continue
-            pays = graph.leaves_where(is_paid)
-            if reward.constant <= 0:
-                # A cost that the agent can put an end to is an incentive, not a mistake.
-                unpaid = graph.leaves_where({index}.isdisjoint)
-                ending = graph.leaves_into(np.arange(machine.num_states) == machine.terminal)
-                earned &= graph.distances(unpaid, stops=ending) == FAR
-            if (leaf := graph.nearest(pays & graph.leaves_into(earned))) is None:
-                continue
-            yield finding(
-                machine,
-                "paid-forever",
-                [index],
-                f"Once the reward {called(machine, [index])} is earned, it is paid again on every "
-                "step, even if nothing more happens.",
-                'Set pay="once" to pay it the first time only.'
-                if reward.language
-                else "Pay it on the edge that enters the state, and not on the state's loop.",
-                [*graph.trace_to(leaf), self._label],
-                loop=1,
-            )
-
-
-def _least_label(graph: Graph) -> Truths:
-    walk = [graph.start]
-    while not graph.is_leaf[walk[-1]]:
-        low, high = graph.moves[walk[-1]].tolist()
-        walk.append(high if low == NOWHERE else low)
-    return graph.spell(walk)[0]
-
-
-class Returns:
-    """The checks that add rewards up along a trace, undiscounted."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._machine = graph, graph.machine
-
-    def reward_cycles(self, excused: Fired) -> Iterator[Finding]:
-        """Loops that gain without the help of the `excused` rewards, or of an earlier loop's."""
-        machine = self._machine
-        rewards = dict(enumerate(machine.rewards))
-        costs = {index for index, reward in rewards.items() if reward.constant < 0}
-        suspects = {
-            index
-            for index, reward in rewards.items()
-            if reward.constant > 0 and reward.pay == "every" and index not in excused
-        }
-        for _ in range(_MOST_LOOPS):
-            if not suspects or not (lasso := self._gaining_loop(Fired(suspects | costs))):
-                return
-            way_in, lap = lasso
-            paid = _paid(machine, way_in + lap)[len(way_in) :]
-            farmed = suspects & Fired().union(*paid)
-            suspects -= farmed
-            yield finding(
-                machine,
-                "reward-cycle",
-                farmed,
-                f"A loop of {_count(lap)} pays {_sum(machine, paid):g} on every lap, through "
-                f"{called(machine, farmed)}. An agent can farm it for ever.",
-                'Pay it once (pay="once"), end the task with it (ends=True), or charge as much '
-                "for undoing it. To reward progress safely, use rs.Shaping.",
-                way_in + lap,
-                loop=len(lap),
-            )
-
-    def early_failure(self, at_rest: Mask) -> Iterator[Finding]:
-        """To fail is to come to rest, in the terminal state or another, with the prizes lost."""
-        graph, machine = self._graph, self._machine
-        rewards = machine.rewards
-        unknown = any(callable(reward.value) for reward in rewards)
-        if unknown or not at_rest.any() or all(r.constant >= 0 for r in rewards):
-            return
-        finishes, hopeless = self._finishing_leaves()
-        if not finishes.any():
-            return
-        gains = self._gains(Fired(range(len(rewards))), graph.leaves_where(bool))
-        moves = np.where(finishes[:, None], NOWHERE, graph.moves)
-        before, parent, loop = best_walks(graph, moves, self._component, gains)
-        reached = before != UNREACHED
-        fails = hopeless & graph.leaves_into(at_rest) & ~finishes & reached
-        if loop or not fails.any() or not (finishes & reached).any():
-            return
-
-        def best_of(leaves: Mask) -> tuple[int, list[Truths]]:
-            leaf = int(np.where(leaves, before + gains * reached, UNREACHED).argmax())
-            return int(before[leaf] + gains[leaf]), graph.trace_to(leaf, parent)
-
-        (to_beat, finish), (most, failure) = best_of(finishes & reached), best_of(fails)
-        to_beat += len(finish)  # Each step was rounded down by less than one unit.
-        if most <= to_beat:
-            return
-        _, failure = shortest_walk(
-            graph,
-            gains,
-            [machine.initial],
-            allows=lambda _, leaf: not finishes[leaf],
-            is_goal=lambda _, leaf, gain: fails[leaf] and gain > to_beat,
-        ) or (machine.initial, failure)
-        on_failing, on_finishing = _paid(machine, failure), _paid(machine, finish)
-        yield finding(
-            machine,
-            "early-failure",
-            Fired().union(*on_failing, *on_finishing),
-            f"Failing after {_count(failure)} is worth {_sum(machine, on_failing):g} in all, but "
-            f"the best way to finish takes {_count(finish)} and is worth "
-            f"{_sum(machine, on_finishing):g}. An agent will learn to give up.",
-            "Raise the goal's value or the penalty for failing, or lower the running cost.",
-            failure,
-        )
-
-    def _finishing_leaves(self) -> tuple[Mask, Mask]:
-        """The steps that win the last prize, and all the steps that leave none to win."""
-        graph, rewards = self._graph, self._machine.rewards
-        ending = {index for index, reward in enumerate(rewards) if reward.ends}
-        wanted = prizes(self._machine)
-        wanted = wanted & ending or wanted
-        wins = graph.leaves_where(lambda fired: fired & wanted)
-        # A prize taken on the step that something else ends the task does not finish it.
-        cut_short = graph.leaves_where(lambda fired: fired & ending and not wanted & ending)
-        hopeless = graph.leaves_into(graph.distances(wins) == FAR)
-        return wins & hopeless & ~cut_short, hopeless
-
-    def _gaining_loop(self, counted: Fired) -> tuple[list[Truths], list[Truths]] | None:
-        """The way to a loop on which the counted rewards gain, and one lap of it."""
-        graph, component = self._graph, self._component
-        on_a_loop = (component != NOWHERE) & (component == component[graph.moves[:, 0]])
-        gains = self._gains(counted, graph.is_leaf & on_a_loop)
-        if not (gains > 0).any():
-            return None
-        loop = best_walks(graph, graph.moves, component, gains).loop
-        if not loop:
-            return None
-        home, target = component[graph.automaton.roots], graph.automaton.low
-        starts = np.flatnonzero(np.isin(home, component[gains > 0]) & (graph.depth != FAR))
-        found = shortest_walk(
-            graph,
-            gains,
-            starts.tolist(),
-            allows=lambda start, leaf: component[leaf] == home[start],
-            is_goal=lambda start, leaf, gain: gain > 0 and target[leaf] == start,
-        )
-        if found is None:
-            ends = (at for at, node in enumerate(loop, 1) if graph.is_leaf[node])
-            cut = min(ends, key=lambda at: graph.depth[target[loop[at - 1]]])
-            found = int(target[loop[cut - 1]]), graph.spell(loop[cut:] + loop[:cut])
-        return graph.trace_to_state(found[0]), found[1]
-
-    def _gains(self, counted: Fired, leaves: Mask) -> Gains:
-        graph = self._graph
-        amounts = [
-            total(self._machine.rewards[index] for index in counted.intersection(fired or ()))
-            for fired in graph.automaton.outputs
-        ]
-        return whole_gains(graph, amounts, leaves)
-
-    @cached_property
-    def _component(self) -> Ints:
-        return components(self._graph)
-
-
-def _paid(machine: RewardMachine, steps: list[Truths]) -> list[Fired]:
-    state, paid = machine.initial, []
-    for true in steps:
-        state, fired = machine.automaton.step(state, true)
-        paid.append(fired)
-    return paid
-
-
-def _sum(machine: RewardMachine, paid: list[Fired]) -> float:
-    return float(total(machine.rewards[index] for fired in paid for index in fired))
-
-
 def _count(steps: list[Truths]) -> str:
     return "1 step" if len(steps) == 1 else f"{len(steps):,} steps"
-
-
-def unused_propositions(graph: Graph, never_paid: Fired) -> Iterator[Finding]:
-    """Propositions that only the rewards in `never_paid` name have been accounted for."""
-    machine = graph.machine
-    tested = set(np.unique(machine.automaton.level).tolist())
-    possible = minimise(graph.automaton) if machine.exclusive else None
-    for name, level in sorted((name, i) for i, name in enumerate(graph.automaton.variables)):
-        if level not in tested:
-            cause = "the same is paid whether it is true or false"
-        # A comparison may be unable to change alone, as `x > 0` is beside `x <= 0`.
-        elif possible and not as_comparison(name) and not _can_matter(possible, level):
-            cause = "it makes a difference only on labels that cannot occur"
-        else:
-            continue
-        if not (users := _rewards_that_name(machine, name)) <= never_paid or not users:
-            yield finding(
-                machine,
-                "unused-proposition",
-                users,
-                f"The proposition {name!r} never matters: {cause}.",
-                "Check the brackets and operators around it, or take it out.",
-            )
 
 
 def _can_matter(automaton: Automaton[Fired | None], level: int) -> bool:
@@ -417,7 +428,7 @@ def _can_matter(automaton: Automaton[Fired | None], level: int) -> bool:
         while pending:
             pair = pending.pop()
             leaves = [n for n in pair if levels[n] == LEAF]
-            impossible = any(automaton.outputs[automaton.high[n]] is None for n in leaves)
+            impossible = any(automaton.edge(n)[1] is None for n in leaves)
             if impossible or pair[0] == pair[1] or pair in seen:
                 continue
             if len(leaves) == 2:
@@ -428,52 +439,6 @@ def _can_matter(automaton: Automaton[Fired | None], level: int) -> bool:
                 u, v = (side.item(n) if levels[n] == top else n for n in pair)
                 pending.append((u, v))
     return False
-
-
-def _rewards_that_name(machine: RewardMachine, proposition: str) -> Fired:
-    """The rewards whose text has the proposition's first word; failing that, all of them."""
-    word = re.findall(r"\w+", proposition)[:1]
-    rewards = enumerate(machine.rewards)
-    named = Fired(i for i, reward in rewards if set(word) & set(re.findall(r"\w+", reward.text)))
-    return named or Fired(range(len(machine.rewards)))
-
-
-def flat_potentials(graph: Graph, shaping: Shaping) -> Iterator[Finding]:
-    """Any payment is one step away, so progress shows only once propositions come one at a time."""
-    machine = graph.machine
-    positive = Fired(index for index, reward in enumerate(machine.rewards) if reward.constant > 0)
-    if shaping.kind is None or not positive or len(machine.propositions) < 2:
-        return
-    steps = graph.distances(graph.leaves_where(positive.intersection))[graph.depth != FAR]
-    if np.count_nonzero(steps == 1) < 2 or ((steps > 1) & (steps != FAR)).any():
-        return
-
-    # The potentials count function values as 0 anyway, and would warn of that once more.
-    flat = replace(machine, rewards=tuple(replace(r, value=r.constant) for r in machine.rewards))
-    singly = Graph(replace(flat, automaton=_one_at_a_time(machine.automaton)))
-    steps = singly.distances(singly.leaves_where(positive.intersection))
-    depth = np.where((steps > 1) & (steps != FAR), singly.depth, FAR)
-    state = int(depth.argmin())
-    if depth[state] == FAR:
-        return
-    choices, _ = singly.steps_from(state)
-    _, true = min(choices.items(), key=lambda step: steps[singly.automaton.low[step[0]]])
-    trace = [*singly.trace_to_state(state), true]
-    states = [machine.initial]
-    for true in trace:
-        states.append(machine.automaton.step(states[-1], true)[0])
-    with suppress(SpecError):  # Undiscounted potentials need not exist.
-        now, then = (shaping.machine_potentials(m)[states[-2:]] for m in (flat, singly.machine))
-        if math.isclose(*now) and then[0] != then[1]:
-            yield finding(
-                machine,
-                "flat-potentials",
-                positive,
-                "The potentials are flat, so shaping does not reward progress: they assume that "
-                "one step can make several propositions true, and so collect the reward at once.",
-                "Say which propositions never hold together: exclusive=True, or groups of names.",
-                trace,
-            )
 
 
 def _one_at_a_time(automaton: Automaton[Fired]) -> Automaton[Fired]:

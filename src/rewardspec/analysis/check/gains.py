@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardspec.analysis.graph import NOWHERE, Graph
-from rewardspec.analysis.traces import Truths
 from rewardspec.arrays import Mask
 from rewardspec.automata import Ints
+from rewardspec.automata.graph import NOWHERE, Graph, Truths
 from rewardspec.kernels import compiled, kernel
 
 Gains = NDArray[np.int64]
@@ -29,17 +28,12 @@ def whole_gains(graph: Graph, amounts: Sequence[Decimal], leaves: Mask) -> Gains
 
     Sums are then exact. Rounding is downward, so a loop that breaks even never seems to gain.
     """
-    used, index = np.unique(graph.automaton.high[leaves], return_inverse=True)
+    used, index = np.unique(graph.output[leaves], return_inverse=True)
     largest = max((abs(amounts[output]) for output in used), default=Decimal())
     shift = _DIGITS - 1 - largest.adjusted()
     gains = np.zeros(graph.size, dtype=np.int64)
     gains[leaves] = np.array([math.floor(amounts[output].scaleb(shift)) for output in used])[index]
     return gains
-
-
-def components(graph: Graph) -> Ints:
-    """Each reachable node's strongly connected component. No move leads to a higher number."""
-    return compiled(_components, graph.size)(graph.moves, graph.start)
 
 
 class BestWalks(NamedTuple):
@@ -53,10 +47,10 @@ class BestWalks(NamedTuple):
     loop: list[int]
 
 
-def best_walks(graph: Graph, moves: Ints, component: Ints, gains: Gains) -> BestWalks:
+def best_walks(graph: Graph, moves: Ints, gains: Gains) -> BestWalks:
     """The best walks from the start that keep to `moves`, which are among the graph's."""
     search = compiled(_bellman_ford, graph.size)
-    before, parent, on_loop = search(moves, graph.is_leaf, component, gains, graph.start)
+    before, parent, on_loop = search(moves, graph.is_leaf, graph.component, gains, graph.start)
     loop = [] if on_loop == NOWHERE else [int(on_loop)]
     while loop and (node := parent.item(loop[-1])) != on_loop:
         loop.append(node)
@@ -111,40 +105,11 @@ def shortest_walk(
                 step = _Walk(walk.gain + gains.item(leaf), true, walk)
                 if is_goal(start, leaf, step.gain):
                     return start, step.steps()
-                arrival = start, graph.automaton.low.item(leaf)
+                arrival = start, graph.target.item(leaf)
                 if step.gain > best.get(arrival, UNREACHED):
                     best[arrival], longer[arrival] = step.gain, step
         walks, length = longer, length + 1
     return None
-
-
-@kernel
-def _components(moves: Ints, start: int) -> Ints:
-    """Tarjan's algorithm. `lowest` is the earliest open node that a node is known to reach."""
-    component = np.full(len(moves), NOWHERE, np.int32)
-    place = np.full(len(moves), NOWHERE, np.int32)
-    lowest = np.zeros(len(moves), np.int32)
-    tried = np.zeros(len(moves), np.int8)
-    path: list[Any] = [start]
-    still_open, count = path[:], 0
-    place[start] = 0
-    while path:
-        node = path[-1]
-        if tried[node] < 2:
-            target = np.int64(moves[node, tried[node]])
-            if target != NOWHERE and place[target] == NOWHERE:
-                place[target] = lowest[target] = len(still_open)
-                path.append(target)
-                still_open.append(target)
-                continue
-            if target != NOWHERE and component[target] == NOWHERE:
-                lowest[node] = min(lowest[node], lowest[target])
-            tried[node] += 1
-        elif lowest[path.pop()] == place[node]:
-            while len(still_open) > place[node]:
-                component[still_open.pop()] = count
-            count += 1
-    return component
 
 
 @kernel

@@ -143,10 +143,9 @@ def _near(machine: RewardMachine, guards: Guards, centre: int) -> dict[int, list
 def _sources(guards: Guards, target: int) -> list[int]:
     """The states with an edge to `target`, in one pass up the diagrams."""
     automaton = guards.automaton
-    leaves = automaton.leaves
-    possible = np.array([fired is not None for fired in automaton.outputs])
+    possible = np.array([fired is not None for fired in automaton.outputs])[automaton.leaf_outputs]
     reaches = np.zeros(automaton.num_nodes, dtype=bool)
-    reaches[leaves] = (automaton.low[leaves] == target) & possible[automaton.high[leaves]]
+    reaches[automaton.leaves] = (automaton.leaf_targets == target) & possible
     inner = np.flatnonzero(automaton.level != LEAF)
     inner = inner[np.argsort(-automaton.level[inner], kind="stable")]
     for nodes in np.split(inner, np.flatnonzero(np.diff(automaton.level[inner])) + 1):

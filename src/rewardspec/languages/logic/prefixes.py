@@ -5,13 +5,11 @@ formula, which can be sooner than its finite-trace reading says so: `X true` is 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from lark import Token
 
-from rewardspec.automata import LEAF, Automaton, minimise
+from rewardspec.automata import Automaton, anticipate
 from rewardspec.languages.logic.composition import automaton_of
 from rewardspec.languages.logic.formulas import Formula, Formulas, Kind, negated
 from rewardspec.languages.logic.temporal import PAST, TemporalReader
@@ -39,7 +37,7 @@ def decided_prefixes(source: Source, verdict: bool) -> Automaton[bool]:
 def good_prefixes(reader: TemporalReader, formula: Formula) -> Automaton[bool]:
     """Whether every way to go on satisfies a co-safe formula."""
     shown = _with_strong_next(reader.formulas, formula)
-    return _anticipate(automaton_of(reader.formulas, shown, describe=reader.describe))
+    return anticipate(automaton_of(reader.formulas, shown, describe=reader.describe))
 
 
 def require_fragment(
@@ -115,28 +113,3 @@ def _with_strong_next(formulas: Formulas, formula: Formula) -> Formula:
             both = part, negated(part)
         versions[part], versions[negated(part)] = both
     return versions[formula]
-
-
-def _anticipate(automaton: Automaton[bool]) -> Automaton[bool]:
-    """Output `True` as soon as every way to go on leads to it."""
-    level, low, high = (
-        array.tolist() for array in (automaton.level, automaton.low, automaton.high)
-    )
-    waiting_for = [0] * automaton.num_nodes
-    parents: list[list[int]] = [[] for _ in level]
-    for node in range(automaton.num_nodes):
-        if level[node] != LEAF:
-            children = [low[node], high[node]]
-        else:
-            children = [] if automaton.outputs[high[node]] else [automaton.roots[low[node]]]
-        waiting_for[node] = len(children)
-        for child in children:
-            parents[child].append(node)
-    certain = [node for node, children in enumerate(waiting_for) if not children]
-    for node in certain:
-        for parent in parents[node]:
-            waiting_for[parent] -= 1
-            if not waiting_for[parent]:
-                certain.append(parent)
-    verdicts = np.where(automaton.level == LEAF, np.array(waiting_for) == 0, automaton.high)
-    return minimise(replace(automaton, outputs=(False, True), high=verdicts.astype(np.int32)))
