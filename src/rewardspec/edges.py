@@ -293,8 +293,7 @@ def _naming(argument: str, index: int | None = None, field: str = "") -> Iterato
     try:
         yield
     except PlacedError as error:
-        where = f"edges[{index}].{field}"
-        raise PlacedError(error.message, error.text, error.start, error.end, where) from None
+        raise replace(error, where=f"edges[{index}].{field}") from None
     except SpecError as error:
         if argument != "edge":
             raise

@@ -27,13 +27,19 @@ class RewardWarning(UserWarning):
     """Something about a reward is legal, but probably not what its author meant."""
 
 
-def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
-    """A sentence that suggests the nearest known name, with a leading space; or nothing."""
+def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    """The known name that was most likely meant, if one is alike enough."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     folded = name.casefold()[:200]
     close = difflib.get_close_matches(folded, by_folded, cutoff=likeness)
-    nearest = [candidate for candidate in close if candidate.startswith(folded)] or close
-    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    best = [candidate for candidate in close if candidate.startswith(folded)] or close
+    return by_folded[best[0]] if best else None
+
+
+def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
+    """A sentence that suggests the nearest known name, with a leading space; or nothing."""
+    meant = nearest(name, known, likeness)
+    return "" if meant is None else f" Did you mean {meant!r}?"
 
 
 def printable(text: str) -> str:

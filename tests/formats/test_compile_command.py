@@ -92,6 +92,15 @@ def test_a_formula_of_another_language_is_recognised(run, formula, hint):
     assert "--language" not in run("F(key &")[2]
 
 
+@pytest.mark.parametrize(
+    ("formula", "language"), [("Y a", "ltlf"), ("F a", "pltl"), ("G a", "cosafe"), ("F a", "ldlf")]
+)
+def test_an_error_that_names_the_right_language_gets_no_second_hint(run, formula, language):
+    error = run(formula, "-l", language)[2]
+    assert "language '" in error
+    assert "--language" not in error
+
+
 def test_drawing_says_nothing_on_standard_error(tmp_path):
     command = [sys.executable, "-m", "rewardspec", "compile", "F a", "-o", tmp_path / "m.png"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""

@@ -1,9 +1,11 @@
 import json
+import pickle
 
 import pytest
 from support.machines import random_machine
 
 import rewardspec as rs
+from rewardspec.formats.functions import MissingFunctionError
 from rewardspec.formats.machine_json import from_json, to_json
 
 
@@ -84,3 +86,11 @@ def test_damage_is_refused(load_text, change, message):
 def test_a_file_cut_short_names_its_line(fixtures, load_text):
     with pytest.raises(rs.SpecError, match="line 4"):
         load_text((fixtures / "bridge_v1.json").read_text()[:80], ".json")
+
+
+def test_a_missing_function_is_reported_for_any_loader():
+    stored = to_json(rs.compile("F a", value=abs))
+    with pytest.raises(MissingFunctionError, match=r"rs\.load\(path.*Did you mean 'abz'") as error:
+        from_json(stored, {"abz": abs})
+    message = pickle.loads(pickle.dumps(error.value)).for_caller("rs.load_agent")
+    assert message == str(error.value).replace("rs.load(", "rs.load_agent(")

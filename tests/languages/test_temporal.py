@@ -1,5 +1,6 @@
 """ltlf and pltl against a direct evaluator, and their syntax."""
 
+import pickle
 import random
 
 import pytest
@@ -164,3 +165,10 @@ def test_the_caret_stands_under_the_fault():
     with pytest.raises(rs.SpecError) as caught:
         rs.compile("F(鍵) &\t\x1b b")
     assert str(caught.value).split("\n")[1:] == ["  F(鍵) & \\x1b b", "          ^^^^"]
+
+
+@pytest.mark.parametrize("formula", ["a & & b", "a &", "(a", "Y a"])
+def test_an_error_crosses_to_another_process(formula):
+    with pytest.raises(rs.SpecError) as error:
+        rs.compile(formula)
+    assert vars(pickle.loads(pickle.dumps(error.value))) == vars(error.value)

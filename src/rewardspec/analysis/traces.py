@@ -17,7 +17,7 @@ from rewardspec.budget import check_limit
 from rewardspec.errors import Error, SpecError
 from rewardspec.files import read_text
 from rewardspec.languages.syntax.scanner import Atom, Lexicon, scan, spellings
-from rewardspec.languages.syntax.source import PlacedError, Source
+from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, Label, RewardMachine
 from rewardspec.rewards import Reward
 from rewardspec.shaping import Shaping
@@ -119,10 +119,7 @@ def load_trace(argument: str) -> list[Label]:
 def read_trace(text: str, where: str = "the trace") -> list[Label]:
     """The labels in a text. If one of them gives a value, all of them are mappings."""
     check_limit("max_length", len(text))
-    try:
-        return _read_json(text) if _JSON.match(text) else _read_braces(Source(text))
-    except PlacedError as error:
-        raise PlacedError(error.message, text, error.start, error.end, where) from None
+    return (_read_json if _JSON.match(text) else _read_braces)(Source(text, name=where))
 
 
 def spell_trace(trace: Iterable[Label]) -> str:
@@ -197,13 +194,13 @@ def _read_braces(source: Source) -> list[Label]:
     return [set(label) for label in labels]
 
 
-def _read_json(text: str) -> list[Label]:
+def _read_json(source: Source) -> list[Label]:
     shape = 'A trace in JSON is one list of labels, such as [["key"], [], {"x": 0.5}]'
     try:
-        trace = json.loads(text)
+        trace = json.loads(source.text)
         json.dumps(trace, allow_nan=False)
     except json.JSONDecodeError as error:
-        raise Source(text).error(f"{error.msg}. {shape}.", error.pos) from None
+        raise source.error(f"{error.msg}. {shape}.", error.pos) from None
     except (RecursionError, ValueError):
         raise SpecError(
             f"{shape}. This one has too many brackets, or a non-finite number."

@@ -76,8 +76,8 @@ def _formula(spec: str, language: str | None, pay: Any) -> RewardMachine:
     try:
         return compile(spec, language, pay=pay)
     except PlacedError as error:
-        if "language '" in error.message:
-            raise  # It names the right language already.
+        if error.names_language:
+            raise
         others = [name for name in LANGUAGES if name != language and _reads(name, spec)]
         if not others:
             raise

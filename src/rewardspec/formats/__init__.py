@@ -3,6 +3,7 @@
 import importlib
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -132,4 +133,4 @@ def read_formula(
         with working_on(name):
             return spec.compile(text, language or EXTENSIONS[Path(path).suffix.lower()], pay=pay)
     except PlacedError as error:
-        raise PlacedError(error.message, error.text, error.start, error.end, name) from None
+        raise replace(error, where=name) from None

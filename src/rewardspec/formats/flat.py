@@ -12,8 +12,9 @@ from rewardspec import spec
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions
+from rewardspec.languages.syntax.parsing import UnexpectedTokenError
 from rewardspec.languages.syntax.scanner import as_constant
-from rewardspec.languages.syntax.source import PlacedError
+from rewardspec.languages.syntax.source import PlacedError, Source
 from rewardspec.machine import RewardMachine
 
 _LANGUAGES = {".ltlf": "ltlf", ".pltl": "pltl", ".re": "regex"}
@@ -43,60 +44,59 @@ _LAYOUT = "An FL-AT file gives a count, and then a formula and its reward on alt
 
 def read(path: StrPath, functions: Functions | None) -> RewardMachine:
     """Every reward is paid on each step at which its formula holds. None is a function."""
-    text, name = read_text(path), str(path)
+    source = Source(read_text(path), name=str(path))
     language = _LANGUAGES[Path(path).suffix.lower()]
-    lines = list(re.finditer(r"\S(?:.*\S)?", text))
+    lines = list(re.finditer(r"\S(?:.*\S)?", source.text))
     if not lines:
-        raise SpecError(f"{name} is empty. {_LAYOUT}")
+        raise SpecError(f"{path} is empty. {_LAYOUT}")
     count, *rest = lines
     if not re.fullmatch(r"[0-9]{1,9}", count[0]) or not 0 < 2 * int(count[0]) == len(rest):
         problem = f"{len(rest)} lines follow, so this should be half that number. {_LAYOUT}"
-        raise PlacedError(problem, text, *count.span(), name)
+        raise source.error(problem, *count.span())
     machines = []
     for number, (formula, reward) in enumerate(zip(rest[::2], rest[1::2], strict=True), 1):
         value = as_constant(reward[0])
         if isinstance(value, str) or abs(value) >= 1e308:
             problem = f"A reward is a finite number, such as 2 or -0.5. {_LAYOUT}"
-            raise PlacedError(problem, text, *reward.span(), name)
-        machines.append(_compile(formula, language, value, f"reward {number}", name))
+            raise source.error(problem, *reward.span())
+        machines.append(_compile(source, formula, language, value, f"reward {number}"))
     return reduce(operator.add, machines)
 
 
 def _compile(
-    line: re.Match[str], language: str, value: float, reward: str, file: str
+    source: Source, line: re.Match[str], language: str, value: float, reward: str
 ) -> RewardMachine:
     """Respell a formula token by token. Names are quoted, for some are keywords here."""
     spellings = _SPELLINGS[language]
     upper_case = "|".join(word for word in spellings if len(word) > 1 and word.isupper())
     pattern = re.compile("|".join(filter(None, [upper_case, _NAME.pattern, r"<->|->|\S"])))
-    tokens = list(pattern.finditer(line.string, *line.span()))
+    tokens = list(pattern.finditer(source.text, *line.span()))
     for token in tokens:
         if problem := _why_refused(token[0], language):
-            raise PlacedError(problem, line.string, *token.span(), file)
-    for word in _WORD.finditer(line.string, *line.span()):
+            raise source.error(problem, *token.span())
+    for word in _WORD.finditer(source.text, *line.span()):
         if problem := _why_ambiguous(word[0], pattern.findall(word[0])):
-            raise PlacedError(problem, line.string, *word.span(), file)
+            raise source.error(problem, *word.span())
     for left, right in pairwise(tokens):
         if problem := _why_not_adjacent(left[0], right[0], language):
-            raise PlacedError(problem, line.string, *right.span(), file)
+            raise source.error(problem, *right.span())
     pieces = [spellings.get(token[0], f'"{token[0]}"') for token in tokens]
     if language != "regex" and _depends_on_precedence(pieces):
-        number = line.string.count("\n", 0, line.start()) + 1
+        number = source.text.count("\n", 0, line.start()) + 1
         warnings.warn(
-            f"{file}, line {number}: this is read with the usual precedence, whereas FL-AT groups "
-            "all binary operators from the left. Add brackets, so that the two agree.",
+            f"{source.name}, line {number}: this is read with the usual precedence, whereas FL-AT "
+            "groups all binary operators from the left. Add brackets, so that the two agree.",
             RewardWarning,
             stacklevel=4,
         )
     try:
         return spec.compile(" ".join(pieces), language, value=value, name=reward)
-    except PlacedError as error:
+    except PlacedError as fault:
         ends = list(accumulate(len(piece) + 1 for piece in pieces))
-        token = tokens[min(bisect_right(ends, error.start), len(tokens) - 1)]
+        token = tokens[min(bisect_right(ends, fault.start), len(tokens) - 1)]
         # FL-AT has no quotes to make a name of a keyword, and spells some operators its own way.
-        problem = re.sub(r" \w+ is a keyword: .*", "", error.message)
-        problem = problem.replace(repr(spellings.get(token[0], token[0])), repr(token[0]))
-        raise PlacedError(problem, line.string, *token.span(), file) from None
+        why = fault.about(token[0]) if isinstance(fault, UnexpectedTokenError) else fault.message
+        raise source.error(why, *token.span()) from None
 
 
 def _why_refused(token: str, language: str) -> str | None:
@@ -128,7 +128,7 @@ def _why_ambiguous(word: str, tokens: list[str]) -> str | None:
 
 
 def _why_not_adjacent(left: str, right: str, language: str) -> str | None:
-    """The slips whose usual remedy is a spelling that FL-AT does not have."""
+    """The mistakes whose usual remedy is a spelling that FL-AT does not have."""
     spellings = _SPELLINGS[language]
     opens = right == "(" or right not in spellings
     if language == "regex" and opens and left not in ("(", ".", "|"):

@@ -9,13 +9,31 @@ from rewardspec.rewards import Experience, RewardFunction
 Functions = Mapping[str, RewardFunction]
 
 
+class MissingFunctionError(SpecError):
+    """A file names a reward function that the caller did not supply."""
+
+    def __init__(self, function: str, hint: str = "") -> None:
+        super().__init__(function, hint)
+        self.function, self.hint = function, hint
+
+    def for_caller(self, name: str) -> str:
+        """The message for a user of the loader called `name`, such as `"rs.load_agent"`."""
+        return (
+            f"The value {self.function!r} names a reward function, which the file does not hold. "
+            f"Supply it: {name}(path, functions={{{self.function!r}: your_function}}).{self.hint}"
+        )
+
+    def __str__(self) -> str:
+        return self.for_caller("rs.load")
+
+
 def bind(name: str, functions: Functions | None) -> RewardFunction:
     """The function that a file calls `name`."""
     functions = {} if functions is None else functions
     if not isinstance(functions, Mapping):
         raise SpecError(f"functions is a mapping from name to function, not {functions!r}.")
     if name not in functions:
-        raise SpecError(f"{_remedy(name)}{did_you_mean(name, map(str, functions))}")
+        raise MissingFunctionError(name, did_you_mean(name, map(str, functions)))
     if not callable(functions[name]):
         raise SpecError(
             f"functions[{name!r}] must be a function of an rs.Experience, not {functions[name]!r}."
@@ -23,19 +41,12 @@ def bind(name: str, functions: Functions | None) -> RewardFunction:
     return functions[name]
 
 
-def _remedy(name: str) -> str:
-    return (
-        f"The value {name!r} names a reward function, which the file does not hold. "
-        f"Supply it: rs.load(path, functions={{{name!r}: your_function}})."
-    )
-
-
 @dataclass(frozen=True)
 class _StandIn:
     name: str
 
     def __call__(self, experience: Experience) -> float:
-        raise SpecError(_remedy(self.name))
+        raise MissingFunctionError(self.name)
 
 
 class _Unbound(Functions):

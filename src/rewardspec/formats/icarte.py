@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
+from rewardspec.arguments import one_of
 from rewardspec.edges import EdgeTable
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
@@ -25,7 +26,8 @@ from rewardspec.formats.guard_text import (
     spell_atom,
     sum_of_products,
 )
-from rewardspec.languages.syntax.source import PlacedError
+from rewardspec.languages.syntax.parsing import span
+from rewardspec.languages.syntax.source import PlacedError, Source
 from rewardspec.machine import Fired, RewardMachine
 
 _GRAMMAR = r"""
@@ -66,37 +68,31 @@ class _Edge(NamedTuple):
 
 def read(path: StrPath, functions: Functions | None) -> RewardMachine:
     """The first matching edge wins. A label that matches none ends the task, and pays 0."""
-    text = read_text(path) + "\n"
-
-    def error(message: str, token: Token, start: int = 0, end: int | None = None) -> SpecError:
-        at = token.start_pos or 0
-        return PlacedError(message, text, at + start, at + (end or len(token)), str(path))
-
-    initial, terminal, edges = _parse(text, str(path))
+    source = Source(read_text(path) + "\n", name=str(path))
+    initial, terminal, edges = _parse(source)
     ending = {_state(state) for state in terminal or ()}
     table = EdgeTable(reserve_temporal_words=False)
-    for edge in edges:
-        if _state(edge.source) in ending:
-            continue
+    live = [edge for edge in edges if _state(edge.source) not in ending]
+    for edge in live:
         try:
             fired = _fired(table, edge.reward, functions)
         except SpecError as fault:
-            raise error(str(fault), edge.reward) from None
+            raise source.error(str(fault), *span(edge.reward)) from None
         guard = re.sub(r"""\\(['"\\])""", r"\1", edge.guard[1:-1])
         try:
             table.add(_state(edge.source), _state(edge.target), guard, fired)
         except PlacedError as fault:
-            raise error(fault.message, edge.guard, fault.start + 1, fault.end + 1) from None
+            inside = span(edge.guard)[0] + 1
+            raise source.error(fault.message, inside + fault.start, inside + fault.end) from None
         except SpecError as fault:
-            raise error(str(fault), edge.guard) from None
+            raise source.error(str(fault), *span(edge.guard)) from None
 
     for state in (initial, *(edge.target for edge in edges)):
         if _state(state) not in table.rows and _state(state) not in ending:
             remedy = f"({state},{state},'True',0)" if terminal is None else "it to the second line"
             problem = f"No edge leaves state {state}. If the task is over there, add {remedy}."
-            raise error(problem, state)
+            raise source.error(problem, *span(state))
     table.restrict(())
-    live = [edge for edge in edges if _state(edge.source) not in ending]
     for message in _doubts(table, live, is_2019=terminal is None):
         warnings.warn(f"{path}, {message}", RewardWarning, stacklevel=3)
     return table.machine(_state(initial), unmatched=_ENDED)
@@ -104,8 +100,7 @@ def read(path: StrPath, functions: Functions | None) -> RewardMachine:
 
 def to_text(machine: RewardMachine, dialect: int = 2022) -> str:
     """Text that pays the same here and in the authors' code. Rewards lose their names."""
-    if dialect not in (2019, 2022):
-        raise SpecError(f"The dialect is 2019 or 2022, not {dialect!r}.")
+    one_of(dialect, "The dialect", (2019, 2022))
     names = [_spelt(name) for name in machine.automaton.variables]
     notation = Notation(lambda level, on: f"{'' if on else '!'}{names[level]}", "&", "|", "True")
     rows: dict[int, dict[tuple[int, str], list[str]]] = {}
@@ -142,14 +137,13 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr")
 
 
-def _parse(text: str, name: str) -> tuple[Token, list[Token] | None, list[_Edge]]:
+def _parse(source: Source) -> tuple[Token, list[Token] | None, list[_Edge]]:
     try:
-        initial, terminal, *edges = _parser().parse(text).children
+        initial, terminal, *edges = _parser().parse(source.text).children
     except UnexpectedInput as error:
         expected = getattr(error, "expected", None) or getattr(error, "allowed", ())
         wanted = next((words for kind, words in _EXPECTED.items() if kind in expected), "more")
-        start = error.pos_in_stream or 0
-        raise PlacedError(f"Expected {wanted}. {_LAYOUT}", text, start, start + 1, name) from None
+        raise source.error(f"Expected {wanted}. {_LAYOUT}", error.pos_in_stream or 0) from None
     assert isinstance(initial, Token)
     states = None if terminal is None else _tokens(terminal)
     return initial, states, [_Edge(*_tokens(edge)) for edge in edges]

@@ -15,18 +15,18 @@ from rewardspec.automata.explore import as_diagrams
 from rewardspec.automata.graph import Graph, Truths
 from rewardspec.errors import SpecError, printable
 from rewardspec.languages.logic.formulas import Formula, negated
-from rewardspec.languages.logic.prefixes import good_prefixes, require_fragment, with_signs
-from rewardspec.languages.logic.temporal import PAST, TemporalReader
+from rewardspec.languages.logic.prefixes import good_prefixes, outside_fragment, with_signs
+from rewardspec.languages.logic.temporal import PAST, TemporalReader, refusing
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import parse_tokens, span
 from rewardspec.languages.syntax.scanner import Lexicon, scan, spellings
 from rewardspec.languages.syntax.source import Source
 
 _LEXICON = LTL | Lexicon(spellings(PAY=r"$ \$"))
-_REFUSALS = {
-    **dict.fromkeys(PAST, "{} looks at the past, which fltl cannot. Use the language 'pltl'."),
-    "FINAL": "{} speaks of a last step, but fltl reads infinite traces. Use the language 'ltlf'.",
-}
+_NO_PAST = "{} looks at the past, which fltl cannot. Use the language 'pltl'."
+_NO_END = "{} speaks of a last step, but fltl reads infinite traces. Use the language 'ltlf'."
+_REFUSALS = refusing(PAST, _NO_PAST, names_language=True)
+_REFUSALS |= refusing(["FINAL"], _NO_END, names_language=True)
 _PAID = ""  # the proposition that stands for `$`: no user's has an empty name
 _UNDECIDED = "undecided"  # the output where not paying is allowed, but leaves a debt
 _STEPS_SHOWN = 12
@@ -44,7 +44,13 @@ def translate(source: Source) -> Automaton[bool]:
         if isinstance(part, Token) and part.type == "PAY" and False in signs:
             problem = "$ is negated here, but a formula can only ask for a payment, not forbid one."
             raise source.error(f"{problem} Keep it out of !, <-> and the left of ->.", *span(part))
-    require_fragment(reader, syntax, False, _no_eventuality)
+    if found := outside_fragment(reader, syntax, verdict=False):
+        token, what = found
+        raise source.error(
+            f"{what} waits without a deadline for something that must happen, which fltl cannot "
+            "say. To pay at the first p, write !p U (p & $); or give it a bound such as [<=20].",
+            *span(token),
+        )
     reader.formulas.atom(_PAID)
     unbroken = map_outputs(good_prefixes(reader, negated(formula)), operator.not_)
     return _Payments(source, unbroken).least()
@@ -55,14 +61,6 @@ class _FltlReader(TemporalReader):
 
     def constant(self, token: Token) -> Formula:
         return self.formulas.atom(_PAID) if token.type == "PAY" else super().constant(token)
-
-
-def _no_eventuality(token: Token, is_under_negation: bool, _verdict: bool) -> str:
-    return (
-        f"{token}{', negated,' * is_under_negation} waits without a deadline for something that "
-        "must happen, which fltl cannot say. To pay at the first p, write !p U (p & $); "
-        "or give it a bound such as [<=20]."
-    )
 
 
 class _Payments:

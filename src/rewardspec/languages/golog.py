@@ -14,8 +14,9 @@ from lark import Token, Tree
 
 from rewardspec.atoms import as_comparison
 from rewardspec.automata import Automaton, Diagrams
-from rewardspec.errors import RewardWarning, did_you_mean
+from rewardspec.errors import RewardWarning, nearest
 from rewardspec.languages.logic.formulas import Formula, Kind, is_negated, negated, positive
+from rewardspec.languages.logic.temporal import Refusal
 from rewardspec.languages.paths.formulas import Path, PathFormulas, Shape
 from rewardspec.languages.paths.reader import PathReader, refuse_loose_or, touches_test
 from rewardspec.languages.paths.stepping import step_through
@@ -36,11 +37,12 @@ _LEXICON = PATHS | Lexicon(
         **{f"END_{word}": rf"(?i:end[ \t_]+{word})\b" for word in ("IF", "WHILE", "PROC")},
     },
 )
-_REFUSALS = NO_FORMULAS | {
+_LACKING = {
     "CONCURRENCY": "{} is ConGolog's concurrency, which this subset lacks. For a choice, write |.",
     "PROLOG": "{} is the spelling of Golog's Prolog interpreter. For a choice, write |.",
     "BOX": "{} starts a Prolog list. Write a sequence as a; b; c, and group with ( ).",
 }
+_REFUSALS = NO_FORMULAS | {kind: Refusal(why, False) for kind, why in _LACKING.items()}
 
 _PROLOG_FORMS = {
     "star": "r* to repeat",
@@ -114,7 +116,7 @@ class _GologReader(PathReader):
         """A misspelt call is a valid action, so this is the only sign of one."""
         actions = {atom.partition("(")[0] for atom in self.formulas.atoms}
         for name in sorted(self.procedures.keys() - self.called):
-            hint = did_you_mean(name, actions).replace("Did you mean", "Is there a typo in")
+            hint = f" Is there a typo in {near!r}?" if (near := nearest(name, actions)) else ""
             warnings.warn(
                 f"The procedure {name!r} is never called.{hint}", RewardWarning, stacklevel=4
             )

@@ -33,6 +33,7 @@ def _refuse_bare_past(source: Source, syntax: Syntax) -> None:
                 "the language 'pltl', or put it inside a future operator such as F or G. "
                 f'To use it as a name, write "{syntax}".',
                 *span(syntax),
+                names_language=True,
             )
 
 

@@ -1,7 +1,7 @@
 """LTL on finite traces with regular expressions, in the style of LTL-RE."""
 
 from rewardspec.automata import Automaton
-from rewardspec.languages.logic.temporal import PAST
+from rewardspec.languages.logic.temporal import PAST, refusing
 from rewardspec.languages.paths.composition import automaton_of_paths
 from rewardspec.languages.paths.reader import PathReader
 from rewardspec.languages.paths.tokens import LDL_CONSTANTS, PATHS, scan_paths
@@ -9,7 +9,7 @@ from rewardspec.languages.syntax.lexicons import TEMPORAL
 from rewardspec.languages.syntax.source import Source
 
 _LEXICON = PATHS | LDL_CONSTANTS | TEMPORAL
-_REFUSALS = dict.fromkeys(PAST, "{} looks at the past, which ltlre cannot. Use 'ltlf' or 'pltl'.")
+_REFUSALS = refusing(PAST, "{} looks at the past, which ltlre cannot. Use 'ltlf' or 'pltl'.")
 
 
 def translate(source: Source) -> Automaton[bool]:

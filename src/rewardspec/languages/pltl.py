@@ -2,7 +2,7 @@
 
 from rewardspec.automata import Automaton
 from rewardspec.languages.logic.composition import automaton_of
-from rewardspec.languages.logic.temporal import FUTURE, TemporalReader
+from rewardspec.languages.logic.temporal import FUTURE, TemporalReader, refusing
 from rewardspec.languages.syntax.source import Source
 
 _NO_FUTURE = (
@@ -12,5 +12,5 @@ _NO_FUTURE = (
 
 
 def translate(source: Source) -> Automaton[bool]:
-    reader = TemporalReader(source, dict.fromkeys(FUTURE, _NO_FUTURE))
+    reader = TemporalReader(source, refusing(FUTURE, _NO_FUTURE, names_language=True))
     return automaton_of(reader.formulas, reader.read(), at_latest=True, describe=reader.describe)

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from rewardspec.automata import Automaton, Diagrams
+from rewardspec.languages.logic.temporal import refusing
 from rewardspec.languages.paths.reader import PathReader
 from rewardspec.languages.paths.stepping import step_through
 from rewardspec.languages.paths.tokens import ENDS_OPERAND, NO_FORMULAS, PATHS, scan_paths
@@ -11,9 +12,8 @@ from rewardspec.languages.syntax.scanner import Lexicon, spellings
 from rewardspec.languages.syntax.source import Source
 
 _LEXICON = PATHS | Lexicon(spellings(OPTIONAL="?", DOT="."))
-_REFUSALS = NO_FORMULAS | {
-    "DOT": "A dot has no meaning here. Write true for any step, and ; between steps."
-}
+_NO_DOT = "A dot has no meaning here. Write true for any step, and ; between steps."
+_REFUSALS = NO_FORMULAS | refusing(["DOT"], _NO_DOT)
 _ENDS_STEP = ENDS_OPERAND - {"OPTIONAL"}
 
 

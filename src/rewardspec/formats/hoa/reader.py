@@ -16,6 +16,7 @@ from rewardspec.formats.functions import Functions
 from rewardspec.formats.hoa.syntax import HoaFile, HoaState, Item, Label, Token
 from rewardspec.formats.hoa.writer import HEADER, VERSION
 from rewardspec.formats.machine_json import check_version, parse_json, rewards_from_json
+from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Reward
 
@@ -23,7 +24,7 @@ _OURS = f"{HEADER}:"
 _SINGLE = ("HOA:", "States:", "AP:", "Acceptance:", "controllable-AP:", _OURS)
 
 
-class _Step(NamedTuple):
+class _Transition(NamedTuple):
     """An edge, for the labels on which it pays `fired`."""
 
     labels: int
@@ -32,13 +33,13 @@ class _Step(NamedTuple):
 
 
 def read(path: StrPath, functions: Functions | None) -> RewardMachine:
-    return _Reader(HoaFile(read_text(path), str(path))).machine(functions)
+    return _Reader(HoaFile(Source(read_text(path), name=str(path)))).machine(functions)
 
 
 class _Reader:
     def __init__(self, file: HoaFile) -> None:
         self.error = file.error
-        self.header = header = Header(file)
+        self.header = header = _Header(file)
         self.inputs = sorted(set(range(len(header.names))).difference(header.outputs))
         # Outputs take the levels below 0, so that the top of a label's diagram says what it pays.
         in_order = enumerate([*header.outputs, *self.inputs], -len(header.outputs))
@@ -53,7 +54,9 @@ class _Reader:
         for state in file.states:
             if self.states.setdefault(header.state(state.number), state) is not state:
                 raise self.error("This state is listed twice. Join the two.", state.number)
-        self.steps = {number: list(self._steps(state)) for number, state in self.states.items()}
+        self.transitions = {
+            number: list(self._transitions(state)) for number, state in self.states.items()
+        }
 
     def machine(self, functions: Functions | None) -> RewardMachine:
         rewards, exclusive = self.header.rewards(functions)
@@ -72,25 +75,25 @@ class _Reader:
         """The subset construction: a trace is paid if any run accepts it."""
         diagrams = self.diagrams
         result, covered = diagrams.leaf((frozenset(), Fired())), FALSE
-        for step in (step for state in sorted(states) for step in self.steps[state]):
+        for edge in (edge for state in sorted(states) for edge in self.transitions[state]):
 
-            def joined(leaf: int, step: _Step = step) -> int:
+            def joined(leaf: int, edge: _Transition = edge) -> int:
                 targets, fired = diagrams.value(leaf)
                 diagrams.spend(1 + len(targets) // 4)
-                return diagrams.leaf((targets | {int(step.target.text)}, fired | step.fired))
+                return diagrams.leaf((targets | {int(edge.target.text)}, fired | edge.fired))
 
-            if diagrams.and_(covered, step.labels) == FALSE:
+            if diagrams.and_(covered, edge.labels) == FALSE:
                 taken = joined(diagrams.leaf((frozenset(), Fired())))
             elif self.header.is_mealy:
                 problem = "A Mealy machine has one edge and one output a label. Narrow this edge."
-                raise self.error(problem, step.target)
+                raise self.error(problem, edge.target)
             else:
                 taken = diagrams.fold(result, joined, diagrams.node)
-            result = diagrams.ite(step.labels, taken, result)
-            covered = diagrams.or_(covered, step.labels)
+            result = diagrams.ite(edge.labels, taken, result)
+            covered = diagrams.or_(covered, edge.labels)
         return result
 
-    def _steps(self, state: HoaState) -> Iterator[_Step]:
+    def _transitions(self, state: HoaState) -> Iterator[_Transition]:
         for index, edge in enumerate(state.edges):
             if edge.label and state.label:
                 raise self.error("Label the state or its edges, not both.", edge.target)
@@ -102,9 +105,9 @@ class _Reader:
                 yield from self._by_outputs(labels, edge.target)
             else:
                 is_paid = {"Inf(0)": is_marked, "t": True, "f": False}[self.header.acceptance]
-                yield _Step(labels, edge.target, Fired([0] if is_paid else []))
+                yield _Transition(labels, edge.target, Fired([0] if is_paid else []))
 
-    def _by_outputs(self, labels: int, target: Token) -> Iterator[_Step]:
+    def _by_outputs(self, labels: int, target: Token) -> Iterator[_Transition]:
         diagrams, count = self.diagrams, len(self.header.outputs)
         pending = [(labels, 0, Fired())]
         while pending:
@@ -113,7 +116,7 @@ class _Reader:
             if diagram == FALSE:
                 continue
             if index == count:
-                yield _Step(diagram, target, fired)
+                yield _Transition(diagram, target, fired)
             elif diagrams.level[diagram] == index - count:
                 pending.append((diagrams.low[diagram], index + 1, fired))
                 pending.append((diagrams.high[diagram], index + 1, fired | {index}))
@@ -164,7 +167,7 @@ class _Reader:
         return self.aliases[token.text]
 
 
-class Header:
+class _Header:
     """The header, checked.
 
     Attributes:
@@ -283,4 +286,4 @@ class Header:
         return int(token.text)
 
     def _warn(self, message: str) -> None:
-        warnings.warn(f"{self._file.name}: {message}", RewardWarning, stacklevel=2)
+        warnings.warn(f"{self._file.source.name}: {message}", RewardWarning, stacklevel=2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rewardspec.budget import check_limit
 from rewardspec.errors import SpecError
-from rewardspec.languages.syntax.source import PlacedError
+from rewardspec.languages.syntax.source import Source
 
 _TOKEN = re.compile(
     r'\s*+(?:(?P<header>[a-zA-Z_][\w.-]*+:)|(?P<number>[0-9]+)|(?P<string>"(?:\\.|[^\\"])*+")'
@@ -55,8 +55,8 @@ class HoaState(NamedTuple):
 class HoaFile:
     """One automaton, parsed but not yet understood."""
 
-    def __init__(self, text: str, name: str) -> None:
-        self.text, self.name = text, name
+    def __init__(self, source: Source) -> None:
+        self.source, self.text = source, source.text
         self._tokens = self._scan()
         self._next = next(self._tokens)
         if self._next.text != "HOA:":
@@ -69,8 +69,7 @@ class HoaFile:
             raise self.error("A file holds one automaton. Move the rest to another.", self._next)
 
     def error(self, message: str, token: Token) -> SpecError:
-        end = token.start + len(token.text)
-        return PlacedError(message, self.text, token.start, end, self.name)
+        return self.source.error(message, token.start, token.start + len(token.text))
 
     def _items(self) -> Iterator[Item]:
         while self._next.kind == "header" and self._next.text != "State:":

@@ -18,6 +18,7 @@ from rewardspec.formats.functions import Functions, bind
 from rewardspec.formats.machine_json import check_version
 from rewardspec.formats.toml.document import Document, KeyPath
 from rewardspec.languages import LANGUAGES, front_end
+from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Reward, finding_codes
 
@@ -57,7 +58,8 @@ def read(path: StrPath, functions: Functions | None) -> RewardMachine:
     length = int(own[1].replace("_", "")) if own and "max_length" in open_limits else None
     with limits(max_length=length):
         check_limit("max_length", len(text))
-    return _Specification(Document(text, str(path)), functions, open_limits).machine()
+    document = Document(Source(text, name=str(path)))
+    return _Specification(document, functions, open_limits).machine()
 
 
 class _Specification:
@@ -75,7 +77,7 @@ class _Specification:
         rewards, edges = self._tables("reward"), self._tables("edge")
         if not rewards and not edges:
             raise SpecError(
-                f"{self.document.name} states no reward. Add one:\n"
+                f"{self.document.source.name} states no reward. Add one:\n"
                 '  [[reward]]\n  ltlf = "F goal"\n  pay = "once"'
             )
         for key in ("initial", "terminal"):

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,14 +10,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rewardspec.errors import SpecError
-from rewardspec.languages.syntax.source import PlacedError
+from rewardspec.languages.syntax.source import PlacedError, Source
 
 KeyPath = tuple[str | int, ...]
 """Keys and list indices from the top of the document, such as `("reward", 0, "ltlf")`."""
 
+# A quote that is never closed takes the rest of the text.
 _TOKEN = re.compile(
-    r'''"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^\\"])*+"'''
-    r"""|'''.*?'{3,5}|'[^']*'"""
+    r'''"""(?:\\.|[^\\])*?"{3,5}|"(?!"")(?:\\.|[^\\"\n])*+"'''
+    r"""|'''.*?'{3,5}|'(?!'')[^'\n]*'|(?P<unclosed>["'].*)"""
     r"""|#[^\n]*|[\[\]{}=,\n]|[^\s\[\]{}=,#"']+""",
     re.DOTALL,
 )
@@ -36,17 +38,7 @@ _KEY = re.compile(r"[^\s=#]+")
 # The memory that tomllib takes grows with the square of a key's length.
 _KEY_PART = r"""(?:[\w-]++|"(?:\\.|[^\\"\n])*+"|'[^'\n]*+')"""
 _DEEP_KEY = re.compile(rf"^[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{101}}", re.MULTILINE)
-_POSITION = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
-_REMEDIES = {
-    "Unescaped": _SINGLE_QUOTES,
-    "Invalid hex": _SINGLE_QUOTES,
-    "Invalid value": "Text goes in straight quotes, a number as in 0.5, and true in lower case.",
-    "Cannot overwrite": "A key is set once. Is a [[reward]] or [[edge]] line missing above?",
-    "Cannot declare": "Start each reward with [[reward]], in double brackets.",
-    "Expected newline": "Write one key a line, and a decimal point as in 0.5.",
-    "Expected '='": 'Write key = "value", and start a comment with #.',
-    "Illegal character": "Close the quotes on this line, or use '''three''' for several lines.",
-}
+_INVALID_ESCAPE = re.compile(r'\\(?:[btnfr"\\]|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[ \t]*\n)|(\\)')
 
 
 class Place(NamedTuple):
@@ -129,20 +121,21 @@ def _names(dotted_key: str) -> list[str]:
 
 
 class Document:
-    """`data` is what the text holds; `name` is what errors call it."""
+    """`data` is what the text holds."""
 
-    def __init__(self, text: str, name: str) -> None:
-        self.text, self.name = text, name
-        if deep := _DEEP_KEY.search(text):
+    def __init__(self, source: Source) -> None:
+        self.source, self.text = source, source.text
+        if deep := _DEEP_KEY.search(self.text):
             problem = "This key has over 100 dots. No key of a specification needs more than one."
-            raise PlacedError(problem, text, *deep.span(), name)
+            raise source.error(problem, *deep.span())
         try:
-            self.data = tomllib.loads(text)
+            self.data = tomllib.loads(self.text)
         except tomllib.TOMLDecodeError as error:
-            raise self._syntax_error(str(error)) from None
+            remedy, start = _diagnose(self.text)
+            raise source.error(f"This is not valid TOML: {error}. {remedy}", start) from None
         except (ValueError, RecursionError):
             problem = "a number is too long, or lists are nested too deeply"
-            raise SpecError(f"{name} cannot be read as TOML: {problem}.") from None
+            raise SpecError(f"{source.name} cannot be read as TOML: {problem}.") from None
 
     @contextmanager
     def blame(self, *path: str | int) -> Iterator[None]:
@@ -155,13 +148,13 @@ class Document:
             if isinstance(error, PlacedError) and place.token.startswith(("'", '"')):
                 message = error.message
                 start, end = place.inside_string(error.start), place.inside_string(error.end)
-            raise PlacedError(message, self.text, start, end, self.name) from None
+            raise self.source.error(message, start, end) from None
 
     def key_error(self, message: str, *path: str | int) -> SpecError:
         """An error at the key, or the table's header, that `path` leads to."""
         start = self._place(path).key
         key = _KEY.match(self.text, start)
-        return PlacedError(message, self.text, start, key.end() if key else start, self.name)
+        return self.source.error(message, start, key.end() if key else start)
 
     def check_backslashes(self, *path: str | int) -> None:
         """Refuse a formula in which TOML has silently made `\\neg` a newline and `eg`."""
@@ -170,7 +163,7 @@ class Document:
         for escape in _MISREAD_ESCAPE.finditer(place.token):
             if escape[1]:
                 start, end = (place.value + offset for offset in escape.span())
-                raise PlacedError(_SINGLE_QUOTES, self.text, start, end, self.name)
+                raise self.source.error(_SINGLE_QUOTES, start, end)
 
     @cached_property
     def _places(self) -> dict[KeyPath, Place]:
@@ -181,15 +174,45 @@ class Document:
         around = (path[:length] for length in range(len(path), 0, -1))
         return next((self._places[key] for key in around if key in self._places), Place(0, 0))
 
-    def _syntax_error(self, description: str) -> SpecError:
-        match = _POSITION.fullmatch(description)
-        fault, line, column = match.groups() if match else (description, None, None)
-        start = len(self.text.rstrip())
-        if line and column:
-            start = sum(len(text) + 1 for text in self.text.split("\n")[: int(line) - 1])
-            start += int(column) - 1
-        remedy = next((text for key, text in _REMEDIES.items() if fault.startswith(key)), "")
-        if remedy == _SINGLE_QUOTES:
-            start = self.text.rfind("\\", 0, start)
-        message = f"This is not valid TOML ({fault[0].lower()}{fault[1:]}). {remedy}".rstrip()
-        return PlacedError(message, self.text, start, start + 1, self.name)
+
+def _diagnose(text: str) -> tuple[str, int]:
+    """The remedy for invalid TOML, and the offset of the fault, which `tomllib` gives as text only.
+
+    The fault is in the first statement after which the text so far is invalid.
+    """
+    ends, depth, in_value = [0], 0, False
+    for token in _TOKEN.finditer(text):
+        in_value = in_value or token[0] == "="
+        depth += in_value * ((token[0] in "[{") - (token[0] in "]}"))
+        if token[0] == "\n" and depth <= 0:
+            ends.append(token.end())
+            in_value = False
+    count = bisect_left(ends, True, key=lambda end: not _is_valid(text[:end]))
+    start, end = [*ends, len(text)][count - 1 : count + 1]
+    tokens = [token for token in _TOKEN.finditer(text, start, end) if token[0][0] not in "#\n"]
+    words, first = [token[0] for token in tokens], tokens[0].start() if tokens else start
+    if _is_valid(text[start:end]):
+        if words[:1] == ["["]:
+            return "Start each reward with [[reward]], in double brackets.", first
+        return "A key is set once. Is a [[reward]] or [[edge]] line missing above?", first
+    if "=" not in words:
+        return 'Write key = "value" or [[reward]], and start a comment with #.', first
+    for index in range(words.index("=") + 1, len(words)):
+        word, at = words[index], tokens[index].start()
+        if tokens[index]["unclosed"]:
+            return "Close the quotes on this line, or use '''three''' for several lines.", at
+        if word in "[]{}=," or "=" in words[index + 1 : index + 2] or _is_valid(f"v = {word}"):
+            continue
+        for escape in _INVALID_ESCAPE.finditer(word) if word[0] == '"' else ():
+            if escape[1]:
+                return _SINGLE_QUOTES, at + escape.start()
+        return "Text goes in straight quotes, a number as in 0.5, and true in lower case.", at
+    return 'Write one key = "value" a line, and a decimal point as in 0.5.', first
+
+
+def _is_valid(text: str) -> bool:
+    try:
+        tomllib.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

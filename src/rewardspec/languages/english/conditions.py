@@ -1,6 +1,6 @@
 """Conditions on one step, and lists of them. Each is read into one LTLf operand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lark import Token
 
@@ -157,9 +157,11 @@ def refuse_command(words: Words) -> None:
         if token.value.arguments:
             remedy = "For the verb, put a space before the bracket."
         name = words.text(words.at, words.at + 1)
-        raise words.error(
+        raise words.source.error(
             f"{name!r} reads as a command, which the grammar does not have. {remedy} "
-            f'For a proposition of that name, write "{name}".'
+            f'For a proposition of that name, write "{name}".',
+            *span(token),
+            names_language=not token.value.arguments,
         )
 
 
@@ -231,7 +233,8 @@ def _bracketed(words: Words) -> str:
     try:
         parse_guard(inside, reserve_temporal_words=False)
     except PlacedError as error:
-        raise words.source.error(error.message, start + error.start, start + error.end) from None
+        start, end = start + error.start, start + error.end
+        raise replace(error, text=words.source.text, start=start, end=end) from None
     return "".join(map(_spelt, scan(inside, PROPOSITIONAL)))
 
 

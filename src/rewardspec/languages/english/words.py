@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from lark import Token
 
@@ -49,7 +50,7 @@ class Words:
         try:
             self.tokens = list(scan(Source(_PUNCTUATION.sub(_unglued, source.text)), _LEXICON))
         except PlacedError as error:
-            raise source.error(error.message, error.start, error.end) from None
+            raise replace(error, text=source.text) from None
         self._words = [_AS_WORD.get(token.type, token.lower()) for token in self.tokens]
         self.at = self.clause_start = 0
         self.names: set[int] = set()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rewardspec.automata import TRUE, Diagrams
 from rewardspec.errors import Error
 from rewardspec.languages.logic.formulas import Formula, Formulas, Kind, is_negated, positive
-from rewardspec.languages.logic.temporal import FUTURE, PAST, TemporalReader
+from rewardspec.languages.logic.temporal import FUTURE, PAST, TemporalReader, refusing
 from rewardspec.languages.syntax.lexicons import LTL, PROPOSITIONAL
 from rewardspec.languages.syntax.parsing import parse
 from rewardspec.languages.syntax.scanner import scan
@@ -56,6 +56,6 @@ def spell(atom: str) -> str:
 
 def parse_guard(source: Source, *, reserve_temporal_words: bool = True) -> Guard:
     """Read a guard. Where `F`, `start` and the like are not reserved, they are plain names."""
-    reader = TemporalReader(source, dict.fromkeys(FUTURE | PAST, _ONE_STEP))
+    reader = TemporalReader(source, refusing(FUTURE | PAST, _ONE_STEP))
     syntax = parse(source, "logic/temporal", LTL if reserve_temporal_words else PROPOSITIONAL)
     return Guard(reader.formulas, reader.read(syntax))

@@ -4,7 +4,7 @@ These formulas speak of infinite traces. A prefix is good when every way to go o
 formula, which can be sooner than its finite-trace reading says so: `X true` is good at once.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from lark import Token
@@ -12,14 +12,17 @@ from lark import Token
 from rewardspec.automata import Automaton, anticipate
 from rewardspec.languages.logic.composition import automaton_of
 from rewardspec.languages.logic.formulas import Formula, Formulas, Kind, negated
-from rewardspec.languages.logic.temporal import PAST, TemporalReader
+from rewardspec.languages.logic.temporal import PAST, TemporalReader, refusing
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import is_rule, parse, span
 from rewardspec.languages.syntax.source import Source
 
-_REFUSALS = {
-    **dict.fromkeys(PAST, "{} looks at the past, which safe and cosafe cannot. Use 'ltlf'."),
-    "FINAL": "{} speaks of a last step, but safe and cosafe read infinite traces. Use 'ltlf'.",
+_NO_END = "{} speaks of a last step, but safe and cosafe read infinite traces. Use 'ltlf'."
+_REFUSALS = refusing(PAST, "{} looks at the past, which safe and cosafe cannot. Use 'ltlf'.")
+_REFUSALS |= refusing(["FINAL"], _NO_END)
+_OUTSIDE = {
+    True: "is not co-safe: no finite trace can fulfil it. Use the language 'safe'",
+    False: "is not safe: no finite trace can break it. Use the language 'cosafe'",
 }
 _MUST_END = {"EVENTUALLY": True, "UNTIL": True}
 _MUST_END |= dict.fromkeys(["ALWAYS", "NEVER", "RELEASE", "WEAK_UNTIL"], False)
@@ -30,7 +33,10 @@ def decided_prefixes(source: Source, verdict: bool) -> Automaton[bool]:
     syntax = parse(source, "logic/temporal", LTL)
     reader = TemporalReader(source, _REFUSALS)
     formula = reader.read(syntax)
-    require_fragment(reader, syntax, verdict, _outside)
+    if found := outside_fragment(reader, syntax, verdict):
+        token, what = found
+        problem = f"{what} {_OUTSIDE[verdict]} or 'ltlf', or give it a bound such as [<=20]."
+        raise source.error(problem, *span(token), names_language=True)
     return good_prefixes(reader, formula if verdict else negated(formula))
 
 
@@ -40,18 +46,17 @@ def good_prefixes(reader: TemporalReader, formula: Formula) -> Automaton[bool]:
     return anticipate(automaton_of(reader.formulas, shown, describe=reader.describe))
 
 
-def require_fragment(
-    reader: TemporalReader, syntax: Any, verdict: bool, why: Callable[[Token, bool, bool], str]
-) -> None:
-    """Refuse an operator whose verdict could need an infinite trace."""
-    for part, signs in with_signs(syntax):
+def outside_fragment(reader: TemporalReader, tree: Any, verdict: bool) -> tuple[Token, str] | None:
+    """An operator whose verdict could need an infinite trace, and what a message calls it."""
+    for part, signs in with_signs(tree):
         if not is_rule(part, "prefix_operator", "binary_operator"):
             continue
         token, *bound = part.children
         if token.type not in _MUST_END or (bound and reader.steps(token, *bound)[1] is not None):
             continue
         if any((_MUST_END[token.type] == sign) != verdict for sign in signs):
-            raise reader.source.error(why(token, False in signs, verdict), *span(token))
+            return token, f"{token}, negated," if False in signs else token
+    return None
 
 
 def with_signs(syntax: Any) -> Iterator[tuple[Any, frozenset[bool]]]:
@@ -73,15 +78,6 @@ def with_signs(syntax: Any) -> Iterator[tuple[Any, frozenset[bool]]]:
         elif syntax.data == "prefixed" and syntax.children[0].children[0].type == "NEVER":
             children[1] = (syntax.children[1], flipped)
         todo += reversed(children)
-
-
-def _outside(token: Token, is_under_negation: bool, verdict: bool) -> str:
-    what = f"{token}, negated," if is_under_negation else token
-    if verdict:
-        problem = "is not co-safe: no finite trace can fulfil it. Use the language 'safe'"
-    else:
-        problem = "is not safe: no finite trace can break it. Use the language 'cosafe'"
-    return f"{what} {problem} or 'ltlf', or give it a bound such as [<=20]."
 
 
 def _with_strong_next(formulas: Formulas, formula: Formula) -> Formula:

@@ -1,10 +1,10 @@
 """Reading the syntax that the temporal logics share, into `Formulas`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from lark import Token, Tree
 
@@ -43,18 +43,29 @@ _SHIFTS = ("NEXT", "WEAK_NEXT", "YESTERDAY", "WEAK_YESTERDAY")
 _UNIVERSAL = ("ALWAYS", "NEVER", "HISTORICALLY", "RELEASE")
 
 
+class Refusal(NamedTuple):
+    """Why a language lacks a token, for which `{}` stands; and whether that names another one."""
+
+    reason: str
+    names_language: bool
+
+
+def refusing(kinds: Iterable[str], why: str, *, names_language: bool = False) -> dict[str, Refusal]:
+    return dict.fromkeys(kinds, Refusal(why, names_language))
+
+
 class TemporalReader:
     """Turns the trees of temporal.lark into formulas: one method for each rule.
 
     Attributes:
-        refusals: For each token type that this language lacks, why; `{}` stands for the token.
+        refusals: For each token type that this language lacks, why.
         syntax: Where each formula was written.
         chaining: The binary operator whose chains group to the right.
     """
 
     chaining = "UNTIL"
 
-    def __init__(self, source: Source, refusals: Mapping[str, str] | None = None) -> None:
+    def __init__(self, source: Source, refusals: Mapping[str, Refusal] | None = None) -> None:
         self.source, self.refusals = source, refusals or {}
         self.formulas = Formulas()
         self.syntax: dict[Formula, Syntax] = {}
@@ -179,9 +190,10 @@ class TemporalReader:
         return operands
 
     def _allow(self, token: Token) -> None:
-        if reason := self.refusals.get(token.type):
+        if refusal := self.refusals.get(token.type):
             hint = f' To use it as a name, write "{token}".' if token.isalpha() else ""
-            raise self.source.error(reason.format(token) + hint, *span(token))
+            problem = refusal.reason.format(token) + hint
+            raise self.source.error(problem, *span(token), names_language=refusal.names_language)
 
     def _temporal(self, operator: Any, *operands: Formula) -> Formula:
         formulas, (token, *bound) = self.formulas, operator.children

@@ -14,7 +14,7 @@ from lark import Token, Tree
 from rewardspec.budget import working_on
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, negated
-from rewardspec.languages.logic.temporal import FUTURE, TemporalReader
+from rewardspec.languages.logic.temporal import FUTURE, Refusal, TemporalReader, refusing
 from rewardspec.languages.paths.formulas import Path, PathFormulas
 from rewardspec.languages.paths.tokens import is_word
 from rewardspec.languages.syntax.parsing import (
@@ -32,7 +32,7 @@ from rewardspec.languages.syntax.source import Source
 
 _ROUNDS = {"STAR": (0, None), "PLUS": (1, None), "OPTIONAL": (0, 1)}
 _CONSTANTS = {"tt": "tt", "ff": "ff", "end": "end", "last": "last", "final": "last"}
-_NOT_IN_A_STEP = dict.fromkeys(
+_NOT_IN_A_STEP = refusing(
     FUTURE | {"END", "DIAMOND", "BOX", "OPEN_BRACE"},
     "{} cannot be part of a step, which joins propositions with !, & and | alone. "
     "To test a formula without taking a step, write (formula)?.",
@@ -68,7 +68,7 @@ class PathReader(TemporalReader):
     dot_joins = True
 
     def __init__(
-        self, source: Source, tokens: list[Token], lexicon: Lexicon, refusals: Mapping[str, str]
+        self, source: Source, tokens: list[Token], lexicon: Lexicon, refusals: Mapping[str, Refusal]
     ) -> None:
         super().__init__(source, refusals)
         self.formulas = PathFormulas()

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from lark import Token
 
-from rewardspec.languages.logic.temporal import FUTURE, PAST
+from rewardspec.languages.logic.temporal import FUTURE, PAST, refusing
 from rewardspec.languages.syntax.lexicons import PROPOSITIONAL, QUANTIFIERS, TEMPORAL
 from rewardspec.languages.syntax.parsing import Syntax, span
 from rewardspec.languages.syntax.scanner import Lexicon, scan, spellings
@@ -47,11 +47,12 @@ PATHS = (
 
 LDL_CONSTANTS = Lexicon({}, words=spellings(END="end", FINAL="last"))
 
-NO_LTL = dict.fromkeys(
+NO_LTL = refusing(
     (FUTURE | PAST | {"LTL_WORD"}) - {"FINAL"},
     "{} is an operator of LTL. The language 'ltlre' mixes those of the future with paths.",
+    names_language=True,
 )
-NO_FORMULAS = NO_LTL | dict.fromkeys(
+NO_FORMULAS = NO_LTL | refusing(
     ["DIAMOND", "END_DIAMOND", "BOX"],
     "{} belongs to <path>f or [path]f, which only 'ldlf' and 'ltlre' have. "
     "Group with ( ), choose with |, and compare with a constant, as in x > 2.",

@@ -9,6 +9,7 @@ from lark import Token, Tree
 from rewardspec.errors import did_you_mean
 from rewardspec.languages.logic.formulas import TOP, Formula, Formulas
 from rewardspec.languages.pddl3.problem import Problem, word
+from rewardspec.languages.syntax.parsing import span
 
 
 class Operator(NamedTuple):
@@ -115,13 +116,15 @@ def predicate_parts(problem: Problem, syntax: Any) -> tuple[Token, list[Any]]:
     advice = _remedy(head, len(items))
     if len(items) == 2 and (phrase := f"{word(head)} {word(items[0])}") in _OF_ACTIONS:
         name, advice = phrase, _OF_ACTIONS[phrase]
+    names_language = advice is _NO_SUCH
     if is_operator:
         advice = advice or did_you_mean(name, KEYWORDS).strip() or "A predicate takes objects only."
     elif advice:
         advice += f' For a predicate, declare it or its objects, or write "{head}".'
     else:
         return head, items
-    raise lists.error(f"There is no operator {name!r}. {advice}", head)
+    message = f"There is no operator {name!r}. {advice}"
+    raise lists.source.error(message, *span(head), names_language=names_language)
 
 
 def _remedy(head: str, operands: int) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from lark.lexer import Lexer
 from rewardspec.budget import check_limit
 from rewardspec.errors import SpecError
 from rewardspec.languages.syntax.scanner import Lexicon, scan
-from rewardspec.languages.syntax.source import Source
+from rewardspec.languages.syntax.source import PlacedError, Source
 
 Result = TypeVar("Result")
 Syntax = Tree[Token] | Token
@@ -20,6 +21,20 @@ Walk = Generator["Walk[Any]", Any, Result]
 """A recursive function, written with `yield f(x)` for each call. `run` evaluates it."""
 
 _PAIRS = {"(": ")", "[": "]", "{": "}"}
+
+
+@dataclass(eq=False, repr=False)
+class UnexpectedTokenError(PlacedError):
+    """Something else was `wanted` in the place of a token or, `at_end`, after the last one."""
+
+    wanted: str = ""
+    at_end: bool = False
+
+    def about(self, token: str) -> str:
+        """What is wrong, for this spelling of the token."""
+        if self.at_end:
+            return f"The text ends after {token[:40]!r}. Add {self.wanted}."
+        return f"Expected {self.wanted}, but found {token[:40]!r}."
 
 
 def parse(source: Source, grammar: str, lexicon: Lexicon) -> Syntax:
@@ -122,17 +137,11 @@ def _explain(
         elif token in _PAIRS.values() and unclosed:
             unclosed.pop()
 
-    wants_operand = "ATOM" in expected
-    hint = _keyword_hint(lexicon, [previous, found]) if wants_operand else ""
-    if at == len(tokens):
-        if unclosed and ("CLOSE" in expected or not wants_operand):
-            bracket = unclosed[-1]
-            problem = f"This bracket is never closed. Add {_PAIRS[bracket]!r}."
-            return source.error(problem, *span(bracket))
-        wanted = _wanted(lexicon, expected)
-        problem = f"The text ends after {tokens[-1][:40]!r}. Add {wanted}.{hint}"
-        return source.error(problem, *span(tokens[-1]))
-    if found in _PAIRS.values() and not unclosed:
+    wants_operand, at_end = "ATOM" in expected, at == len(tokens)
+    if at_end and unclosed and ("CLOSE" in expected or not wants_operand):
+        found = unclosed[-1]
+        problem = f"This bracket is never closed. Add {_PAIRS[found]!r}."
+    elif found in _PAIRS.values() and not unclosed:
         problem = "This bracket closes nothing. Remove it, or add the one that opens."
     elif found == "{" and wants_operand:
         problem = "Only round brackets group. Write ( ) in place of { }."
@@ -142,7 +151,10 @@ def _explain(
             "a predicate has no space and plain arguments, as in at(box,hall)."
         )
     else:
-        problem = f"Expected {_wanted(lexicon, expected)}, but found {found[:40]!r}.{hint}"
+        hint = _keyword_hint(lexicon, [previous, found]) if wants_operand else ""
+        token, wanted = tokens[-1] if at_end else found, _wanted(lexicon, expected)
+        error = UnexpectedTokenError("", source.text, *span(token), wanted=wanted, at_end=at_end)
+        return replace(error, message=error.about(token) + hint)
     return source.error(problem, *span(found))
 
 

@@ -318,11 +318,12 @@ def _refusing_ambiguities(
     for token in tokens:
         if problem := (
             _lost_backslash(source, commands, token, before)
-            or _foreign_operator(token)
             or _second_value(token, before)
             or _definition(token, before)
         ):
             raise source.error(problem, token.start_pos or 0, token.end_pos)
+        if token.type == "ATOM" and token.value.arguments:
+            _refuse_foreign_operator(source, token)
         before.append(token)
         yield token
 
@@ -345,18 +346,17 @@ def _lost_backslash(
     return None
 
 
-def _foreign_operator(token: Token) -> str | None:
+def _refuse_foreign_operator(source: Source, token: Token) -> None:
     """`AG(safe)` and `xor(a,b)` have the form of a predicate."""
-    if token.type != "ATOM" or not token.value.arguments:
-        return None
     head = token.value.head
-    if _CONNECTIVE.fullmatch(head):
-        remedy = "Write it with & | ! and <->"
-    elif _TEMPORAL_OPERATOR.fullmatch(head):
+    if is_temporal := bool(_TEMPORAL_OPERATOR.fullmatch(head)):
         remedy = "The language 'ltlf' has X, WX, F, G and F[<=5], and 'pltl' has Y"
+    elif _CONNECTIVE.fullmatch(head):
+        remedy = "Write it with & | ! and <->"
     else:
-        return None
-    return f'{head} is no operator of this language. {remedy}. For a predicate, write "{token}".'
+        return
+    problem = f'{head} is no operator of this language. {remedy}. For a predicate, write "{token}".'
+    raise source.error(problem, token.start_pos or 0, token.end_pos, names_language=is_temporal)
 
 
 def _second_value(token: Token, before: deque[Token]) -> str | None:

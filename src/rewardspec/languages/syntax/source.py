@@ -1,7 +1,7 @@
-"""The text of one formula, and errors that point into it."""
+"""The text of a formula or a file, and errors that point into it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 from rewardspec.errors import SpecError, printable
 
@@ -10,19 +10,24 @@ _CONTEXT = 60  # characters shown on each side of the caret
 
 @dataclass(frozen=True)
 class Source:
-    """A formula, with the objects that its quantifiers may range over.
+    """A text to read.
 
     Attributes:
-        text: The formula as it was typed.
-        objects: The declared objects of each type.
+        text: As it was typed.
+        objects: The declared objects of each type, which quantifiers range over.
+        name: What errors call it, such as the path of its file.
     """
 
     text: str
     objects: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    name: str = ""
 
-    def error(self, message: str, start: int, end: int | None = None) -> "PlacedError":
+    def error(
+        self, message: str, start: int, end: int | None = None, *, names_language: bool = False
+    ) -> "PlacedError":
         """An error about `text[start:end]`. The message says what is wrong, then what to do."""
-        return PlacedError(message, self.text, start, start + 1 if end is None else end)
+        end = start + 1 if end is None else end
+        return PlacedError(message, self.text, start, end, self.name, names_language)
 
     def excerpt(self, start: int, end: int) -> str:
         """A stretch of the text on one short line."""
@@ -30,12 +35,23 @@ class Source:
         return words if len(words) <= 2 * _CONTEXT else f"{words[:_CONTEXT]} ... {words[-20:]}"
 
 
+@dataclass(eq=False, repr=False)
 class PlacedError(SpecError):
-    """A `SpecError` at a place in a text. A file reader can move it to the place in its file."""
+    """A `SpecError` at a place in a text. A file reader moves it with `dataclasses.replace`.
 
-    def __init__(self, message: str, text: str, start: int, end: int, where: str = "") -> None:
-        super().__init__(message, text, start, end, where)
-        self.message, self.text, self.start, self.end, self.where = message, text, start, end, where
+    Attributes:
+        names_language: Whether the message says which other language to use.
+    """
+
+    message: str
+    text: str
+    start: int
+    end: int
+    where: str = ""
+    names_language: bool = False
+
+    def __post_init__(self) -> None:
+        self.args = astuple(self)  # for pickling
 
     def __str__(self) -> str:
         line_start = self.text.rfind("\n", 0, self.start) + 1

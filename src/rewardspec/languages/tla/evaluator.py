@@ -233,8 +233,8 @@ class Evaluator(Scope):
         if context.primed:
             raise self.error("Double primes are not supported. A step relates two states.", prime)
         if not context.in_action:
-            problem = f"{prime} makes a bare action. Put it inside [][A]_v or <><<A>>_v."
-            raise self.error(problem.replace("' makes", "A prime makes"), prime)
+            problem = "makes a bare action. Put it inside [][A]_v or <><<A>>_v."
+            raise self.error(f"A prime {problem}" if prime == "'" else f"{prime} {problem}", prime)
         return (yield self.value(operand, replace(context, primed=True)))  # type: ignore[no-any-return]
 
     def unchanged(self, context: Context, keyword: Token, operand: Any) -> Walk[Value]:

@@ -161,7 +161,7 @@ def _tokens(source: Source) -> list[Token]:
     try:
         tokens = list(scan(replace(source, text=_without_comments(source)), _LEXICON))
     except PlacedError as error:  # shown in the text that has its comments
-        raise source.error(error.message, error.start, error.end) from None
+        raise replace(error, text=source.text) from None
     if not tokens and source.text.strip():
         raise source.error(
             "Comments and theorems are skipped, and nothing is left. Define Spec.", 0
