@@ -12,7 +12,10 @@ from rewardspec.automata import FALSE, TRUE, Diagrams, explore
 from rewardspec.budget import check_limit
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.exclusive import exclusive_groups, refuse_misspelt
-from rewardspec.languages.logic.guards import parse_guard
+from rewardspec.languages.logic.progression import boolean_diagrams
+from rewardspec.languages.logic.temporal import read_guard
+from rewardspec.languages.syntax.lexicons import LTL
+from rewardspec.languages.syntax.scanner import Lexicon
 from rewardspec.languages.syntax.source import PlacedError, Source
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Reward, RewardFunction, finding_codes
@@ -83,9 +86,9 @@ class Row(NamedTuple):
 class EdgeTable:
     """Collects edges. Of a state's edges the first that matches wins, and `else` comes last."""
 
-    def __init__(self, *, reserve_temporal_words: bool = True) -> None:
+    def __init__(self, lexicon: Lexicon = LTL) -> None:
         self.rows: dict[str, list[Row]] = {}
-        self._reserve_temporal_words = reserve_temporal_words
+        self._lexicon = lexicon
         self._diagrams = Diagrams()
         self._levels: dict[str, int] = {}
         self._guards: dict[str, int] = {}
@@ -191,11 +194,14 @@ class EdgeTable:
     def _diagram(self, text: str) -> int:
         if text not in self._guards:
             check_limit("max_length", len(text))
-            guard = parse_guard(Source(text), reserve_temporal_words=self._reserve_temporal_words)
-            for atom in guard.atoms:
+            formulas, guard = read_guard(Source(text), self._lexicon)
+            for atom in formulas.atoms:
                 self._levels.setdefault(atom, len(self._levels))
-            self._guards[text] = guard.diagram(self._diagrams, self._levels)
+            self._guards[text] = boolean_diagrams(formulas, self._diagrams, self._variable)(guard)
         return self._guards[text]
+
+    def _variable(self, atom: str) -> int:
+        return self._diagrams.variable(self._levels[atom])
 
     def _example(self, diagram: int) -> str:
         """One of a diagram's labels, with few true propositions, as `{key, door}`."""

@@ -7,16 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
 from rewardspec.atoms import Comparison, Constant, as_comparison
 from rewardspec.automata.graph import Truths
 from rewardspec.budget import check_limit
-from rewardspec.errors import Error, SpecError
+from rewardspec.errors import SpecError
 from rewardspec.files import read_text
-from rewardspec.languages.syntax.scanner import Atom, Lexicon, scan, spellings
+from rewardspec.languages.syntax.scanner import Atom, Lexicon, scan, spell_atom, spellings
 from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, Label, RewardMachine
 from rewardspec.rewards import Reward
@@ -129,7 +129,7 @@ def spell_trace(trace: Iterable[Label]) -> str:
 def spell_label(label: Label) -> str:
     """A label as `read_trace` reads it."""
     if not isinstance(label, Mapping):
-        return f"{{{', '.join(_spelt(name, as_atom=True) for name in sorted(label))}}}"
+        return f"{{{', '.join(spell_atom(name, _LEXICON) for name in sorted(label))}}}"
     return f"{{{', '.join(_entry(str(name), value) for name, value in label.items())}}}"
 
 
@@ -145,20 +145,10 @@ def trace_to_json(trace: Iterable[Label]) -> list[Any]:
 
 
 def _entry(name: str, value: Any) -> str:
+    spelt = partial(spell_atom, lexicon=_LEXICON, may_compare=False)
     if isinstance(value, bool):
-        return f"{'' if value else '!'}{_spelt(name)}"
-    return f"{_spelt(name)}={_spelt(value) if isinstance(value, str) else value}"
-
-
-@lru_cache(maxsize=1024)
-def _spelt(name: str, *, as_atom: bool = False) -> str:
-    """The name, in quotes if it would be read as anything else. An atom may be a comparison."""
-    with suppress(Error):
-        tokens = list(scan(Source(name), _LEXICON))
-        atom = tokens[0].value if len(tokens) == 1 else None
-        if isinstance(atom, Atom) and atom.name() == name and (as_atom or not atom.relation):
-            return name
-    return f"'{name}'" if '"' in name else f'"{name}"'
+        return f"{'' if value else '!'}{spelt(name)}"
+    return f"{spelt(name)}={spelt(value) if isinstance(value, str) else value}"
 
 
 def _read_braces(source: Source) -> list[Label]:

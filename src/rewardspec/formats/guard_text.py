@@ -3,18 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache
 from typing import NamedTuple
 
 from rewardspec.atoms import as_comparison, possible_labels
 from rewardspec.automata import FALSE, LEAF, TRUE, Diagrams
 from rewardspec.budget import check_limit
 from rewardspec.errors import LimitError, SpecError
-from rewardspec.languages.syntax.lexicons import LTL, PROPOSITIONAL
+from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import Walk, run
-from rewardspec.languages.syntax.scanner import scan
-from rewardspec.languages.syntax.source import Source
+from rewardspec.languages.syntax.scanner import spell_atom
 from rewardspec.machine import Fired, RewardMachine, feasible
 
 MAX_LITERALS = 5_000
@@ -199,7 +196,7 @@ class Guards:
         name = self.automaton.variables[level]
         if not value and (comparison := as_comparison(name)):
             name, value = comparison._replace(relation=_OPPOSITE[comparison.relation]).name, True
-        return f"{'' if value else '!'}{spell_atom(name) or name}"
+        return f"{'' if value else '!'}{spell_atom(name, LTL)}"
 
     def _visit(self, state: int) -> None:
         if state == self._state:
@@ -269,14 +266,3 @@ def _check_length(length: int) -> None:
         check_limit("max_length", length)
     except LimitError as error:
         raise LimitError(f"{error}\n{_USE_JSON}") from None
-
-
-@lru_cache(maxsize=1024)
-def spell_atom(name: str, *, reserve_temporal_words: bool = True) -> str | None:
-    """The name as a formula must spell it, quoted if need be; `None` if no formula can."""
-    for spelling in (name, f'"{name}"', f"'{name}'"):
-        with suppress(SpecError):
-            tokens = list(scan(Source(spelling), LTL if reserve_temporal_words else PROPOSITIONAL))
-            if [token.type for token in tokens] == ["ATOM"] and tokens[0].value.name() == name:
-                return spelling
-    return None

@@ -19,14 +19,10 @@ from rewardspec.edges import EdgeTable
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions, bind
-from rewardspec.formats.guard_text import (
-    Notation,
-    exact_edges,
-    readable_text,
-    spell_atom,
-    sum_of_products,
-)
+from rewardspec.formats.guard_text import Notation, exact_edges, readable_text, sum_of_products
+from rewardspec.languages.syntax.lexicons import PROPOSITIONAL
 from rewardspec.languages.syntax.parsing import span
+from rewardspec.languages.syntax.scanner import as_atom, spell_atom
 from rewardspec.languages.syntax.source import PlacedError, Source
 from rewardspec.machine import Fired, RewardMachine
 
@@ -71,7 +67,7 @@ def read(path: StrPath, functions: Functions | None) -> RewardMachine:
     source = Source(read_text(path) + "\n", name=str(path))
     initial, terminal, edges = _parse(source)
     ending = {_state(state) for state in terminal or ()}
-    table = EdgeTable(reserve_temporal_words=False)
+    table = EdgeTable(PROPOSITIONAL)
     live = [edge for edge in edges if _state(edge.source) not in ending]
     for edge in live:
         try:
@@ -185,8 +181,8 @@ def _doubts(table: EdgeTable, edges: list[_Edge], is_2019: bool) -> Iterator[str
 
 
 def _spelt(name: str) -> str:
-    spelling = spell_atom(name, reserve_temporal_words=False)
-    if spelling is None:
+    spelling = spell_atom(name, PROPOSITIONAL)
+    if not (atom := as_atom(spelling, PROPOSITIONAL)) or atom.name() != name:
         raise SpecError(f"No guard can spell the proposition {name!r}. Save as .json or .hoa.")
     return spelling
 

@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 from lark import Token, Tree
 
 from rewardspec.atoms import as_comparison
-from rewardspec.automata import Automaton, Diagrams
+from rewardspec.automata import FALSE, TRUE, Automaton, Diagrams
 from rewardspec.errors import RewardWarning, nearest
-from rewardspec.languages.logic.formulas import Formula, Kind, is_negated, negated, positive
+from rewardspec.languages.logic.formulas import Formula, Kind, negated, positive
+from rewardspec.languages.logic.progression import boolean_diagrams
 from rewardspec.languages.logic.temporal import Refusal
 from rewardspec.languages.paths.formulas import Path, PathFormulas, Shape
+from rewardspec.languages.paths.progression import step_through
 from rewardspec.languages.paths.reader import PathReader, refuse_loose_or, touches_test
-from rewardspec.languages.paths.stepping import step_through
 from rewardspec.languages.paths.tokens import ENDS_OPERAND, NO_FORMULAS, PATHS, is_word, scan_paths
 from rewardspec.languages.syntax.parsing import Syntax, Walk, is_rule, run, span, ungrouped
 from rewardspec.languages.syntax.scanner import Lexicon, spellings
@@ -286,17 +287,7 @@ class _OpeningTest(NamedTuple):
 
 
 def _opening_tests(formulas: PathFormulas, program: Path) -> Iterator[_OpeningTest]:
-    known: dict[Formula, bool] = {}
-
-    def holds(formula: Formula) -> bool:
-        for part in formulas.below(formula, lambda part: part not in known):
-            if part not in known:
-                kind, operands, _ = formulas[part]
-                values = [known[positive(operand)] != is_negated(operand) for operand in operands]
-                both = values[0] == values[1] if kind is Kind.IFF else all(values)
-                known[part] = kind is not Kind.ATOM and both
-        return known[positive(formula)] != is_negated(formula)
-
+    value = boolean_diagrams(formulas, Diagrams(), lambda _: FALSE)
     todo, seen = [(program, True, False, False)], set()
     while todo:
         if (place := todo.pop()) in seen:
@@ -304,7 +295,7 @@ def _opening_tests(formulas: PathFormulas, program: Path) -> Iterator[_OpeningTe
         seen.add(place)
         path, forced, followed, looped = place
         if path.shape is Shape.TEST:
-            yield _OpeningTest(path.stays, holds(path.stays), forced, followed, looped)
+            yield _OpeningTest(path.stays, value(path.stays) == TRUE, forced, followed, looped)
         elif path.shape is Shape.LOOP:
             todo.append((path.parts[0], forced, followed or path.length > 0, True))
         elif path.shape is Shape.CHOICE:
@@ -315,6 +306,6 @@ def _opening_tests(formulas: PathFormulas, program: Path) -> Iterator[_OpeningTe
                 left -= part.length
                 reached.append((part, forced, followed or left > 0, looped))
                 forced = forced and not part.length
-                if not holds(part.stays):
+                if value(part.stays) == FALSE:
                     break
             todo += reversed(reached)

@@ -1,7 +1,7 @@
 """Linear dynamic logic on finite traces, with a position after the last label."""
 
 from rewardspec.automata import Automaton
-from rewardspec.languages.paths.composition import automaton_of_paths
+from rewardspec.languages.paths.progression import composed
 from rewardspec.languages.paths.reader import PathReader
 from rewardspec.languages.paths.tokens import LDL_CONSTANTS, NO_LTL, PATHS, scan_paths
 from rewardspec.languages.syntax.source import Source
@@ -11,4 +11,4 @@ _LEXICON = PATHS | LDL_CONSTANTS
 
 def translate(source: Source) -> Automaton[bool]:
     tokens = scan_paths(source, _LEXICON)
-    return automaton_of_paths(PathReader(source, tokens, _LEXICON, NO_LTL))
+    return composed(PathReader(source, tokens, _LEXICON, NO_LTL))

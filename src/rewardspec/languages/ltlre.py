@@ -2,7 +2,7 @@
 
 from rewardspec.automata import Automaton
 from rewardspec.languages.logic.temporal import PAST, refusing
-from rewardspec.languages.paths.composition import automaton_of_paths
+from rewardspec.languages.paths.progression import composed
 from rewardspec.languages.paths.reader import PathReader
 from rewardspec.languages.paths.tokens import LDL_CONSTANTS, PATHS, scan_paths
 from rewardspec.languages.syntax.lexicons import TEMPORAL
@@ -14,4 +14,4 @@ _REFUSALS = refusing(PAST, "{} looks at the past, which ltlre cannot. Use 'ltlf'
 
 def translate(source: Source) -> Automaton[bool]:
     tokens = scan_paths(source, _LEXICON)
-    return automaton_of_paths(PathReader(source, tokens, _LEXICON, _REFUSALS))
+    return composed(PathReader(source, tokens, _LEXICON, _REFUSALS))

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 from rewardspec.automata import Automaton, Diagrams
 from rewardspec.languages.logic.temporal import refusing
+from rewardspec.languages.paths.progression import step_through
 from rewardspec.languages.paths.reader import PathReader
-from rewardspec.languages.paths.stepping import step_through
 from rewardspec.languages.paths.tokens import ENDS_OPERAND, NO_FORMULAS, PATHS, scan_paths
 from rewardspec.languages.syntax.parsing import span
 from rewardspec.languages.syntax.scanner import Lexicon, spellings

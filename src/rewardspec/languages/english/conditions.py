@@ -7,10 +7,10 @@ from lark import Token
 from rewardspec.errors import SpecError
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.words import Words
-from rewardspec.languages.logic.guards import parse_guard, spell
-from rewardspec.languages.syntax.lexicons import PROPOSITIONAL
+from rewardspec.languages.logic.temporal import read_guard
+from rewardspec.languages.syntax.lexicons import LTL, PROPOSITIONAL
 from rewardspec.languages.syntax.parsing import span
-from rewardspec.languages.syntax.scanner import scan
+from rewardspec.languages.syntax.scanner import scan, spell_atom
 from rewardspec.languages.syntax.source import PlacedError, Source
 
 _PLAIN = {"NOT": "!", "AND": " & ", "OR": " | ", "IMPLIES": " -> ", "IFF": " <-> "}
@@ -231,7 +231,7 @@ def _bracketed(words: Words) -> str:
     start, end = span(words.tokens[first])[0], span(words.tokens[words.at - 1])[1]
     inside = Source(words.source.text[start:end])
     try:
-        parse_guard(inside, reserve_temporal_words=False)
+        read_guard(inside, PROPOSITIONAL)
     except PlacedError as error:
         start, end = start + error.start, start + error.end
         raise replace(error, text=words.source.text, start=start, end=end) from None
@@ -240,5 +240,5 @@ def _bracketed(words: Words) -> str:
 
 def _spelt(token: Token) -> str:
     if token.type == "ATOM":
-        return spell(token.value.name())
+        return spell_atom(token.value.name(), LTL)
     return _PLAIN.get(token.type, token.type.lower())

@@ -1,7 +1,7 @@
-"""A temporal formula as an automaton: split at its Boolean top, translate the pieces, multiply."""
+"""A formula as an automaton: split at its Boolean top, translate the pieces, multiply."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from rewardspec.automata import Automaton, Diagrams, map_outputs, product, product_of
 from rewardspec.budget import check_limit, working_on
@@ -14,8 +14,8 @@ from rewardspec.languages.logic.formulas import (
     negated,
     positive,
 )
-from rewardspec.languages.logic.progression import progress
-from rewardspec.languages.syntax.parsing import Walk, run
+from rewardspec.languages.logic.progression import LOOKING_BACK, progress
+from rewardspec.languages.syntax.parsing import Walk, each, run
 
 
 def automaton_of(
@@ -33,93 +33,78 @@ def automaton_of(
         at_latest: Judge it at the latest step, as past formulas are, and not at the first.
         describe: A subformula's text, for saying which part grew past a limit.
     """
-    return run(_Composition(formulas, formula, at_latest, describe).automaton(formula))
+    level_of = _variable_order(formulas, formula)
+    temporal = formulas.containing(formula, (Kind.NEXT, Kind.UNTIL, *LOOKING_BACK))
 
+    def gathered(part: Formula) -> list[Formula]:
+        """The conjuncts, with the propositional ones kept together."""
+        conjuncts = formulas.conjuncts(part)
+        plain = [f for f in conjuncts if positive(f) not in temporal]
+        apart = [f for f in conjuncts if positive(f) in temporal]
+        return [*apart, formulas.all_of(plain)] if plain else apart
 
-class _Composition:
-    def __init__(
-        self,
-        formulas: Formulas,
-        formula: Formula,
-        at_latest: bool,
-        describe: Callable[[Formula], str | None],
-    ) -> None:
-        self.formulas, self.at_latest, self.describe = formulas, at_latest, describe
-        self.level_of = _variable_order(formulas, formula)
-        self.steps = self.nodes_held = 0
-        self.known: dict[Formula, Automaton[bool]] = {}
-        self.temporal: set[Formula] = set()
-        for part in formulas.below(formula):
-            kind, operands, _ = formulas[part]
-            is_boolean = kind in (Kind.TOP, Kind.ATOM, Kind.AND, Kind.IFF)
-            if not is_boolean or any(positive(operand) in self.temporal for operand in operands):
-                self.temporal.add(part)
-
-    def automaton(self, formula: Formula) -> Walk[Automaton[bool]]:
-        if formula in self.known:
-            return self.known[formula]
-        kind, operands, _ = self.formulas[formula]
-        if kind is Kind.AND and is_negated(formula):
-            return map_outputs((yield self.automaton(negated(formula))), operator.not_)
-        is_iff = kind is Kind.IFF and positive(formula) in self.temporal
-        pieces = list(operands) if is_iff else self._conjuncts(formula)
-        automata = []
-        for piece in pieces if len(pieces) > 1 else ():
-            automata.append((yield self.automaton(piece)))
-        with working_on(lambda: self._name(formula)):
-            if is_iff:
-                left, right = automata
-                automaton = product(
-                    left, right, operator.ne if is_negated(formula) else operator.eq
-                )
-            elif automata:
-                automaton = product_of(automata, operator.and_)
-            else:
-                diagrams = Diagrams(self.steps)
-                automaton = progress(self.formulas, self._judged(formula), self.level_of, diagrams)
-                self.steps = diagrams.steps
-            self.nodes_held += automaton.num_nodes
-            check_limit("max_nodes", self.nodes_held)
-        self.known[formula] = automaton
-        return automaton
-
-    def _conjuncts(self, formula: Formula) -> list[Formula]:
-        """Pieces to translate apart. `G` goes through `&`; propositional pieces stay together."""
-        formulas = self.formulas
+    def split(part: Formula) -> list[Formula]:
+        if formulas[part].kind is Kind.IFF:
+            return list(formulas[part].operands) if positive(part) in temporal else []
         pieces = []
-        for conjunct in self._gathered(formula):
+        for conjunct in gathered(part):
             kind, operands, _ = formulas[conjunct]
-            if (
-                kind is Kind.UNTIL
-                and is_negated(conjunct)
-                and operands[0] == TOP
-                and len(operands) == 2
-            ):
-                always = [formulas.always(piece) for piece in self._gathered(negated(operands[1]))]
-                self.temporal.update(map(positive, always))
+            if kind is Kind.UNTIL and is_negated(conjunct) and operands[:-1] == (TOP,):
+                # `G` goes through `&`.
+                always = [formulas.always(piece) for piece in gathered(negated(operands[1]))]
+                temporal.update(map(positive, always))
                 pieces += always
             else:
                 pieces.append(conjunct)
         return pieces
 
-    def _gathered(self, formula: Formula) -> list[Formula]:
-        conjuncts = self.formulas.conjuncts(formula)
-        temporal = [f for f in conjuncts if positive(f) in self.temporal]
-        plain = [f for f in conjuncts if positive(f) not in self.temporal]
-        return [*temporal, self.formulas.all_of(plain)] if plain else temporal
+    def translate(part: Formula, diagrams: Diagrams) -> Automaton[bool]:
+        return progress(formulas, formulas.at_end(part) if at_latest else part, level_of, diagrams)
 
-    def _judged(self, formula: Formula) -> Formula:
-        formulas = self.formulas
-        if self.at_latest:
-            return formulas.eventually(formulas.and_(formulas.final(), formula))
-        return formula
+    return compose(formulas, formula, split, translate, describe)
 
-    def _name(self, formula: Formula) -> str:
-        text = self.describe(formula) or self.describe(negated(formula))
-        if text:
+
+def compose(
+    formulas: Formulas,
+    formula: Formula,
+    split: Callable[[Formula], Sequence[Formula]],
+    translate: Callable[[Formula, Diagrams], Automaton[bool]],
+    describe: Callable[[Formula], str | None],
+) -> Automaton[bool]:
+    """`automaton_of`, for any way to `translate` a piece.
+
+    `split` gives the sides of an `IFF`, or the conjuncts of anything else. A part that it does not
+    split in two or more is translated whole. All the pieces share one budget.
+    """
+    known: dict[Formula, Automaton[bool]] = {}
+    work = nodes_held = 0
+
+    def name(part: Formula) -> str:
+        if text := describe(part) or describe(negated(part)):
             return f"the part `{text}`"
-        atoms = (self.formulas[part].name for part in self.formulas.below(formula))
-        return f"the part over {', '.join([name for name in atoms if name][:8])}"
+        nodes = (formulas[inner] for inner in formulas.below(part))
+        return f"the part over {', '.join([n.name for n in nodes if n.kind is Kind.ATOM][:8])}"
+
+    def automaton(given: Formula) -> Walk[Automaton[bool]]:
+        nonlocal work, nodes_held
+        kind = formulas[given].kind
+        part = positive(given) if kind in (Kind.AND, Kind.IFF) else given
+        if part not in known:
+            pieces = split(part)
+            automata = yield from each(map(automaton, pieces if len(pieces) > 1 else ()))
+            with working_on(lambda: name(part)):
+                if not automata:
+                    diagrams = Diagrams(work)
+                    known[part], work = translate(part, diagrams), diagrams.steps
+                elif kind is Kind.IFF:
+                    known[part] = product(automata[0], automata[1], operator.eq)
+                else:
+                    known[part] = product_of(automata, operator.and_)
+                nodes_held += known[part].num_nodes
+                check_limit("max_nodes", nodes_held)
+        return known[part] if part == given else map_outputs(known[part], operator.not_)
+
+    return run(automaton(formula))
 
 
 def _variable_order(formulas: Formulas, formula: Formula) -> dict[str, int]:
@@ -127,13 +112,7 @@ def _variable_order(formulas: Formulas, formula: Formula) -> dict[str, int]:
 
     Diagrams are smallest when they test events in the order in which those must happen.
     """
-    looking_back: set[Formula] = set()
-    for part in formulas.below(formula):
-        kind, operands, _ = formulas[part]
-        if kind in (Kind.YESTERDAY, Kind.SINCE) or looking_back.intersection(
-            map(positive, operands)
-        ):
-            looking_back.add(part)
+    looking_back = formulas.containing(formula, LOOKING_BACK)
     names, seen, todo = [], set(), [positive(formula)] if looking_back else []
     while todo:
         if (part := todo.pop()) not in seen:

@@ -4,7 +4,7 @@ A formula is an integer: twice its node's index, plus one if it is negated. A no
 come before it, so a loop over the table does the work of a recursion.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -79,11 +79,17 @@ class Formulas:
                 todo += new
         return sorted(found)
 
+    def containing(self, formula: Formula, kinds: Container[Kind]) -> set[Formula]:
+        """Those of `below(formula)` that have an operator of these kinds in them."""
+        found: set[Formula] = set()
+        for part in self.below(formula):
+            kind, operands, _ = self[part]
+            if kind in kinds or not found.isdisjoint(map(positive, operands)):
+                found.add(part)
+        return found
+
     def atom(self, name: str) -> Formula:
         return self.atoms.setdefault(name, self._add(Node(Kind.ATOM, name=name)))
-
-    def not_(self, formula: Formula) -> Formula:
-        return negated(formula)
 
     def all_of(self, formulas: Iterable[Formula]) -> Formula:
         operands = set(formulas) - {TOP}
@@ -152,6 +158,9 @@ class Formulas:
 
     def always(self, formula: Formula, within: int | None = None) -> Formula:
         return self.release(BOTTOM, formula, within)
+
+    def at_end(self, formula: Formula) -> Formula:
+        return self.eventually(self.and_(self.final(), formula))
 
     def yesterday(self, formula: Formula, steps: int = 1) -> Formula:
         return self._repeat(Kind.YESTERDAY, formula, steps)

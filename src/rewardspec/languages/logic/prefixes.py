@@ -12,7 +12,7 @@ from lark import Token
 from rewardspec.automata import Automaton, anticipate
 from rewardspec.languages.logic.composition import automaton_of
 from rewardspec.languages.logic.formulas import Formula, Formulas, Kind, negated
-from rewardspec.languages.logic.temporal import PAST, TemporalReader, refusing
+from rewardspec.languages.logic.temporal import MUST_END, PAST, TemporalReader, refusing
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import is_rule, parse, span
 from rewardspec.languages.syntax.source import Source
@@ -24,8 +24,6 @@ _OUTSIDE = {
     True: "is not co-safe: no finite trace can fulfil it. Use the language 'safe'",
     False: "is not safe: no finite trace can break it. Use the language 'cosafe'",
 }
-_MUST_END = {"EVENTUALLY": True, "UNTIL": True}
-_MUST_END |= dict.fromkeys(["ALWAYS", "NEVER", "RELEASE", "WEAK_UNTIL"], False)
 
 
 def decided_prefixes(source: Source, verdict: bool) -> Automaton[bool]:
@@ -52,9 +50,9 @@ def outside_fragment(reader: TemporalReader, tree: Any, verdict: bool) -> tuple[
         if not is_rule(part, "prefix_operator", "binary_operator"):
             continue
         token, *bound = part.children
-        if token.type not in _MUST_END or (bound and reader.steps(token, *bound)[1] is not None):
+        if token.type not in MUST_END or (bound and reader.steps(token, *bound)[1] is not None):
             continue
-        if any((_MUST_END[token.type] == sign) != verdict for sign in signs):
+        if any((MUST_END[token.type] == sign) != verdict for sign in signs):
             return token, f"{token}, negated," if False in signs else token
     return None
 

@@ -9,7 +9,8 @@ Diagram levels are, from the top: the propositions; `goes_on`, whether there is 
 obligations, outermost subformula first.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from rewardspec.automata import FALSE, TRUE, Automaton, Diagrams, explore
 from rewardspec.languages.logic.formulas import (
@@ -22,8 +23,40 @@ from rewardspec.languages.logic.formulas import (
     positive,
 )
 
+LOOKING_BACK = (Kind.YESTERDAY, Kind.SINCE)
+
 State = tuple[int, ...]
 """What is owed, then one diagram for each remembered formula."""
+
+
+def signed(diagrams: Diagrams, known: Mapping[Formula, int], formula: Formula) -> int:
+    """A formula's diagram, where `known` has those of formulas without their negations."""
+    diagram = known[positive(formula)]
+    return diagrams.not_(diagram) if is_negated(formula) else diagram
+
+
+def connective(diagrams: Diagrams, kind: Kind, operands: list[int]) -> int:
+    """The diagram of an `IFF`, or else of a conjunction, from those of its operands."""
+    if kind is Kind.IFF:
+        return diagrams.ite(operands[0], operands[1], diagrams.not_(operands[1]))
+    return diagrams.all_of(operands)
+
+
+def boolean_diagrams(
+    formulas: Formulas, diagrams: Diagrams, at_atom: Callable[[str], int]
+) -> Callable[[Formula], int]:
+    """A function from a propositional formula to its diagram, given that of each atom's name."""
+    known: dict[Formula, int] = {}
+
+    def diagram_of(formula: Formula) -> int:
+        for part in formulas.below(formula, lambda part: part not in known):
+            if part not in known:
+                kind, operands, name = formulas[part]
+                made = [signed(diagrams, known, operand) for operand in operands]
+                known[part] = at_atom(name) if name else connective(diagrams, kind, made)
+        return signed(diagrams, known, formula)
+
+    return diagram_of
 
 
 def progress(
@@ -48,21 +81,20 @@ class _Progression:
             part: self.goes_on + len(self.parts) - index for index, part in enumerate(self.parts)
         }
         self.remembered: dict[Formula, int] = {}  # with its place in a state
-        self.looking_back: dict[Formula, None] = {}  # the parts that depend on memory, in order
+        self.looking_back = sorted(formulas.containing(formula, LOOKING_BACK))
         self.owed: dict[Formula, int] = {}
         self.now: dict[Formula, int] = {}
+        self._now = partial(signed, diagrams, self.now)
         self.progressed: dict[int, int] = {}
         self.transitions: dict[tuple[int, ...], int] = {}
 
-        for part in self.parts:
+        for part in self.looking_back:
             kind, operands, _ = formulas[part]
-            if kind in (Kind.YESTERDAY, Kind.SINCE):
-                self.remembered.setdefault(self._recalled(part), len(self.remembered) + 1)
-                self.looking_back[part] = None
-            elif any(positive(operand) in self.looking_back for operand in operands):
-                self.looking_back[part] = None
-            else:
-                self.now[part] = self._expand(part, ())
+            if kind in LOOKING_BACK:
+                recalled = part if kind is Kind.SINCE else operands[0]
+                self.remembered.setdefault(recalled, len(self.remembered) + 1)
+        for part in sorted(set(self.parts).difference(self.looking_back)):
+            self.now[part] = self._expand(part, ())
         self.start: State = (self._owed(formula), *[FALSE] * len(self.remembered))
 
     def successors(self, state: State) -> int:
@@ -88,24 +120,15 @@ class _Progression:
             owed, lambda level: self.now[self.parts[last - level]], self.progressed
         )
 
-    def _now(self, formula: Formula) -> int:
-        diagram = self.now[positive(formula)]
-        return self.diagrams.not_(diagram) if is_negated(formula) else diagram
-
     def _expand(self, part: Formula, state: State) -> int:
         """A subformula's truth at this step, given that of its operands."""
         diagrams = self.diagrams
         kind, operands, name = self.formulas[part]
         match kind:
-            case Kind.TOP:
-                return TRUE
             case Kind.ATOM:
                 return diagrams.variable(self.level_of[name])
-            case Kind.AND:
-                return diagrams.all_of(map(self._now, operands))
-            case Kind.IFF:
-                left, right = operands
-                return diagrams.ite(self._now(left), self._now(right), self._now(negated(right)))
+            case Kind.TOP | Kind.AND | Kind.IFF:
+                return connective(diagrams, kind, list(map(self._now, operands)))
             case Kind.NEXT:
                 return diagrams.node(self.goes_on, FALSE, self._owed(operands[0]))
             case Kind.YESTERDAY:
@@ -117,9 +140,6 @@ class _Progression:
                 otherwise = self._progress(state[self.remembered[part]])
         hold, goal = self._now(operands[0]), self._now(operands[1])
         return diagrams.or_(goal, diagrams.and_(hold, otherwise))
-
-    def _recalled(self, part: Formula) -> Formula:
-        return part if self.formulas[part].kind is Kind.SINCE else self.formulas[part].operands[0]
 
     def _owed(self, formula: Formula) -> int:
         """The state that owes `formula`."""
@@ -133,8 +153,7 @@ class _Progression:
                 todo += part, *missing
             else:
                 self.owed[part] = self._obligation(part, stronger, weaker)
-        diagram = self.owed[positive(formula)]
-        return self.diagrams.not_(diagram) if is_negated(formula) else diagram
+        return signed(self.diagrams, self.owed, formula)
 
     def _obligation(self, part: Formula, stronger: list[Formula], weaker: list[Formula]) -> int:
         """A subformula's variable, joined with those that imply it and those that it implies.
@@ -144,10 +163,8 @@ class _Progression:
         """
         diagrams, kind = self.diagrams, self.formulas[part].kind
         implied = [self._owed(formula) for formula in weaker]
-        if kind in (Kind.TOP, Kind.AND):
-            return diagrams.all_of(implied)
-        if kind is Kind.IFF:
-            return diagrams.ite(implied[0], implied[1], diagrams.not_(implied[1]))
+        if kind in (Kind.TOP, Kind.AND, Kind.IFF):
+            return connective(diagrams, kind, implied)
         own = diagrams.all_of([diagrams.variable(self.obligation_level[part]), *implied])
         return diagrams.any_of([own, *map(self._owed, stronger)])
 

@@ -10,37 +10,31 @@ from lark import Token, Tree
 
 from rewardspec.budget import check_limit, working_on
 from rewardspec.errors import did_you_mean
-from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, Formulas
+from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, Formulas, negated
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import (
     Result,
     Syntax,
     Walk,
+    each,
     parse,
-    refuse_ambiguous,
+    refuse_chain,
     run,
     span,
     ungrouped,
 )
+from rewardspec.languages.syntax.scanner import Lexicon
 from rewardspec.languages.syntax.source import Source
 
-FUTURE = frozenset(
-    [
-        "NEXT",
-        "WEAK_NEXT",
-        "EVENTUALLY",
-        "ALWAYS",
-        "NEVER",
-        "UNTIL",
-        "RELEASE",
-        "WEAK_UNTIL",
-        "FINAL",
-    ]
-)
+MUST_END = {"EVENTUALLY": True, "UNTIL": True}
+"""The future operators that wait, and whether the wait has to end."""
+MUST_END |= dict.fromkeys(["ALWAYS", "NEVER", "RELEASE", "WEAK_UNTIL"], False)
+FUTURE = frozenset([*MUST_END, "NEXT", "WEAK_NEXT", "FINAL"])
 PAST = frozenset(["YESTERDAY", "WEAK_YESTERDAY", "ONCE", "HISTORICALLY", "SINCE", "START"])
 
 _SHIFTS = ("NEXT", "WEAK_NEXT", "YESTERDAY", "WEAK_YESTERDAY")
 _UNIVERSAL = ("ALWAYS", "NEVER", "HISTORICALLY", "RELEASE")
+_ONE_STEP = "{} is a temporal operator, but a guard speaks of one step. Use states for the rest."
 
 
 class Refusal(NamedTuple):
@@ -105,29 +99,29 @@ class TemporalReader:
         return self.formulas.final() if token.type == "FINAL" else self.formulas.start()
 
     def negation(self, _not: Token, operand: Syntax) -> Walk[Formula]:
-        return self.formulas.not_((yield self.formula(operand)))
+        return negated((yield self.formula(operand)))
 
     def conjunction(self, *chain: Syntax) -> Walk[Formula]:
-        return self.formulas.all_of((yield from self._operands(chain)))
+        return self.formulas.all_of((yield from each(map(self.formula, chain[::2]))))
 
     def disjunction(self, *chain: Syntax) -> Walk[Formula]:
-        return self.formulas.any_of((yield from self._operands(chain)))
+        return self.formulas.any_of((yield from each(map(self.formula, chain[::2]))))
 
     def arrows(self, *chain: Any) -> Walk[Formula]:
-        refuse_ambiguous(self.source, chain, [token.type for token in chain[1::2]], "IMPLIES")
-        *premises, conclusion = yield from self._operands(chain)
+        refuse_chain(self.source, chain, [token.type for token in chain[1::2]], "IMPLIES")
+        *premises, conclusion = yield from each(map(self.formula, chain[::2]))
         if chain[1].type == "IFF":
             return self.formulas.iff(premises[0], conclusion)
         return self.formulas.implies(self.formulas.all_of(premises), conclusion)
 
     def binary(self, *chain: Any) -> Walk[Formula]:
         operators = chain[1::2]
-        refuse_ambiguous(
+        refuse_chain(
             self.source, chain, [tree.children[0].type for tree in operators], self.chaining
         )
         for tree in operators:
             self._allow(tree.children[0])
-        operands = yield from self._operands(chain)
+        operands = yield from each(map(self.formula, chain[::2]))
         formula: Formula = operands.pop()
         for tree in reversed(operators):
             formula = self._temporal(tree, operands.pop(), formula)
@@ -183,12 +177,6 @@ class TemporalReader:
             )
         return list(objects[name])
 
-    def _operands(self, chain: tuple[Syntax, ...]) -> Walk[list[Formula]]:
-        operands = []
-        for syntax in chain[::2]:
-            operands.append((yield self.formula(syntax)))
-        return operands
-
     def _allow(self, token: Token) -> None:
         if refusal := self.refusals.get(token.type):
             hint = f' To use it as a name, write "{token}".' if token.isalpha() else ""
@@ -199,7 +187,7 @@ class TemporalReader:
         formulas, (token, *bound) = self.formulas, operator.children
         kind = token.type
         if kind == "NEVER":
-            kind, operands = "ALWAYS", (formulas.not_(operands[0]),)
+            kind, operands = "ALWAYS", (negated(operands[0]),)
         build: Callable[..., Formula] = getattr(formulas, kind.lower())
         if not bound:
             return build(*operands)
@@ -253,3 +241,9 @@ class TemporalReader:
         raise self.source.error(
             f"{operator} takes a bound in whole steps that some step meets: {forms}.", *span(bound)
         )
+
+
+def read_guard(source: Source, lexicon: Lexicon) -> tuple[Formulas, Formula]:
+    """A propositional formula, as on an edge. The lexicon says if `F` or `start` can be a name."""
+    reader = TemporalReader(source, refusing(FUTURE | PAST, _ONE_STEP))
+    return reader.formulas, reader.read(parse(source, "logic/temporal", lexicon))

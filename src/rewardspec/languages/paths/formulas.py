@@ -20,7 +20,7 @@ from rewardspec.languages.logic.formulas import (
     negated,
     positive,
 )
-from rewardspec.languages.syntax.parsing import Walk
+from rewardspec.languages.syntax.parsing import Walk, each
 
 _NODES_PER_LETTER = 50  # what one letter of a path costs to translate, at the least
 
@@ -52,8 +52,8 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Step:
-    """The next label satisfies `guard`, and `then` holds after it.
+class Obligation:
+    """What a step asks: the next label satisfies `guard`, and `then` holds after it.
 
     Attributes:
         implies: Other steps that hold wherever this one does.
@@ -81,7 +81,7 @@ class PathFormulas(Formulas):
 
     def __init__(self) -> None:
         super().__init__()
-        self.steps: dict[Formula, Step] = {}
+        self.steps: dict[Formula, Obligation] = {}
         self.loops: dict[Formula, Formula] = {}
         self.modalities: set[Formula] = set()
         self._paths: dict[tuple[object, ...], Path] = {}
@@ -161,7 +161,7 @@ class PathFormulas(Formulas):
         """`<path>then` by the matches that read a label. A star of tests thus cannot spin."""
         if (path, then) in self._moves:
             return self._moves[path, then]
-        move, moves, after = BOTTOM, [], then
+        move, after = BOTTOM, then
         match path.shape:
             case Shape.LETTER:
                 move = self._step(path.guard, then)
@@ -171,9 +171,7 @@ class PathFormulas(Formulas):
                     move = self.or_(first, self.and_(part.stays, move))
                     after = self.or_(first, self.and_(part.stays, after))
             case Shape.CHOICE:
-                for part in reversed(path.parts):
-                    moves.append((yield self._move(part, then)))
-                move = self.any_of(moves)
+                move = self.any_of((yield from each(self._move(p, then) for p in path.parts[::-1])))
             case Shape.LOOP if path.parts[0].shape is Shape.LETTER:
                 move = self._wait(path.parts[0].guard, then)
             case Shape.LOOP:
@@ -188,7 +186,7 @@ class PathFormulas(Formulas):
         step = self._add(Node(Kind.NEXT, (guard, then)))
         if step not in self.steps:
             self._waits[step] = self._waits_covering(guard, then)
-            self.steps[step] = Step(guard, then, self._waits[step])
+            self.steps[step] = Obligation(guard, then, self._waits[step])
         return step
 
     def _wait(self, guard: Formula, goal: Formula) -> Formula:
@@ -196,7 +194,7 @@ class PathFormulas(Formulas):
         wait = self._add(Node(Kind.NEXT, (guard, goal), "wait"))
         if wait not in self.steps:
             waiting, implied = self.or_(goal, wait), self._waits_covering(guard, goal)
-            self.steps[wait] = Step(guard, waiting, implied)
+            self.steps[wait] = Obligation(guard, waiting, implied)
             laxer = (other for other in implied if self.steps[other].guard != guard)
             self._waits[wait] = self._waits[waiting] = frozenset([wait, *laxer])
         return wait

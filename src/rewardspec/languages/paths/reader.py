@@ -20,9 +20,10 @@ from rewardspec.languages.paths.tokens import is_word
 from rewardspec.languages.syntax.parsing import (
     Syntax,
     Walk,
+    each,
     is_rule,
     parse_tokens,
-    refuse_ambiguous,
+    refuse_beside,
     run,
     span,
     ungrouped,
@@ -157,12 +158,12 @@ class PathReader(TemporalReader):
         return self.formula(syntax)
 
     def sequence(self, *chain: Syntax) -> Walk[Path]:
-        return self.formulas.sequence(*(yield from self._paths(chain)))
+        return self.formulas.sequence(*(yield from each(map(self.path, chain[::2]))))
 
     def alternatives(self, *chain: Any) -> Walk[Path]:
         for left, operator, right in zip(chain[::2], chain[1::2], chain[2::2], strict=False):
             self.check_choice(left, operator, right)
-        return self.formulas.choice(*(yield from self._paths(chain)))
+        return self.formulas.choice(*(yield from each(map(self.path, chain[::2]))))
 
     def check_choice(self, left: Syntax, operator: Token, right: Syntax) -> None:
         """Refuse a choice that has another reading."""
@@ -174,7 +175,8 @@ class PathReader(TemporalReader):
         if not is_union and (self.has_formulas or operator != "|"):
             refuse_loose_or(self.source, left, operator, right)
         if operator != "|":
-            _refuse_loose_sum(self.source, left, operator, right)
+            # Only `|` has an agreed place below `;`. LDLf's usual grammar puts `+` above it.
+            refuse_beside(self.source, "sequence", left, operator, right)
 
     def test(self, first: Syntax, second: Syntax) -> Walk[Path]:
         is_prefix = isinstance(first, Token) and first.type == "TEST"
@@ -199,7 +201,7 @@ class PathReader(TemporalReader):
         formulas = self.formulas
         self._require_end(keyword, rest, "endIf")
         holds = yield self.condition(condition)
-        then, *otherwise = yield from self._paths(rest[1:])
+        then, *otherwise = yield from each(map(self.path, rest[1::2]))
         return formulas.choice(
             formulas.sequence(formulas.test(holds), then),
             formulas.sequence(formulas.test(negated(holds)), *otherwise),
@@ -211,12 +213,6 @@ class PathReader(TemporalReader):
         holds = yield self.condition(condition)
         one_round = formulas.sequence(formulas.test(holds), (yield self.path(rest[1])))
         return formulas.sequence(formulas.repeat(one_round, 0, None), formulas.test(negated(holds)))
-
-    def _paths(self, chain: tuple[Syntax, ...]) -> Walk[list[Path]]:
-        paths = []
-        for syntax in chain[::2]:
-            paths.append((yield self.path(syntax)))
-        return paths
 
     def _rounds(self, counts: Any) -> tuple[int, int | None]:
         text = "".join(counts.children[1:-1])
@@ -231,7 +227,7 @@ class PathReader(TemporalReader):
     def _require_end(self, keyword: Token, rest: tuple[Any, ...], ending: str) -> None:
         """Without its closing word, a body is one part: nothing says where more would stop."""
         body = rest[-1]
-        if is_rule(body, "sequence") or is_rule(body, "choice"):
+        if is_rule(body, "sequence", "choice"):
             first, operator = self.source.excerpt(*span(body.children[0])), body.children[1]
             raise self.source.error(
                 f"Is the part after this {operator} inside the {keyword}? Write "
@@ -239,10 +235,6 @@ class PathReader(TemporalReader):
                 f"brackets or close it with {ending}.",
                 *span(operator),
             )
-
-
-def _is_test(syntax: Syntax) -> bool:
-    return is_rule(syntax, "test")
 
 
 def _refuse_notation(source: Source, step: Token, *, dot_joins: bool) -> None:
@@ -259,16 +251,6 @@ def _refuse_notation(source: Source, step: Token, *, dot_joins: bool) -> None:
             raise doubt
         # `robot.at_goal` is a name in every language, and only letters are often joined by dots.
         warnings.warn(f"{name} is read as one name. {doubt}", RewardWarning, stacklevel=2)
-
-
-def _refuse_loose_sum(source: Source, left: Any, operator: Token, right: Any) -> None:
-    """Only `|` has an agreed place below `;`. LDLf's usual grammar puts `+` above it."""
-    if is_rule(left, "sequence"):
-        mixed = *left.children[-3:], operator, right
-        refuse_ambiguous(source, mixed, ["SEMICOLON", operator.type], "SEMICOLON")
-    if is_rule(right, "sequence"):
-        mixed = left, operator, *right.children[:3]
-        refuse_ambiguous(source, mixed, [operator.type, "SEMICOLON"], "SEMICOLON")
 
 
 def refuse_loose_or(source: Source, left: Syntax, bar: Token, right: Syntax) -> None:
@@ -289,15 +271,15 @@ def refuse_loose_or(source: Source, left: Syntax, bar: Token, right: Syntax) -> 
 def touches_test(left: Syntax, right: Syntax) -> bool:
     """Whether a test is beside a choice, other than in the idiom `p?; a | q?; b`."""
     ends, starts = _steps(left), _steps(right)
-    is_guarded = all(len(steps) > 1 and _is_test(steps[0]) for steps in (ends, starts))
-    return not is_guarded and (_is_test(ends[-1]) or _is_test(starts[0]))
+    is_guarded = all(len(steps) > 1 and is_rule(steps[0], "test") for steps in (ends, starts))
+    return not is_guarded and (is_rule(ends[-1], "test") or is_rule(starts[0], "test"))
 
 
 def _refuse_optional_ending(source: Source, path: Any) -> None:
     """`{a; b?}` never holds, for no label is left to test. Its author meant an optional step."""
     for branch in path.children[::2] if is_rule(path, "choice") else [path]:
         last: Any = _steps(branch)[-1]
-        if _is_test(last) and is_word(atom := last.children[0]):
+        if is_rule(last, "test") and is_word(atom := last.children[0]):
             raise source.error(
                 f"Here ? is a test, and no label is left for it at the end. Write {atom}{{0,1}} "
                 f"for an optional step, or {atom} for a step.",
@@ -316,13 +298,13 @@ def _steps(syntax: Any) -> Sequence[Syntax]:
 
 def _last(syntax: Syntax) -> Syntax:
     last: Any = _steps(syntax)[-1]
-    is_prefixed = is_rule(last, "reach") or (_is_test(last) and last.children[0] == "?")
+    is_prefixed = is_rule(last, "reach") or (is_rule(last, "test") and last.children[0] == "?")
     return last.children[1] if is_prefixed else last  # type: ignore[no-any-return]
 
 
 def _first(syntax: Syntax) -> Syntax:
     first: Any = _steps(syntax)[0]
-    while is_rule(first, "repeat") or (_is_test(first) and first.children[0] != "?"):
+    while is_rule(first, "repeat") or (is_rule(first, "test") and first.children[0] != "?"):
         first = first.children[0]
     return first  # type: ignore[no-any-return]
 

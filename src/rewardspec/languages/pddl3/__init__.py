@@ -12,9 +12,9 @@ from rewardspec.budget import check_limit, working_on
 from rewardspec.languages.logic.composition import automaton_of
 from rewardspec.languages.logic.formulas import Formula, Formulas
 from rewardspec.languages.pddl3.atoms import RELATIONS, Atoms, Place
-from rewardspec.languages.pddl3.operators import OPERATORS, TEMPORAL, at_end
+from rewardspec.languages.pddl3.operators import OPERATORS, TEMPORAL
 from rewardspec.languages.pddl3.problem import Lists, Problem, is_variable, word
-from rewardspec.languages.syntax.parsing import Syntax, Walk, run, span
+from rewardspec.languages.syntax.parsing import Syntax, Walk, each, run, span
 from rewardspec.languages.syntax.scanner import as_constant
 from rewardspec.languages.syntax.source import Source
 
@@ -22,11 +22,11 @@ _AT_END = (":goal", "at end", "at-end")
 
 
 def translate(source: Source) -> Automaton[bool]:
-    reader = Reader(Problem(Lists(source)))
+    reader = _Reader(Problem(Lists(source)))
     return automaton_of(reader.formulas, reader.read())
 
 
-class Reader:
+class _Reader:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.lists, self.formulas = problem, problem.lists, Formulas()
         self.atoms = Atoms(problem, self.formulas)
@@ -37,7 +37,7 @@ class Reader:
         constraints = [run(self.formula(syntax, on_top)) for syntax in self.problem.constraints]
         goals = [run(self.formula(syntax, in_goal)) for syntax in self.problem.goals]
         self.atoms.finish()
-        return self.formulas.all_of(constraints + [at_end(self.formulas, goal) for goal in goals])
+        return self.formulas.all_of(constraints + list(map(self.formulas.at_end, goals)))
 
     def formula(self, syntax: Any, place: Place) -> Walk[Formula]:
         head, items = self._operator(syntax) if isinstance(syntax, Tree) else ("", [])
@@ -112,10 +112,8 @@ class Reader:
         self.length += prod(map(len, domains)) * (end - start)
         with working_on(lambda: f"the expansion of `{self.lists.text(syntax)}`"):
             check_limit("max_length", self.length)
-        instances = []
-        for choice in product(*domains):
-            bound = place.bound | dict(zip(names, choice, strict=True))
-            instances.append((yield self.formula(items[1], replace(place, bound=bound))))
+        bounds = (place.bound | dict(zip(names, c, strict=True)) for c in product(*domains))
+        instances = yield from each(self.formula(items[1], replace(place, bound=b)) for b in bounds)
         return (self.formulas.all_of if head == "forall" else self.formulas.any_of)(instances)
 
     def _times(self, items: list[Any]) -> list[int]:

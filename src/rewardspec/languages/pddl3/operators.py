@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from lark import Token, Tree
 
 from rewardspec.errors import did_you_mean
-from rewardspec.languages.logic.formulas import TOP, Formula, Formulas
+from rewardspec.languages.logic.formulas import TOP, Formula, Formulas, negated
 from rewardspec.languages.pddl3.problem import Problem, word
 from rewardspec.languages.syntax.parsing import span
 
@@ -20,30 +20,26 @@ class Operator(NamedTuple):
     build: Callable[..., Formula]
 
 
-def at_end(f: Formulas, p: Formula) -> Formula:
-    return f.eventually(f.and_(f.final(), p))
-
-
 def _at_most_once(f: Formulas, p: Formula) -> Formula:
-    return f.always(f.implies(p, f.weak_until(p, f.always(f.not_(p)))))
+    return f.always(f.implies(p, f.weak_until(p, f.always(negated(p)))))
 
 
 def _sometime_before(f: Formulas, p: Formula, q: Formula) -> Formula:
-    return f.weak_until(f.not_(p), f.and_(q, f.not_(p)))
+    return f.weak_until(negated(p), f.and_(q, negated(p)))
 
 
 def _hold_during(f: Formulas, first: int, end: int, p: Formula) -> Formula:
     during = f.weak_next(f.always(p, end - first - 1), first)
-    return f.and_(during, f.or_(f.next(TOP, first + 1), at_end(f, p)))
+    return f.and_(during, f.or_(f.next(TOP, first + 1), f.at_end(p)))
 
 
 def _hold_after(f: Formulas, time: int, p: Formula) -> Formula:
-    return f.and_(f.weak_next(f.always(p), time + 1), at_end(f, p))
+    return f.and_(f.weak_next(f.always(p), time + 1), f.at_end(p))
 
 
 TEMPORAL = {
-    "at end": Operator(0, 1, at_end),
-    "at-end": Operator(0, 1, at_end),
+    "at end": Operator(0, 1, Formulas.at_end),
+    "at-end": Operator(0, 1, Formulas.at_end),
     "always": Operator(0, 1, Formulas.always),
     "sometime": Operator(0, 1, Formulas.eventually),
     "within": Operator(1, 1, lambda f, t, p: f.eventually(p, t)),
@@ -55,7 +51,7 @@ TEMPORAL = {
     "hold-after": Operator(1, 1, _hold_after),
 }
 OPERATORS = {
-    "not": Operator(0, 1, Formulas.not_),
+    "not": Operator(0, 1, lambda f, p: negated(p)),
     "imply": Operator(0, 2, Formulas.implies),
     **TEMPORAL,
 }

@@ -80,6 +80,14 @@ def run(walk: Walk[Result]) -> Result:
     return result  # type: ignore[return-value]
 
 
+def each(walks: Iterable[Walk[Result]]) -> Walk[list[Result]]:
+    """The result of each walk. A comprehension cannot `yield`."""
+    results = []
+    for walk in walks:
+        results.append((yield walk))
+    return results
+
+
 def span(syntax: Syntax) -> tuple[int, int]:
     """Where a piece of syntax starts and ends in its source."""
     first = last = syntax
@@ -90,21 +98,31 @@ def span(syntax: Syntax) -> tuple[int, int]:
     return first.start_pos or 0, last.end_pos or 0
 
 
-def refuse_ambiguous(
-    source: Source, chain: Sequence[Syntax], kinds: list[str], chains: str
-) -> None:
+def refuse_chain(source: Source, chain: Sequence[Syntax], kinds: list[str], chains: str) -> None:
     """Refuse operators in a row without brackets, unless all are of the kind that `chains`.
 
     `chain` has operands and operators in turn, and `kinds` has the operators' token types.
     """
-    if len(kinds) == 1 or set(kinds) == {chains}:
-        return
-    at = next(i for i in range(len(kinds) - 1) if {kinds[i], kinds[i + 1]} != {chains})
-    a, first, b, second, c = (source.excerpt(*span(part)) for part in chain[2 * at : 2 * at + 5])
-    raise source.error(
+    for at in range(len(kinds) - 1):
+        if {kinds[at], kinds[at + 1]} != {chains}:
+            raise needs_brackets(source, *chain[2 * at : 2 * at + 5])
+
+
+def refuse_beside(source: Source, rule: str, left: Any, operator: Token, right: Any) -> None:
+    """Refuse an operator that has a chain of this rule for an operand, without brackets."""
+    if is_rule(left, rule):
+        raise needs_brackets(source, *left.children[-3:], operator, right)
+    if is_rule(right, rule):
+        raise needs_brackets(source, left, operator, *right.children[:3])
+
+
+def needs_brackets(source: Source, *chain: Syntax) -> SpecError:
+    """The error for two operators between three operands."""
+    a, first, b, second, c = (source.excerpt(*span(part)) for part in chain)
+    return source.error(
         f"Tools disagree on how this groups. Write ({a} {first} {b}) {second} {c} "
         f"or {a} {first} ({b} {second} {c}).",
-        *span(chain[2 * at + 3]),
+        *span(chain[3]),
     )
 
 

@@ -5,14 +5,16 @@ import re
 import unicodedata
 from collections import deque
 from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import NamedTuple, cast
 
 from lark import Token
 
 from rewardspec.atoms import Comparison, Constant
 from rewardspec.budget import check_limit
+from rewardspec.errors import Error
 from rewardspec.languages.syntax.source import Source
 
 
@@ -80,7 +82,7 @@ class Atom(NamedTuple):
         return Comparison(subject, self.relation, constant).name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lexicon:
     """A language's tokens, besides `ATOM`.
 
@@ -141,6 +143,24 @@ def as_constant(text: str) -> Constant:
 def scan(source: Source, lexicon: Lexicon) -> Iterator[Token]:
     """The tokens of a text. `1` and `0` are `TRUE` and `FALSE`; other numbers are `NUMBER`."""
     return _refusing_ambiguities(source, lexicon.symbols, _Scanner(source, lexicon).tokens())
+
+
+def as_atom(text: str, lexicon: Lexicon) -> Atom | None:
+    """The atom that a text spells, if that is all it holds."""
+    with suppress(Error):
+        tokens = list(scan(Source(text), lexicon))
+        if [token.type for token in tokens] == ["ATOM"]:
+            return cast(Atom, tokens[0].value)
+    return None
+
+
+@lru_cache(maxsize=1024)
+def spell_atom(name: str, lexicon: Lexicon, *, may_compare: bool = True) -> str:
+    """A proposition as a formula must have it: in quotes where it would be read as another."""
+    atom = as_atom(name, lexicon)
+    if atom and atom.name() == name and (may_compare or not atom.relation):
+        return name
+    return f"'{name}'" if '"' in name else f'"{name}"'
 
 
 class _Scanner:

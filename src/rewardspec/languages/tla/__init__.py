@@ -97,7 +97,7 @@ class _Module(Evaluator):
             macro, parts = context.names.get(name_of(syntax)), getattr(syntax, "children", [])
             if isinstance(macro, Macro) and not macro.parameters:
                 todo.append((macro.body, Context(macro.names), always))
-            elif is_rule(syntax, "conjunction") or is_rule(syntax, "group"):
+            elif is_rule(syntax, "conjunction", "group"):
                 todo += [(child, context, always) for child in reversed(parts)]
             elif is_rule(syntax, "temporal") and parts[0].type == "ALWAYS":
                 todo.append((parts[1], context, True))

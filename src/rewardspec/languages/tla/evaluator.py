@@ -1,6 +1,6 @@
 """Evaluating TLA+ expressions. A name is a definition, a variable, or an atom of the labels."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
@@ -10,9 +10,9 @@ from lark import Token, Tree
 
 from rewardspec.budget import working_on
 from rewardspec.errors import SpecError, did_you_mean
-from rewardspec.languages.logic.formulas import TOP, Formula
+from rewardspec.languages.logic.formulas import TOP, Formula, negated
 from rewardspec.languages.syntax.lexicons import LTL
-from rewardspec.languages.syntax.parsing import Walk, is_rule, refuse_ambiguous, span
+from rewardspec.languages.syntax.parsing import Walk, each, is_rule, refuse_chain, span
 from rewardspec.languages.syntax.scanner import Atom, as_constant
 from rewardspec.languages.syntax.source import Source
 from rewardspec.languages.tla.names import Use
@@ -52,8 +52,13 @@ class Macro:
     parameters: tuple[str, ...] = ()
 
 
-class Scope:
-    """Evaluates names, calls and indices.
+def _is_logical(name: str) -> bool:
+    is_keyword = LTL.keyword(name) not in (None, "RELEASE", "START", "FINAL")
+    return is_keyword or not name.strip(LTL.operator_letters)
+
+
+class Evaluator:
+    """Evaluates the trees of tla.lark: one method for each rule, which gives a value or a formula.
 
     Attributes:
         defined: The names of all the definitions, in scope yet or not.
@@ -69,7 +74,37 @@ class Scope:
         self.formulas, self.names = self.values.formulas, self.values.names
 
     def value(self, syntax: Any, context: Context) -> Walk[Value]:
-        raise NotImplementedError
+        self.values.spend(2)
+        try:
+            if isinstance(syntax, Tree):
+                result = yield from getattr(self, syntax.data)(context, *syntax.children)
+                return self.values.boolean(result) if isinstance(result, Formula) else result
+            if syntax.type == "ATOM":
+                return (yield from self.call(context, syntax))
+            if syntax.type == "BOOLEAN":
+                return Finite((False, True))
+            constant = as_constant(syntax) if syntax.type == "NUMBER" else syntax.type == "TRUE"
+            if isinstance(constant, str):
+                raise ValueKindError("This number is too large. Use a finite one.")
+            return {constant: TOP}
+        except ValueKindError as error:
+            raise self.error(str(error), syntax) from None
+
+    def truth(self, syntax: Any, context: Context) -> Walk[Formula]:
+        value = yield self.value(syntax, context)
+        try:
+            return self.values.truth(value)
+        except ValueKindError as error:
+            raise self.error(str(error), syntax) from None
+
+    def finite(self, syntax: Any, context: Context) -> Walk[Finite]:
+        value = yield self.value(syntax, context)
+        if not isinstance(value, Finite):
+            problem = 'Expected a finite set: 0..5, {"red", "green"}, BOOLEAN or a type of objects.'
+            if name := name_of(syntax):
+                problem += f" To define one, write {name} == 0..5 above."
+            raise self.error(problem, syntax)
+        return value
 
     def call(self, context: Context, token: Token, *bracketed: Any) -> Walk[Value]:
         name, arguments = name_of(token), bracketed[1::2]
@@ -108,7 +143,7 @@ class Scope:
         return whole.entries[index]
 
     def _objects(self, arguments: Iterable[Any], context: Context) -> Walk[list[Any]]:
-        objects = yield from each(self.value, arguments, replace(context, in_set=True))
+        objects = yield from self._each(self.value, arguments, replace(context, in_set=True))
         return [self.values.constant(value, Use.OBJECT) for value in objects]
 
     def _variable(self, name: str, syntax: Any, primed: bool, *, compound: bool) -> Value:
@@ -153,65 +188,17 @@ class Scope:
     def error(self, message: str, syntax: Any) -> SpecError:
         return self.source.error(message, *span(syntax))
 
-
-def _is_logical(name: str) -> bool:
-    is_keyword = LTL.keyword(name) not in (None, "RELEASE", "START", "FINAL")
-    return is_keyword or not name.strip(LTL.operator_letters)
-
-
-def each(
-    evaluate: Callable[[Any, Context], Walk[Any]], syntaxes: Iterable[Any], context: Context
-) -> Walk[list[Any]]:
-    results = []
-    for syntax in syntaxes:
-        results.append((yield evaluate(syntax, context)))
-    return results
-
-
-class Evaluator(Scope):
-    """Evaluates the trees of tla.lark: one method for each rule."""
-
-    def value(self, syntax: Any, context: Context) -> Walk[Value]:
-        self.values.spend(2)
-        try:
-            if isinstance(syntax, Tree):
-                return (yield from getattr(self, syntax.data)(context, *syntax.children))  # type: ignore[no-any-return]
-            if syntax.type == "ATOM":
-                return (yield from self.call(context, syntax))
-            if syntax.type == "BOOLEAN":
-                return Finite((False, True))
-            constant = as_constant(syntax) if syntax.type == "NUMBER" else syntax.type == "TRUE"
-            if isinstance(constant, str):
-                raise ValueKindError("This number is too large. Use a finite one.")
-            return {constant: TOP}
-        except ValueKindError as error:
-            raise self.error(str(error), syntax) from None
-
-    def truth(self, syntax: Any, context: Context) -> Walk[Formula]:
-        value = yield self.value(syntax, context)
-        try:
-            return self.values.truth(value)
-        except ValueKindError as error:
-            raise self.error(str(error), syntax) from None
-
-    def finite(self, syntax: Any, context: Context) -> Walk[Finite]:
-        value = yield self.value(syntax, context)
-        if not isinstance(value, Finite):
-            problem = 'Expected a finite set: 0..5, {"red", "green"}, BOOLEAN or a type of objects.'
-            if name := name_of(syntax):
-                problem += f" To define one, write {name} == 0..5 above."
-            raise self.error(problem, syntax)
-        return value
-
     def group(self, context: Context, _open: Token, inner: Any, _close: Token) -> Walk[Value]:
         return (yield self.value(inner, context))  # type: ignore[no-any-return]
 
     def sequence(self, context: Context, *bracketed: Any) -> Walk[Value]:
-        entries = yield from each(self.value, bracketed[1::2], context)
+        entries = yield from self._each(self.value, bracketed[1::2], context)
         return Function(dict(enumerate(entries, 1)))
 
     def enumeration(self, context: Context, *bracketed: Any) -> Walk[Finite]:
-        members = yield from each(self.value, bracketed[1:-1:2], replace(context, in_set=True))
+        members = yield from self._each(
+            self.value, bracketed[1:-1:2], replace(context, in_set=True)
+        )
         constants = tuple(map(self.values.constant, members))
         if len({isinstance(constant, bool) for constant in constants}) > 1:
             raise ValueKindError(
@@ -220,7 +207,9 @@ class Evaluator(Scope):
         return Finite(constants)
 
     def interval(self, context: Context, first: Any, dots: Token, last: Any) -> Walk[Value]:
-        low, high = map(self.values.constant, (yield from each(self.value, [first, last], context)))
+        low, high = map(
+            self.values.constant, (yield from self._each(self.value, [first, last], context))
+        )
         if type(low) is not int or type(high) is not int:
             raise ValueKindError(
                 "The ends of an interval are whole numbers. Define each, as in N == 5."
@@ -237,27 +226,29 @@ class Evaluator(Scope):
             raise self.error(f"A prime {problem}" if prime == "'" else f"{prime} {problem}", prime)
         return (yield self.value(operand, replace(context, primed=True)))  # type: ignore[no-any-return]
 
-    def unchanged(self, context: Context, keyword: Token, operand: Any) -> Walk[Value]:
+    def unchanged(self, context: Context, keyword: Token, operand: Any) -> Walk[Formula]:
         after = yield from self.primed(context, operand, keyword)
         before = yield self.value(operand, context)
-        return self.values.boolean(unchanged(self.values, after, before))
+        return unchanged(self.values, after, before)
 
     def minus(self, context: Context, _sign: Token, operand: Any) -> Walk[Value]:
         return self.values.calculate("-", {0: TOP}, (yield self.value(operand, context)))
 
     def arithmetic(self, context: Context, left: Any, symbol: Token, right: Any) -> Walk[Value]:
-        return self.values.calculate(symbol, *(yield from each(self.value, [left, right], context)))
+        return self.values.calculate(
+            symbol, *(yield from self._each(self.value, [left, right], context))
+        )
 
-    def comparison(self, context: Context, left: Any, symbol: Token, right: Any) -> Walk[Value]:
+    def comparison(self, context: Context, left: Any, symbol: Token, right: Any) -> Walk[Formula]:
         if is_quoted(left) and is_quoted(right):
             raise ValueKindError("Both sides are text. Write a variable's name without quotes.")
-        sides = yield from each(self.value, [left, right], context)
-        return self.values.boolean(compare(self.values, RELATIONS[symbol], *sides))
+        sides = yield from self._each(self.value, [left, right], context)
+        return compare(self.values, RELATIONS[symbol], *sides)
 
-    def membership(self, context: Context, element: Any, symbol: Token, of: Any) -> Walk[Value]:
+    def membership(self, context: Context, element: Any, symbol: Token, of: Any) -> Walk[Formula]:
         elements = [(yield self.value(element, context))]
         if is_rule(of, "functions"):
-            indices, finite = yield from each(self.finite, of.children[1::2], context)
+            indices, finite = yield from self._each(self.finite, of.children[1::2], context)
             (whole,) = elements
             if not isinstance(whole, Function) or whole.entries.keys() != set(indices.members):
                 raise ValueKindError("A set of functions only declares: put this in TypeOK.")
@@ -266,38 +257,32 @@ class Evaluator(Scope):
             finite = yield self.finite(of, context)
         self.values.spend(len(elements) * len(finite.members) // 8)
         holds = self.formulas.all_of(is_member(self.values, value, finite) for value in elements)
-        return self.values.boolean(holds if symbol.type == "IN" else self.formulas.not_(holds))
+        return holds if symbol.type == "IN" else negated(holds)
 
-    def negation(self, context: Context, _not: Token, operand: Any) -> Walk[Value]:
-        return self.values.boolean(self.formulas.not_((yield self.truth(operand, context))))
+    def negation(self, context: Context, _not: Token, operand: Any) -> Walk[Formula]:
+        return negated((yield self.truth(operand, context)))
 
-    def conjunction(self, context: Context, *chain: Any) -> Walk[Value]:
-        return self.values.boolean(
-            self.formulas.all_of((yield from each(self.truth, chain[::2], context)))
-        )
+    def conjunction(self, context: Context, *chain: Any) -> Walk[Formula]:
+        return self.formulas.all_of((yield from self._each(self.truth, chain[::2], context)))
 
-    def disjunction(self, context: Context, *chain: Any) -> Walk[Value]:
-        return self.values.boolean(
-            self.formulas.any_of((yield from each(self.truth, chain[::2], context)))
-        )
+    def disjunction(self, context: Context, *chain: Any) -> Walk[Formula]:
+        return self.formulas.any_of((yield from self._each(self.truth, chain[::2], context)))
 
-    def arrows(self, context: Context, *chain: Any) -> Walk[Value]:
+    def arrows(self, context: Context, *chain: Any) -> Walk[Formula]:
         formulas = self.formulas
-        refuse_ambiguous(self.source, chain, [token.type for token in chain[1::2]], "IMPLIES")
-        *premises, conclusion = yield from each(self.truth, chain[::2], context)
+        refuse_chain(self.source, chain, [token.type for token in chain[1::2]], "IMPLIES")
+        *premises, conclusion = yield from self._each(self.truth, chain[::2], context)
         if chain[1].type == "IFF":
-            return self.values.boolean(formulas.iff(premises[0], conclusion))
+            return formulas.iff(premises[0], conclusion)
         if chain[1].type == "IMPLIES":
-            return self.values.boolean(formulas.implies(formulas.all_of(premises), conclusion))
+            return formulas.implies(formulas.all_of(premises), conclusion)
         self._outside_action(context, chain[1])
-        return self.values.boolean(
-            formulas.always(formulas.implies(premises[0], formulas.eventually(conclusion)))
-        )
+        return formulas.always(formulas.implies(premises[0], formulas.eventually(conclusion)))
 
-    def temporal(self, context: Context, operator: Token, operand: Any) -> Walk[Value]:
+    def temporal(self, context: Context, operator: Token, operand: Any) -> Walk[Formula]:
         self._outside_action(context, operator)
         build = self.formulas.always if operator.type == "ALWAYS" else self.formulas.eventually
-        return self.values.boolean(build((yield self.truth(operand, context))))
+        return build((yield self.truth(operand, context)))
 
     def steps(
         self,
@@ -307,23 +292,21 @@ class Evaluator(Scope):
         action: Any,
         close: Token,
         subscript: Any,
-    ) -> Walk[Value]:
+    ) -> Walk[Formula]:
         """`[][A]_v` and `<><<A>>_v`."""
         self._outside_action(context, operator)
         formulas, context = self.formulas, replace(context, in_action=True)
-        stutters = self.values.truth((yield from self.unchanged(context, close, subscript)))
+        stutters = yield from self.unchanged(context, close, subscript)
         no_step = formulas.or_(formulas.final(), stutters)
         allowed = yield self.truth(action, context)
         if operator.type == "ALWAYS":
-            return self.values.boolean(formulas.always(formulas.or_(no_step, allowed)))
-        return self.values.boolean(
-            formulas.eventually(formulas.and_(formulas.not_(no_step), allowed))
-        )
+            return formulas.always(formulas.or_(no_step, allowed))
+        return formulas.eventually(formulas.and_(negated(no_step), allowed))
 
     def conditional(self, context: Context, *chain: Any) -> Walk[Value]:
         values, formulas = self.values, self.formulas
         test = yield self.truth(chain[1], context)
-        branches = yield from each(self.value, chain[3::2], context)
+        branches = yield from self._each(self.value, chain[3::2], context)
         if all(isinstance(b, Unknown) and b.name in self.names.listed for b in branches):
             branches = [{values.constant(branch): TOP} for branch in branches]
         elif all(is_boolean(b) or (isinstance(b, Unknown) and not b.quoted) for b in branches):
@@ -333,16 +316,15 @@ class Evaluator(Scope):
             raise ValueKindError("THEN and ELSE must both be formulas, or both be values.")
         return values.merged(
             (constant, formulas.and_(taken, when))
-            for taken, table in zip([test, formulas.not_(test)], tables, strict=True)
+            for taken, table in zip([test, negated(test)], tables, strict=True)
             for constant, when in table.items()
         )
 
-    def quantified(self, context: Context, quantifier: Token, *rest: Any) -> Walk[Value]:
-        instances = []
-        for inner in (yield from self.instances(context, quantifier, *rest)):
-            instances.append((yield self.truth(rest[-1], inner)))
+    def quantified(self, context: Context, quantifier: Token, *rest: Any) -> Walk[Formula]:
+        contexts = yield from self.instances(context, quantifier, *rest)
+        instances = yield from each(self.truth(rest[-1], inner) for inner in contexts)
         join = self.formulas.all_of if quantifier.type == "FORALL" else self.formulas.any_of
-        return self.values.boolean(join(instances))
+        return join(instances)
 
     def instances(self, context: Context, quantifier: Token, *rest: Any) -> Walk[Iterator[Context]]:
         """The context of a quantifier's body, for each choice of values."""
@@ -368,6 +350,9 @@ class Evaluator(Scope):
     def require_fresh(self, token: Token) -> None:
         if name_of(token) in self.names.declared:
             raise self.error(f"{token} is a variable already. Choose another name here.", token)
+
+    def _each(self, evaluate: Any, syntaxes: Iterable[Any], context: Context) -> Walk[list[Any]]:
+        return each(evaluate(syntax, context) for syntax in syntaxes)
 
     def _outside_action(self, context: Context, operator: Token) -> None:
         if context.in_action:

@@ -9,7 +9,13 @@ from typing import Any
 from lark import Token, Tree
 
 from rewardspec.languages.syntax.lexicons import LTL, PROPOSITIONAL
-from rewardspec.languages.syntax.parsing import is_rule, parse_tokens, refuse_ambiguous, span
+from rewardspec.languages.syntax.parsing import (
+    is_rule,
+    needs_brackets,
+    parse_tokens,
+    refuse_beside,
+    span,
+)
 from rewardspec.languages.syntax.scanner import Lexicon, scan, spellings
 from rewardspec.languages.syntax.source import PlacedError, Source
 
@@ -89,28 +95,9 @@ _REFUSALS = {
     "sets of values, and write an action as [][A]_v.",
 }
 _OPENS = {"OPEN", "OPEN_SQUARE", "OPEN_TUPLE", "OPEN_BRACE", "IF", "THEN"}
-_CLOSES = {
-    "CLOSE",
-    "CLOSE_SQUARE",
-    "CLOSE_SQUARE_SUB",
-    "CLOSE_TUPLE",
-    "CLOSE_TUPLE_SUB",
-    "CLOSE_BRACE",
-    "THEN",
-    "ELSE",
-}
-_ENDS_OPERAND = {
-    "ATOM",
-    "NUMBER",
-    "TRUE",
-    "FALSE",
-    "BOOLEAN",
-    "PRIME",
-    "CLOSE",
-    "CLOSE_SQUARE",
-    "CLOSE_TUPLE",
-    "CLOSE_BRACE",
-}
+_CLOSING = {"CLOSE", "CLOSE_SQUARE", "CLOSE_TUPLE", "CLOSE_BRACE"}
+_CLOSES = _CLOSING | {"CLOSE_SQUARE_SUB", "CLOSE_TUPLE_SUB", "THEN", "ELSE"}
+_ENDS_OPERAND = _CLOSING | {"ATOM", "NUMBER", "TRUE", "FALSE", "BOOLEAN", "PRIME"}
 _DECLARES = {"DEFINED", "VARIABLES", "CONSTANTS"}
 _STARTS_FORMULA = {"ATOM", "OPEN", "NOT", "ALWAYS", "EVENTUALLY", "FORALL", "EXISTS", "IF"}
 
@@ -322,22 +309,15 @@ def _refuse_conflicts(source: Source, module: Tree[Token]) -> None:
             _check_arithmetic(source, *parts)
         elif tree.data == "disjunction":
             for left, operator, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
-                if is_rule(left, "conjunction"):
-                    _refuse(source, *left.children[-3:], operator, right)
-                if is_rule(right, "conjunction"):
-                    _refuse(source, left, operator, *right.children[:3])
+                refuse_beside(source, "conjunction", left, operator, right)
 
 
 def _check_arithmetic(source: Source, left: Any, symbol: Token, right: Any) -> None:
     if is_rule(left, "arithmetic") and symbol not in _MAY_FOLLOW[left.children[1]]:
-        _refuse(source, *left.children, symbol, right)
+        raise needs_brackets(source, *left.children, symbol, right)
     if is_rule(right, "arithmetic") and right.children[1] == "%":
-        _refuse(source, left, symbol, *right.children)
+        raise needs_brackets(source, left, symbol, *right.children)
     if is_rule(left, "minus") and symbol == r"\div":
         a, b = (source.excerpt(*span(part)) for part in (left.children[1], right))
         problem = f"Write (-{a}) {symbol} {b} or -({a} {symbol} {b})."
         raise source.error(f"Tools disagree on how this groups. {problem}", *span(symbol))
-
-
-def _refuse(source: Source, *chain: Any) -> None:
-    refuse_ambiguous(source, chain, ["first", "second"], "")

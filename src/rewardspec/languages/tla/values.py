@@ -12,7 +12,7 @@ from typing import Any
 
 from rewardspec.atoms import Comparison, Constant
 from rewardspec.budget import check_limit
-from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, Formulas
+from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, Formulas, negated
 from rewardspec.languages.syntax.scanner import MIRRORED
 from rewardspec.languages.tla.names import Names, Place, Use
 
@@ -80,7 +80,7 @@ class Values:
         check_limit("max_length", self.length)
 
     def boolean(self, formula: Formula) -> Cases:
-        return {True: formula, False: self.formulas.not_(formula)}
+        return {True: formula, False: negated(formula)}
 
     def truth(self, value: Value, use: Use = Use.BOOLEAN) -> Formula:
         if isinstance(value, Unknown):
@@ -126,7 +126,7 @@ class Values:
         cases, none_later = {}, TOP
         for member, atom in zip(reversed(domain.members), reversed(atoms), strict=True):
             cases[member] = formulas.and_(atom, none_later)
-            none_later = formulas.and_(formulas.not_(atom), none_later)
+            none_later = formulas.and_(negated(atom), none_later)
         return cases
 
     def merged(self, cases: Iterable[tuple[Constant, Formula]]) -> Cases:
@@ -143,12 +143,12 @@ class Values:
                 raise ValueKindError("This number is too large. Keep values below 10^18.")
             return number
 
-        self.require_numbers(symbol, self.cases(left))
-        self.require_numbers(symbol, self.cases(right))
+        for operand in (left, right):
+            self.require_numbers(symbol, *self.cases(operand))
         return self.merged((result(a, b), both) for a, b, both in self.pairs(left, right))
 
-    def require_numbers(self, symbol: str, cases: Cases) -> None:
-        for constant in cases:
+    def require_numbers(self, symbol: str, *constants: Constant) -> None:
+        for constant in constants:
             if isinstance(constant, bool):
                 remedy = "If it is a variable, declare its domain."
                 raise ValueKindError(f"{symbol} takes numbers, not a formula. {remedy}")
@@ -175,7 +175,7 @@ def compare(values: Values, relation: str, left: Value, right: Value) -> Formula
         return _compare(values, relation, left, right)
     pairs = _aligned(values, left, right)
     equal = values.formulas.all_of(_compare(values, "=", a, b) for a, b in pairs)
-    return equal if relation == "=" else values.formulas.not_(equal)
+    return equal if relation == "=" else negated(equal)
 
 
 def is_member(values: Values, element: Value, finite: Finite) -> Formula:
@@ -240,7 +240,7 @@ def _compare(values: Values, relation: str, left: Value, right: Value) -> Formul
 
 def _is_text_on_the_left(values: Values, left: Unknown, right: Value) -> bool:
     if left.quoted:  # `"fuel left" = 3` names a variable
-        return not (isinstance(right, dict) and len(right) == 1 and not _has_text(right))
+        return not isinstance(right, dict) or len(right) != 1 or isinstance(next(iter(right)), str)
     if isinstance(right, Unknown):
         is_variable = not right.quoted and not values.is_bare(right)
         fellows = values.names.listed.get(left.name, ())
@@ -273,7 +273,8 @@ def _undefined(name: str) -> ValueKindError:
 
 
 def _compare_unknown(values: Values, left: Unknown, relation: str, right: Cases) -> Formula:
-    _require_numbers(values, relation, right)
+    if relation != "=":
+        values.require_numbers(relation, *right)
     formulas, ways = values.formulas, []
     for constant, when in right.items():
         values.names.compare(left.name, constant, left.place)
@@ -285,8 +286,7 @@ def _compare_unknown(values: Values, left: Unknown, relation: str, right: Cases)
 def _compare_cases(values: Values, relation: str, left: Cases, right: Cases) -> Formula:
     formulas = values.formulas
     if relation != "=":
-        _require_numbers(values, relation, left)
-        _require_numbers(values, relation, right)
+        values.require_numbers(relation, *left, *right)
         pairs = values.pairs(left, right)
         return formulas.any_of(
             both for a, b, both in pairs if Comparison("", relation, b).compare(a)
@@ -312,12 +312,3 @@ def _refuse_strangers(values: Values, smaller: Cases, larger: Cases) -> None:
         raise ValueKindError(
             f"{first!r} is none of the values that are possible ({shown}).{remedy}"
         )
-
-
-def _require_numbers(values: Values, relation: str, side: Cases) -> None:
-    if relation != "=":
-        values.require_numbers(relation, side)
-
-
-def _has_text(cases: dict[Constant, Formula]) -> bool:
-    return any(isinstance(constant, str) for constant in cases)

@@ -1,4 +1,4 @@
-"""A formula made of steps, as an automaton.
+"""A formula made of steps as an automaton, by progression on decision diagrams.
 
 A state is what the rest of the trace still owes: a Boolean diagram with a variable for each step.
 Reading a label puts in each variable's place its guard and what follows it.
@@ -7,11 +7,26 @@ Diagram levels are, from the top: the propositions; `goes_on`, whether a label i
 """
 
 from collections.abc import Collection
+from functools import partial
 
 from rewardspec.automata import FALSE, TRUE, Automaton, Diagrams, explore
-from rewardspec.languages.logic.formulas import TOP, Formula, Kind, is_negated, positive
-from rewardspec.languages.logic.guards import Guard
-from rewardspec.languages.paths.formulas import PathFormulas, Step
+from rewardspec.languages.logic.composition import compose
+from rewardspec.languages.logic.formulas import TOP, Formula, Kind, positive
+from rewardspec.languages.logic.progression import boolean_diagrams, connective, signed
+from rewardspec.languages.paths.formulas import Obligation, PathFormulas
+from rewardspec.languages.paths.reader import PathReader
+
+
+def composed(reader: PathReader) -> Automaton[bool]:
+    """The minimal automaton of the formula that is the reader's whole text."""
+    formulas, formula = reader.formulas, reader.read(reader.tree)
+
+    def split(part: Formula) -> tuple[Formula, ...]:
+        is_connective = formulas[part].kind is Kind.AND and part not in formulas.modalities
+        is_split = is_connective and not formulas.is_propositional(part)
+        return formulas[part].operands if is_split else ()
+
+    return compose(formulas, formula, split, partial(step_through, formulas), reader.describe)
 
 
 def step_through(
@@ -31,9 +46,10 @@ class _Stepping:
         self, formulas: PathFormulas, formula: Formula, diagrams: Diagrams, tests_look_back: bool
     ) -> None:
         self.formulas, self.diagrams = formulas, diagrams
-        self.level_of = {name: level for level, name in enumerate(formulas.atoms)}
-        self.goes_on = len(self.level_of)
-        self.steps: dict[int, Step] = {}  # by level
+        level_of = {name: level for level, name in enumerate(formulas.atoms)}
+        self.guard = boolean_diagrams(formulas, diagrams, lambda n: diagrams.variable(level_of[n]))
+        self.goes_on = len(level_of)
+        self.steps: dict[int, Obligation] = {}  # by level
         self.step_level: dict[Formula, int] = {}
         self._number_steps(formula, tests_look_back)
         self.if_going_on, self.if_ending = {formulas.more: TRUE}, {formulas.more: FALSE}
@@ -66,8 +82,7 @@ class _Stepping:
                 self._owed(step.then, self.if_going_on),
                 self._owed(step.then, self.if_ending),
             )
-            guard = Guard(self.formulas, step.guard).diagram(diagrams, self.level_of)
-            self.taken[level] = diagrams.and_(guard, then)
+            self.taken[level] = diagrams.and_(self.guard(step.guard), then)
         return self.taken[level]
 
     def _number_steps(self, formula: Formula, tests_look_back: bool) -> None:
@@ -89,7 +104,7 @@ class _Stepping:
         ranked = [(-part, part, formulas.steps[part]) for part in parts if part in formulas.steps]
         if not tests_look_back:
             atoms = (part for part in parts if formulas[part].kind is Kind.ATOM)
-            ranked += [(-last_user[atom], atom, Step(atom, TOP)) for atom in atoms]
+            ranked += [(-last_user[atom], atom, Obligation(atom, TOP)) for atom in atoms]
         for level, (_, part, step) in enumerate(sorted(ranked), self.goes_on + 1):
             self.step_level[part], self.steps[level] = level, step
 
@@ -102,11 +117,7 @@ class _Stepping:
 
     def _owed(self, formula: Formula, known: dict[Formula, int]) -> int:
         """A formula's diagram in one case: `known` is `if_going_on` or `if_ending`."""
-
-        def diagram_of(formula: Formula) -> int:
-            diagram = known[positive(formula)]
-            return self.diagrams.not_(diagram) if is_negated(formula) else diagram
-
+        diagram_of = partial(signed, self.diagrams, known)
         todo = [positive(formula)]
         while todo:
             part = todo.pop()
@@ -122,12 +133,8 @@ class _Stepping:
         return diagram_of(formula)
 
     def _join(self, part: Formula, needed: list[int]) -> int:
-        diagrams, (kind, _, name) = self.diagrams, self.formulas[part]
+        diagrams, kind = self.diagrams, self.formulas[part].kind
         if part in self.step_level:
             # Joined with the steps that it implies, it vanishes from an "or" with any of them.
             return diagrams.all_of([diagrams.variable(self.step_level[part]), *needed])
-        if kind is Kind.ATOM:
-            return diagrams.variable(self.level_of[name])
-        if kind is Kind.IFF:
-            return diagrams.ite(needed[0], needed[1], diagrams.not_(needed[1]))
-        return diagrams.all_of(needed)
+        return self.guard(part) if kind is Kind.ATOM else connective(diagrams, kind, needed)
