@@ -103,7 +103,7 @@ def test_function_values_see_the_experience():
         ({"exclusive": ["wood", "iron"]}, "list of groups"),
         ({"exclusive": [["wood", "irn"]]}, "Did you mean 'iron'"),
         ({"objects": {"room": "hall"}}, "list of names"),
-        ({"max_states": 0}, "positive whole number"),
+        ({"max_states": 0}, "whole number, at least 1"),
     ],
 )
 def test_bad_settings(settings, message):

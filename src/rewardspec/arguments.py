@@ -2,8 +2,9 @@
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral, Real
+from types import UnionType
 from typing import Any, TypeVar
 
 from rewardspec.errors import SpecError
@@ -63,6 +64,22 @@ def one_of(value: Value, name: str, choices: Sequence[Any]) -> Value:
         listed = f"{others[0]} or {last}" if len(others) == 1 else ", ".join([*others, last])
         raise SpecError(f"{name} is {'one of ' * (len(others) > 1)}{listed}; not {value!r}.")
     return value
+
+
+def instance_of(value: Value, kind: type | UnionType, expected: str) -> Value:
+    """A value of this type. `expected` says so in the user's words: "ends is true or false"."""
+    if not isinstance(value, kind):
+        raise SpecError(f"{expected}, not {value!r:.200}.")
+    return value
+
+
+def list_of(values: Any, kind: type | UnionType, expected: str) -> list[Any]:
+    """The items of any collection but a text, which is one value. `expected` is as above."""
+    is_collection = isinstance(values, Iterable) and not isinstance(values, str)
+    items = list(values) if is_collection else []
+    if not is_collection or not all(isinstance(item, kind) for item in items):
+        raise SpecError(f"{expected}, not {values!r:.200}.")
+    return items
 
 
 def function_of(function: Any, name: str, *arguments: str) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import count, filterfalse
 from typing import Any, NamedTuple
 
+from rewardspec.arguments import instance_of
 from rewardspec.atoms import possible_labels
 from rewardspec.automata import FALSE, TRUE, Diagrams, explore
 from rewardspec.budget import check_limit
@@ -124,8 +125,7 @@ class EdgeTable:
         return self._rewards.setdefault(reward.name, (reward, Fired([len(self._rewards)])))[1]
 
     def add(self, source: str, target: str, guard: str, fired: Fired) -> None:
-        if not isinstance(guard, str):
-            raise SpecError(f"A guard is text, such as 'key & !hole' or 'true', not {guard!r}.")
+        instance_of(guard, str, "A guard is text, such as 'key & !hole' or 'true'")
         rows = self.rows.setdefault(source, [])
         diagram = None if guard.strip().lower() == "else" else self._diagram(guard)
         if diagram is None and any(row.diagram is None for row in rows):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from rewardspec.arguments import list_of
 from rewardspec.atoms import canonical_name
 from rewardspec.errors import SpecError, did_you_mean
 
@@ -13,16 +14,10 @@ def exclusive_groups(
     if isinstance(exclusive, bool):
         exclusive = [propositions] if exclusive else []
     shape = "exclusive is true, or a list of groups such as [['wood', 'iron']]"
-    if isinstance(exclusive, str) or not isinstance(exclusive, Iterable):
-        raise SpecError(f"{shape}, not {exclusive!r}.")
     groups = set()
-    for group in exclusive:
-        if isinstance(group, str) or not isinstance(group, Iterable):
-            raise SpecError(f"{shape}, but one group is {group!r}.")
-        names = list(group)
-        if not all(isinstance(name, str) for name in names):
-            raise SpecError(f"{shape}, but one group is {names!r}.")
-        names = [name if name in propositions else canonical_name(name) for name in names]
+    for group in list_of(exclusive, object, shape):
+        given = list_of(group, str, f"{shape}; a group lists names")
+        names = [name if name in propositions else canonical_name(name) for name in given]
         groups.add(tuple(sorted(set(names))))
     return tuple(sorted(group for group in groups if len(group) > 1))
 

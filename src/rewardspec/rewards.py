@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
+from rewardspec.arguments import instance_of, list_of, one_of
 from rewardspec.errors import SpecError
 
 
@@ -49,10 +50,8 @@ class Reward:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise SpecError(f"A reward's name must be text, not {self.name!r}.")
-        if self.pay not in ("every", "once"):
-            raise SpecError(f"Reward {self.name!r}: pay is 'every' or 'once', not {self.pay!r}.")
-        if not isinstance(self.ends, bool):
-            raise SpecError(f"Reward {self.name!r}: ends is true or false, not {self.ends!r}.")
+        one_of(self.pay, f"Reward {self.name!r}: pay", ("every", "once"))
+        instance_of(self.ends, bool, f"Reward {self.name!r}: ends is true or false")
         if not callable(self.value):
             object.__setattr__(self, "value", self._finite(self.value))
         elif not self.function:
@@ -84,9 +83,5 @@ class Reward:
 
 def finding_codes(ignore: Iterable[str]) -> tuple[str, ...]:
     """The `ignore` setting as a tuple. One code may stand alone."""
-    codes = (ignore,) if isinstance(ignore, str) or not isinstance(ignore, Iterable) else (*ignore,)
-    if not all(isinstance(code, str) for code in codes):
-        raise SpecError(
-            f"ignore lists codes of findings, such as ['paid-forever'], not {ignore!r}."
-        )
-    return codes
+    codes = [ignore] if isinstance(ignore, str) else ignore
+    return tuple(list_of(codes, str, "ignore lists codes of findings, such as ['paid-forever']"))

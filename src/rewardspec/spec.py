@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
+from rewardspec.arguments import instance_of
 from rewardspec.automata import map_outputs, stop_after
 from rewardspec.budget import check_limit, limits, working_on
 from rewardspec.errors import SpecError
@@ -56,15 +57,8 @@ def compile(
         raise SpecError(f"A formula is text, not {type(text).__name__}. rs.load reads a file.")
     reader = front_end(language)
     source = Source(text, checked_objects({} if objects is None else objects))
-    reward = Reward(
-        "reward" if name is None else name,
-        value,
-        pay,
-        ends,
-        language,
-        text,
-        ignore=finding_codes(ignore),
-    )
+    called = "reward" if name is None else name
+    reward = Reward(called, value, pay, ends, language, text, ignore=finding_codes(ignore))
     with (
         limits(
             max_length=max_length, max_depth=max_depth, max_states=max_states, max_nodes=max_nodes
@@ -85,10 +79,8 @@ def compile(
 
 def checked_objects(objects: Mapping[str, Iterable[str | int]]) -> dict[str, list[str]]:
     shape = "objects gives each type a list of names, such as {'room': ['hall', 'kitchen']}"
-    if not isinstance(objects, Mapping):
-        raise SpecError(f"{shape}, not {objects!r}.")
     checked: dict[str, list[str]] = {}
-    for kind, members in objects.items():
+    for kind, members in instance_of(objects, Mapping, shape).items():
         if isinstance(members, str) or not isinstance(members, Iterable):
             raise SpecError(f"{shape}, but {kind!r} has {members!r}.")
         names = checked[kind] = []

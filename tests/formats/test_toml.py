@@ -114,7 +114,7 @@ def test_a_function_keeps_the_name_that_the_file_gave_it(load_text, saved):
         ("ignore = [\n  'a',\n  b,\n]", 3, "b", "straight quotes"),
         ('[[reward]]\ntext = "a"\nlanguage = "ctl"', 3, '"ctl"', "no language"),
         ('version = 2\n[[reward]]\nfuture = "a"', 1, "2", "Upgrade"),
-        ('max_states = 0\n[[reward]]\nltlf = "a"', 1, "0", "whole number"),
+        ('max_states = 0\n[[reward]]\nltlf = "a"', 1, "0", "at least 1"),
         ('exclusive = [["wod", "iron"]]\n[[reward]]\nltlf = "wood"', 1, "[", "'wood'"),
         ('[[reward]]\nltlf = "a"\n\n[[reward]]\nltlf = "a & ? b"', 5, "?", "not part"),
         ('[[reward]]\nltlf = "\\"a\\" \\u0026 ? b"', 2, "?", "not part"),

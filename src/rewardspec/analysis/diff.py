@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from functools import partial
 
-from rewardspec.analysis.traces import as_labels, require_machine, total
+from rewardspec.analysis.traces import as_labels, check_arguments, total
 from rewardspec.atoms import possible_labels
 from rewardspec.automata import Diagrams, map_outputs, restrict
 from rewardspec.automata.align import merged_order, with_order
@@ -28,7 +28,7 @@ def diff(
             machines' own groups are not assumed, since they do not change what is paid.
     """
     for machine in (a, b):
-        require_machine(machine, "rs.diff")
+        check_arguments("rs.diff", machine)
     # The larger one keeps its order of variables, which is costly to change.
     machines = sorted((a, b), key=lambda machine: -machine.automaton.num_nodes)
     variables = merged_order(*(machine.automaton.variables for machine in machines))

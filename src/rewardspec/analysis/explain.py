@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from rewardspec.analysis.traces import (
     amounts,
+    check_arguments,
     prizes,
     read_trace,
-    require_machine,
-    require_shaping,
     spell_label,
     spell_payments,
 )
@@ -86,8 +85,7 @@ def explain(
         trace: Labels as for `machine.run`, or text such as `"{key}{}{door, x=0.5}"`.
         shaping: Adds the shaping term. Its `extra` needs observations, and is left out.
     """
-    require_machine(machine, "rs.explain")
-    require_shaping(shaping)
+    check_arguments("rs.explain", machine, shaping)
     if isinstance(trace, Mapping) or not isinstance(trace, Iterable):
         raise SpecError(f"A trace is a list of labels, such as [{{'key'}}, set()]; not {trace!r}.")
     labels = read_trace(trace) if isinstance(trace, str) else list(trace)

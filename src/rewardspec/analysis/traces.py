@@ -11,6 +11,7 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
+from rewardspec.arguments import instance_of
 from rewardspec.atoms import Comparison, Constant, as_comparison
 from rewardspec.automata.graph import Truths
 from rewardspec.budget import check_limit
@@ -27,16 +28,9 @@ _JSON = re.compile(r'\s*(\[|\{\s*"[^"]*"\s*:)')
 _EXAMPLE = "{key}{}{door, x=0.5}"
 
 
-def require_machine(machine: object, caller: str) -> None:
-    if not isinstance(machine, RewardMachine):
-        raise SpecError(
-            f"{caller} takes a machine, not {machine!r:.80}. Make one with rs.compile or rs.load."
-        )
-
-
-def require_shaping(shaping: object) -> None:
-    if not isinstance(shaping, Shaping | None):
-        raise SpecError(f"shaping is rs.Shaping(gamma), or None; not {shaping!r}.")
+def check_arguments(caller: str, machine: object, shaping: object = None) -> None:
+    instance_of(machine, RewardMachine, f"{caller} takes a machine from rs.compile or rs.load")
+    instance_of(shaping, Shaping | None, "shaping is rs.Shaping(gamma) or None")
 
 
 def amounts(paid: Iterable[Reward]) -> dict[str, float | str]:

@@ -1,4 +1,4 @@
-"""What the commands share: writing to the terminal."""
+"""What the commands share: writing to the terminal, and running experiments."""
 
 import json
 import re
@@ -7,14 +7,30 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rewardspec.budget import reporting_to
-from rewardspec.errors import Error, printable
+from rewardspec.errors import Error, how_to_install, printable
+
+if TYPE_CHECKING:
+    from rewardspec.experiments.experiment import Experiment
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Methods = Annotated[
+    list[str] | None,
+    typer.Option("--methods", help="The methods to compare, such as ql,qrm,qrm-rs,rmax."),
+]
+Seed = Annotated[int, typer.Option(help="The seed of the first run; the others count on from it.")]
+Out = Annotated[
+    Path | None, typer.Option(help="The folder for the results (default: one under results/).")
+]
+Workers = Annotated[int | None, typer.Option(help="Local processes (default: one for each core).")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
+]
 
 _GYMNASIUM_DRESSING = re.compile(r"\x1b\[\d+m(WARN: )?")
 
@@ -81,3 +97,31 @@ def showing_compilation() -> Iterator[None]:
 
         with reporting_to(show):
             yield
+
+
+def run_and_show(
+    experiment: "Experiment", out: Path | None, workers: int | None, cluster: str | None, json: bool
+) -> None:
+    from rewardspec.experiments.runner import run_experiment
+
+    if experiment.description:
+        say(f"{experiment.description}\n", error=json)
+    try:
+        with progress_bar("Runs") as progress:
+            results = run_experiment(
+                experiment, out, workers=workers, cluster=cluster, progress=progress
+            )
+    except KeyboardInterrupt:
+        say("Interrupted. The finished runs are kept: the same command resumes.", error=True)
+        raise typer.Exit(130) from None
+    if json:
+        say_json(results.summary())
+    else:
+        say(f"\n{results}\n")
+    say(f"The plot is {results.folder / 'figure.png'}; its data are in curves.csv.", error=json)
+    drawings = results.folder / "machines"
+    if any(drawings.glob("*.png")):
+        say(f"The tasks' machines are drawn in {drawings}.", error=json)
+    elif experiment.machines:
+        say(f"The tasks' machines are in {drawings}, as Graphviz DOT files.", error=json)
+        say(f"Pictures need the 'draw' extra. {how_to_install('draw')}", error=json)

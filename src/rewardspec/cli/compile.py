@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from rewardspec.cli.common import Json, say, say_json
-from rewardspec.cli.limit_flags import with_limit_flags
-from rewardspec.cli.specs import Language, Pay, Spec, read_spec
+from rewardspec.cli.specs import Language, Pay, Spec, read_spec, with_limit_flags
 from rewardspec.errors import SpecError, printable
 from rewardspec.formats import is_drawing, save
 from rewardspec.formats.machine_json import rewards_to_json

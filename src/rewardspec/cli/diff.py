@@ -7,8 +7,7 @@ import typer
 from rewardspec.analysis.diff import diff
 from rewardspec.analysis.traces import amounts, spell_payments, spell_trace, trace_to_json
 from rewardspec.cli.common import Json, say, say_json
-from rewardspec.cli.limit_flags import with_limit_flags
-from rewardspec.cli.specs import Language, Pay, Spec, read_specs
+from rewardspec.cli.specs import Language, Pay, Spec, read_specs, with_limit_flags
 from rewardspec.machine import Label, RewardMachine
 from rewardspec.rewards import Reward
 

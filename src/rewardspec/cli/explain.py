@@ -7,8 +7,7 @@ import typer
 from rewardspec.analysis.explain import ExplainedStep, explain
 from rewardspec.analysis.traces import load_trace, trace_to_json
 from rewardspec.cli.common import Json, say, say_json
-from rewardspec.cli.limit_flags import with_limit_flags
-from rewardspec.cli.specs import Language, Pay, Spec, read_spec
+from rewardspec.cli.specs import Language, Pay, Spec, read_spec, with_limit_flags
 from rewardspec.shaping import Shaping
 
 Trace = Annotated[

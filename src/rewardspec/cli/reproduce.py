@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rewardspec.cli.common import Json
-from rewardspec.cli.running import Cluster, Methods, Out, Seed, Workers, run_and_show
+from rewardspec.cli.common import Cluster, Json, Methods, Out, Seed, Workers, run_and_show
 
 
 def command(

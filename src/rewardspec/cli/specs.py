@@ -1,9 +1,11 @@
-"""From a command's arguments, which are formulas or files, to machines."""
+"""From a command's arguments, which are formulas or files and limits, to machines."""
 
+import inspect
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Annotated, Any
 
 import typer
@@ -32,6 +34,13 @@ Pay = Annotated[str | None, typer.Option(help="When a formula pays: every (the d
 
 # A mistyped path such as `brigde.tml` is also a valid atom, and must not compile as one.
 _LOOKS_LIKE_A_PATH = re.compile(r"[\w./\\:~-]*[./][\w-]+|.*\.(toml|json|txt|hoa)", re.IGNORECASE)
+
+_LIMITS = {
+    "max_length": "Characters read.",
+    "max_depth": "Levels of nesting.",
+    "max_states": "Machine states.",
+    "max_nodes": "Diagram nodes.",
+}
 
 
 def read_spec(spec: str, language: str | None, pay: str | None) -> RewardMachine:
@@ -95,3 +104,26 @@ def _reads(language: str, text: str) -> bool:
     except LimitError:
         pass
     return True
+
+
+def with_limit_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each keyword of `rs.limits`, and run it within those limits."""
+
+    @wraps(command)
+    def limited(**arguments: Any) -> None:
+        with limits(**{name: arguments.pop(name) for name in _LIMITS}):
+            command(**arguments)
+
+    flags = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[int | None, typer.Option(help=text, rich_help_panel="Limits")],
+        )
+        for name, text in _LIMITS.items()
+    ]
+    # Typer finds a command's options in its signature.
+    own = inspect.signature(command).parameters.values()
+    limited.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    return limited

@@ -4,10 +4,8 @@ from typing import Annotated
 
 import typer
 
-from rewardspec.cli.common import Json
-from rewardspec.cli.limit_flags import with_limit_flags
-from rewardspec.cli.running import Cluster, Methods, Out, Seed, Workers, run_and_show
-from rewardspec.cli.specs import Language, Pay
+from rewardspec.cli.common import Cluster, Json, Methods, Out, Seed, Workers, run_and_show
+from rewardspec.cli.specs import Language, Pay, with_limit_flags
 from rewardspec.cli.user_code import (
     EnvArgs,
     Functions,

@@ -7,8 +7,7 @@ import typer
 
 import rewardspec as rs
 from rewardspec.cli.common import Json, progress_bar, say, say_json
-from rewardspec.cli.limit_flags import with_limit_flags
-from rewardspec.cli.specs import Language, Pay
+from rewardspec.cli.specs import Language, Pay, with_limit_flags
 from rewardspec.cli.user_code import (
     Env,
     EnvArgs,

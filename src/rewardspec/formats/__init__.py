@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from rewardspec import spec
+from rewardspec.arguments import instance_of
 from rewardspec.budget import working_on
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.files import StrPath, read_text, replacing
@@ -71,8 +72,7 @@ def save(
         around: For a drawing, show only the neighbourhood of this state.
         dialect: For `.txt`, the year of the authors' code that will read it. The default is 2022.
     """
-    if not isinstance(machine, RewardMachine):
-        raise SpecError(f"rs.save takes a machine and then a path, but it got {machine!r} first.")
+    instance_of(machine, RewardMachine, "rs.save takes a machine before the path")
     extension = _extension(path, "write", [*_WRITERS, *_DRAWINGS])
     if around is not None and extension not in _DRAWINGS:
         raise SpecError(f"around applies to drawings. {path} would hold the whole machine.")

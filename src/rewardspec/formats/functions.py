@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from rewardspec.arguments import instance_of
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.rewards import Experience, RewardFunction
 
@@ -30,8 +31,7 @@ class MissingFunctionError(SpecError):
 def bind(name: str, functions: Functions | None) -> RewardFunction:
     """The function that a file calls `name`."""
     functions = {} if functions is None else functions
-    if not isinstance(functions, Mapping):
-        raise SpecError(f"functions is a mapping from name to function, not {functions!r}.")
+    instance_of(functions, Mapping, "functions is a mapping from name to function")
     if name not in functions:
         raise MissingFunctionError(name, did_you_mean(name, map(str, functions)))
     if not callable(functions[name]):

@@ -14,7 +14,7 @@ from rewardspec.languages.syntax.parsing import Walk, run
 from rewardspec.languages.syntax.scanner import spell_atom
 from rewardspec.machine import Fired, RewardMachine, feasible
 
-MAX_LITERALS = 5_000
+_MAX_LITERALS = 5_000
 
 Literal = tuple[int, bool]
 """A variable's level, and the value that it must have."""
@@ -55,25 +55,25 @@ class _TooLongError(Exception):
 def shortest(diagrams: Diagrams, must: int, never: int, notation: Notation) -> str | None:
     """A factored expression that is true on `must` and false on `never`; `None` if too long."""
     candidates = []
-    direct = cover(diagrams, must, never)
+    direct = _cover(diagrams, must, never)
     if direct is not None:
         candidates.append(_factored(direct, notation))
     # By De Morgan's laws, a cover of the complement is a product of sums, which may be shorter.
-    if (direct is None or len(direct) > 1) and (complement := cover(diagrams, never, must)):
+    if (direct is None or len(direct) > 1) and (complement := _cover(diagrams, never, must)):
         candidates.append(_factored(complement, notation, dual=True))
     return min(candidates, key=lambda text: (_operators(text, notation), len(text)), default=None)
 
 
 def sum_of_products(diagrams: Diagrams, must: int, never: int, notation: Notation) -> str | None:
     """As `shortest`, without brackets."""
-    cubes = cover(diagrams, must, never)
+    cubes = _cover(diagrams, must, never)
     if cubes is None:
         return None
     return notation.disjunction.join(_product(cube, notation) for cube in cubes)
 
 
-def cover(diagrams: Diagrams, must: int, never: int) -> list[Cube] | None:
-    """An irredundant sum of prime cubes (Minato and Morreale); `None` past `MAX_LITERALS`."""
+def _cover(diagrams: Diagrams, must: int, never: int) -> list[Cube] | None:
+    """An irredundant sum of prime cubes (Minato and Morreale); `None` past `_MAX_LITERALS`."""
     both, either, negate = diagrams.and_, diagrams.or_, diagrams.not_
     known: dict[tuple[int, int], _Cover] = {}
 
@@ -94,7 +94,7 @@ def cover(diagrams: Diagrams, must: int, never: int) -> list[Cube] | None:
         cubes = [((level, True), *cube) for cube in on.cubes]
         cubes += [((level, False), *cube) for cube in off.cubes]
         literals = len(cubes) + on.literals + off.literals + free.literals
-        if literals > MAX_LITERALS:
+        if literals > _MAX_LITERALS:
             raise _TooLongError
         diagram = either(diagrams.node(level, off.diagram, on.diagram), free.diagram)
         known[lower, upper] = _Cover(cubes + free.cubes, diagram, literals)
@@ -244,7 +244,7 @@ def exact_edges(
             text = guards.text(state, [move], notation, simplify)
             if text is None:
                 raise LimitError(
-                    f"A guard of state {state} needs more than {MAX_LITERALS:,} literals in this "
+                    f"A guard of state {state} needs more than {_MAX_LITERALS:,} literals in this "
                     f"format. {_USE_JSON}"
                 )
             length += len(text) + _LINE

@@ -13,7 +13,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from rewardspec.arguments import discount_factor
+from rewardspec.arguments import discount_factor, instance_of
 from rewardspec.arrays import Floats
 from rewardspec.automata import Automaton, Ints
 from rewardspec.automata.graph import NOWHERE, arrivals_of, moves_of
@@ -45,8 +45,7 @@ def potentials(machine: RewardMachine, gamma: float, *, kind: Kind = "-value") -
         kind: `"-value"` is −v* (Algorithm 1) and `"+value"` is v*. `"distance"` is minus the
             fewest steps to the next positive payment, or 0 where none is left.
     """
-    if not isinstance(machine, RewardMachine):
-        raise SpecError(f"Potentials need a machine, such as rs.compile('F a'); not {machine!r}.")
+    instance_of(machine, RewardMachine, "Potentials need a machine, such as rs.compile('F a')")
     gamma, kind = discount_factor(gamma), known_kind(kind)
     if functions := [reward.name for reward in machine.rewards if callable(reward.value)]:
         warnings.warn(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardspec.arguments import discount_factor, finite, function_of
+from rewardspec.arguments import discount_factor, finite, function_of, instance_of
 from rewardspec.arrays import Floats
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.kernels import kernel
@@ -51,8 +51,7 @@ class Shaping:
             known_kind(self.kind)
         if self.extra is not None:
             function_of(self.extra, "extra", "obs", "q")
-        if not isinstance(self.undiscounted, bool):
-            raise SpecError(f"undiscounted is True or False, not {self.undiscounted!r}.")
+        instance_of(self.undiscounted, bool, "undiscounted is True or False")
         if self.discount != self.gamma:
             warnings.warn(
                 f"undiscounted=True pays Φ(next) − Φ(current) to a learner that discounts by "

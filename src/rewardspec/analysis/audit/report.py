@@ -18,7 +18,6 @@ from rewardspec.errors import printable
 NamedTable = dict[Any, dict[Any, list[tuple[float, Any, float, bool]]]]
 
 _ATTEMPTS = 20
-
 _MOST_LINES = 12
 
 

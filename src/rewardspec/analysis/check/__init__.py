@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Hashable, Iterable
 
 from rewardspec.analysis.check.findings import CODES, Checks, Finding
-from rewardspec.analysis.traces import require_machine, require_shaping
+from rewardspec.analysis.traces import check_arguments
 from rewardspec.budget import working_on
 from rewardspec.errors import LimitError, RewardWarning, SpecError, did_you_mean
 from rewardspec.machine import Fired, RewardMachine
@@ -30,8 +30,7 @@ def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Findin
     Raises:
         SpecError: An `ignore` lists a code that does not exist.
     """
-    require_machine(machine, "rs.check")
-    require_shaping(shaping)
+    check_arguments("rs.check", machine, shaping)
     ignoring = _ignoring(machine)
     index_of = {reward.name: index for index, reward in enumerate(machine.rewards)}
 

@@ -9,13 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rewardspec.analysis.check.gains import (
-    UNREACHED,
-    Gains,
-    best_walks,
-    shortest_walk,
-    whole_gains,
-)
+from rewardspec.analysis.check.gains import UNREACHED, Gains, best_walks, shortest_walk, whole_gains
 from rewardspec.analysis.traces import as_labels, prizes, spell_trace, total
 from rewardspec.arrays import Mask
 from rewardspec.atoms import as_comparison
@@ -37,7 +31,6 @@ CODES = (
 )
 
 _MOST_STEPS_SHOWN = 30
-
 _MOST_LOOPS = 10
 
 

@@ -14,7 +14,6 @@ _TOKEN = re.compile(
     r"|(?P<comment>/\*)|(?P<symbol>[][{}()!&|])|(?P<other>.)|(?P<end>))",
     re.DOTALL,
 )
-_COMMENT_MARK = re.compile(r"/\*|\*/")
 _BINDING = {"(": 0, "|": 1, "&": 2, "!": 3}
 
 
@@ -162,7 +161,7 @@ class HoaFile:
         while (match := _TOKEN.match(self.text, at)) and (kind := match.lastgroup) != "end":
             token, at = Token(str(kind), match[str(kind)], match.start(str(kind))), match.end()
             if kind == "comment":
-                at = self._end_of_comment(token)
+                at = self.source.end_of_comment(token.start, "/*", "*/", "Add */.")
             elif kind == "other":
                 problem = "This quote is never closed." if token.text == '"' else "This is not HOA."
                 raise self.error(f"{problem} Write the file again with its tool.", token)
@@ -173,11 +172,3 @@ class HoaFile:
             else:
                 yield token
         yield Token("end", "", len(self.text.rstrip()))
-
-    def _end_of_comment(self, opening: Token) -> int:
-        depth = 0
-        for mark in _COMMENT_MARK.finditer(self.text, opening.start):
-            depth += 1 if mark[0] == "/*" else -1
-            if depth == 0:
-                return mark.end()
-        raise self.error("This comment is never closed. Add */.", opening)

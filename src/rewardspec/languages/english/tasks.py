@@ -130,18 +130,17 @@ def _invariants(words: Words) -> list[str]:
                 f"reach (goal and not {place})": "for the step of the goal",
             }
             raise words.ambiguous("This 'without' has two readings.", readings, at)
-        return [f"!{place}" for place in avoided(words)]
-    words.accept("while|whilst")
-    words.accept("always")
-    if words.accept(*v.AVOIDING):
-        accept_verb(words, v.REACHING)
-        return [f"!{place}" for place in avoided(words)]
-    if words.accept(*v.STAYING):
-        return listed(words).items
-    if words.accept("not|never") and accept_verb(words, v.REACHING):
-        return [f"!{place}" for place in avoided(words)]
-    words.at = first
-    return []
+    else:
+        words.accept("while|whilst")
+        words.accept("always")
+        if words.accept(*v.AVOIDING):
+            accept_verb(words, v.REACHING)
+        elif words.accept(*v.STAYING):
+            return listed(words).items
+        elif not (words.accept("not|never") and accept_verb(words, v.REACHING)):
+            words.at = first
+            return []
+    return [f"!{place}" for place in avoided(words)]
 
 
 def _accept_then(words: Words, task: Task) -> bool:

@@ -1,5 +1,6 @@
 """The text of a formula or a file, and errors that point into it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 
@@ -28,6 +29,15 @@ class Source:
         """An error about `text[start:end]`. The message says what is wrong, then what to do."""
         end = start + 1 if end is None else end
         return PlacedError(message, self.text, start, end, self.name, names_language)
+
+    def end_of_comment(self, start: int, opening: str, closing: str, remedy: str) -> int:
+        """Where the comment that opens at `start` ends, in a language whose comments nest."""
+        marks, depth = re.compile(f"{re.escape(opening)}|{re.escape(closing)}"), 0
+        for mark in marks.finditer(self.text, start):
+            depth += 1 if mark[0] == opening else -1
+            if not depth:
+                return mark.end()
+        raise self.error(f"This comment is never closed. {remedy}", start, start + len(opening))
 
     def excerpt(self, start: int, end: int) -> str:
         """A stretch of the text on one short line."""

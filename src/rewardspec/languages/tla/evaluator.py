@@ -15,12 +15,12 @@ from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import Walk, each, is_rule, refuse_chain, span
 from rewardspec.languages.syntax.scanner import Atom, as_constant
 from rewardspec.languages.syntax.source import Source
-from rewardspec.languages.tla.names import Use
 from rewardspec.languages.tla.syntax import RELATIONS, is_quoted, name_of
 from rewardspec.languages.tla.values import (
     Finite,
     Function,
     Unknown,
+    Use,
     Value,
     ValueKindError,
     Values,
@@ -143,7 +143,7 @@ class Evaluator:
         return whole.entries[index]
 
     def _objects(self, arguments: Iterable[Any], context: Context) -> Walk[list[Any]]:
-        objects = yield from self._each(self.value, arguments, replace(context, in_set=True))
+        objects = yield from self._values(replace(context, in_set=True), *arguments)
         return [self.values.constant(value, Use.OBJECT) for value in objects]
 
     def _variable(self, name: str, syntax: Any, primed: bool, *, compound: bool) -> Value:
@@ -192,13 +192,11 @@ class Evaluator:
         return (yield self.value(inner, context))  # type: ignore[no-any-return]
 
     def sequence(self, context: Context, *bracketed: Any) -> Walk[Value]:
-        entries = yield from self._each(self.value, bracketed[1::2], context)
+        entries = yield from self._values(context, *bracketed[1::2])
         return Function(dict(enumerate(entries, 1)))
 
     def enumeration(self, context: Context, *bracketed: Any) -> Walk[Finite]:
-        members = yield from self._each(
-            self.value, bracketed[1:-1:2], replace(context, in_set=True)
-        )
+        members = yield from self._values(replace(context, in_set=True), *bracketed[1:-1:2])
         constants = tuple(map(self.values.constant, members))
         if len({isinstance(constant, bool) for constant in constants}) > 1:
             raise ValueKindError(
@@ -207,9 +205,7 @@ class Evaluator:
         return Finite(constants)
 
     def interval(self, context: Context, first: Any, dots: Token, last: Any) -> Walk[Value]:
-        low, high = map(
-            self.values.constant, (yield from self._each(self.value, [first, last], context))
-        )
+        low, high = map(self.values.constant, (yield from self._values(context, first, last)))
         if type(low) is not int or type(high) is not int:
             raise ValueKindError(
                 "The ends of an interval are whole numbers. Define each, as in N == 5."
@@ -235,20 +231,18 @@ class Evaluator:
         return self.values.calculate("-", {0: TOP}, (yield self.value(operand, context)))
 
     def arithmetic(self, context: Context, left: Any, symbol: Token, right: Any) -> Walk[Value]:
-        return self.values.calculate(
-            symbol, *(yield from self._each(self.value, [left, right], context))
-        )
+        return self.values.calculate(symbol, *(yield from self._values(context, left, right)))
 
     def comparison(self, context: Context, left: Any, symbol: Token, right: Any) -> Walk[Formula]:
         if is_quoted(left) and is_quoted(right):
             raise ValueKindError("Both sides are text. Write a variable's name without quotes.")
-        sides = yield from self._each(self.value, [left, right], context)
+        sides = yield from self._values(context, left, right)
         return compare(self.values, RELATIONS[symbol], *sides)
 
     def membership(self, context: Context, element: Any, symbol: Token, of: Any) -> Walk[Formula]:
         elements = [(yield self.value(element, context))]
         if is_rule(of, "functions"):
-            indices, finite = yield from self._each(self.finite, of.children[1::2], context)
+            indices, finite = yield from each(self.finite(s, context) for s in of.children[1::2])
             (whole,) = elements
             if not isinstance(whole, Function) or whole.entries.keys() != set(indices.members):
                 raise ValueKindError("A set of functions only declares: put this in TypeOK.")
@@ -263,15 +257,15 @@ class Evaluator:
         return negated((yield self.truth(operand, context)))
 
     def conjunction(self, context: Context, *chain: Any) -> Walk[Formula]:
-        return self.formulas.all_of((yield from self._each(self.truth, chain[::2], context)))
+        return self.formulas.all_of((yield from self._truths(context, chain)))
 
     def disjunction(self, context: Context, *chain: Any) -> Walk[Formula]:
-        return self.formulas.any_of((yield from self._each(self.truth, chain[::2], context)))
+        return self.formulas.any_of((yield from self._truths(context, chain)))
 
     def arrows(self, context: Context, *chain: Any) -> Walk[Formula]:
         formulas = self.formulas
         refuse_chain(self.source, chain, [token.type for token in chain[1::2]], "IMPLIES")
-        *premises, conclusion = yield from self._each(self.truth, chain[::2], context)
+        *premises, conclusion = yield from self._truths(context, chain)
         if chain[1].type == "IFF":
             return formulas.iff(premises[0], conclusion)
         if chain[1].type == "IMPLIES":
@@ -306,7 +300,7 @@ class Evaluator:
     def conditional(self, context: Context, *chain: Any) -> Walk[Value]:
         values, formulas = self.values, self.formulas
         test = yield self.truth(chain[1], context)
-        branches = yield from self._each(self.value, chain[3::2], context)
+        branches = yield from self._values(context, *chain[3::2])
         if all(isinstance(b, Unknown) and b.name in self.names.listed for b in branches):
             branches = [{values.constant(branch): TOP} for branch in branches]
         elif all(is_boolean(b) or (isinstance(b, Unknown) and not b.quoted) for b in branches):
@@ -351,8 +345,11 @@ class Evaluator:
         if name_of(token) in self.names.declared:
             raise self.error(f"{token} is a variable already. Choose another name here.", token)
 
-    def _each(self, evaluate: Any, syntaxes: Iterable[Any], context: Context) -> Walk[list[Any]]:
-        return each(evaluate(syntax, context) for syntax in syntaxes)
+    def _values(self, context: Context, *syntaxes: Any) -> Walk[list[Any]]:
+        return each(self.value(syntax, context) for syntax in syntaxes)
+
+    def _truths(self, context: Context, chain: tuple[Any, ...]) -> Walk[list[Formula]]:
+        return each(self.truth(syntax, context) for syntax in chain[::2])
 
     def _outside_action(self, context: Context, operator: Token) -> None:
         if context.in_action:

@@ -103,7 +103,6 @@ _STARTS_FORMULA = {"ATOM", "OPEN", "NOT", "ALWAYS", "EVENTUALLY", "FORALL", "EXI
 
 _HEADER = re.compile(r"^[ \t\ufeff]*-{4,}[ \t]*MODULE\s+\w+", re.MULTILINE)
 _MARK = re.compile(r'["“][^"”\n\r]*["”]|(?P<line>\\\*[^\n\r]*)|(?P<block>\(\*)|(?P<footer>={4})')
-_BRACKET = re.compile(r"\(\*|\*\)")
 _CLAIMS = "THEOREM|LEMMA|COROLLARY|PROPOSITION"
 _THEOREM = re.compile(rf"(?:{_CLAIMS})\b")
 _PROOF = re.compile(r"<(?:[0-9]+|[*+])>|(?:PROOF|BY|OBVIOUS|OMITTED|QED|ASSUME|PROVE)\b")
@@ -257,19 +256,10 @@ def _comments(source: Source) -> Iterator[tuple[int, int]]:
         if mark["footer"]:
             at = len(text)
         elif mark["block"]:
-            at = _end_of_block(source, mark.start())
+            remedy = "Comments nest: add one *) for each (*."
+            at = source.end_of_comment(mark.start(), "(*", "*)", remedy)
         if mark.lastgroup:
             yield mark.start(), at
-
-
-def _end_of_block(source: Source, start: int) -> int:
-    depth = 0
-    for bracket in _BRACKET.finditer(source.text, start):
-        depth += 1 if bracket[0] == "(*" else -1
-        if not depth:
-            return bracket.end()
-    problem = "This comment is never closed. Comments nest: add one *) for each (*."
-    raise source.error(problem, start, start + 2)
 
 
 def _theorems(text: str) -> Iterator[tuple[int, int]]:
