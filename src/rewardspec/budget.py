@@ -49,6 +49,13 @@ def limits(
         max_depth: Levels of nesting in a formula.
         max_states: States of any automaton on the way to the machine.
         max_nodes: Decision-diagram nodes of any automaton on the way to the machine.
+
+    Returns:
+        A context manager. Past a limit, the work inside it raises a `LimitError`.
+
+    Example:
+        >>> with rs.limits(max_states=5_000_000):
+        ...     machine = rs.compile("F[<=100] goal")
     """
     given = zip(_UNITS, (max_length, max_depth, max_states, max_nodes), strict=True)
     changes = {name: whole_number(value, name) for name, value in given if value is not None}

@@ -26,7 +26,7 @@ Blame = Callable[..., AbstractContextManager[None]]
 
 
 class Edge(NamedTuple):
-    """One transition of a machine.
+    """One transition of a reward machine, for `rs.from_edges`.
 
     Attributes:
         source: The state that it leaves: a name or a number.
@@ -35,6 +35,10 @@ class Edge(NamedTuple):
         value: What it pays: a finite number, or a function of an `Experience`.
         name: The name of that reward. Edges with one name, or none and one value, share a reward.
         ends: Whether the whole machine stops after it, with any rewards that are added to it.
+
+    Example:
+        >>> rs.Edge("has key", "done", "door & !lava", value=1.0).guard
+        'door & !lava'
     """
 
     source: Hashable
@@ -53,7 +57,7 @@ def from_edges(
     exclusive: bool | Iterable[Iterable[str]] = (),
     ignore: Iterable[str] = (),
 ) -> RewardMachine:
-    """The minimal machine that behaves as the edges say. Its states are numbered afresh.
+    """Build a reward machine by hand, from a list of its transitions.
 
     Every possible label must take exactly one edge out of each state that is not terminal.
 
@@ -65,8 +69,16 @@ def from_edges(
             out: there the first matching edge wins, and with none the machine stays, unpaid.
         ignore: As in `rs.compile`.
 
+    Returns:
+        The minimal `RewardMachine` that pays as the edges say. Its states are numbered afresh.
+
     Raises:
         SpecError: Edges overlap or leave a gap, with an example label; or one of them is wrong.
+
+    Example:
+        >>> edges = [rs.Edge("search", "done", "goal", 1.0), rs.Edge("search", "search", "else")]
+        >>> rs.from_edges(edges, terminal=["done"]).run([set(), {"goal"}])
+        [0.0, 1.0]
     """
     if isinstance(edges, str | Edge) or not isinstance(edges, Iterable):
         raise SpecError(f"from_edges takes a list of rs.Edge, not {edges!r}.")

@@ -8,15 +8,32 @@ from types import ModuleType
 
 
 class Error(Exception):
-    """The base of every error that rewardspec raises on purpose."""
+    """The base of every error that rewardspec raises on purpose.
+
+    Example:
+        >>> issubclass(rs.SpecError, rs.Error) and issubclass(rs.LimitError, rs.Error)
+        True
+    """
 
 
 class SpecError(Error, ValueError):
-    """A specification, file, label or setting is wrong. The message says where, and what to do."""
+    """A specification, file, label or setting is wrong. The message says where, and what to do.
+
+    Example:
+        >>> rs.compile("F goal", pay="twice")
+        Traceback (most recent call last):
+        rewardspec.errors.SpecError: Reward 'reward': pay is 'every' or 'once'; not 'twice'.
+    """
 
 
 class LimitError(Error):
-    """Input is past a stated limit. The message names the limit and how to raise it."""
+    """Input is past a stated limit. The message names the limit and how to raise it.
+
+    Example:
+        >>> rs.compile("F[<=500] goal", max_states=100)  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        rewardspec.errors.LimitError: Past the limit max_states = 100 states, ...
+    """
 
 
 class MissingExtraError(Error, ImportError):
@@ -24,7 +41,13 @@ class MissingExtraError(Error, ImportError):
 
 
 class RewardWarning(UserWarning):
-    """Something about a reward is legal, but probably not what its author meant."""
+    """Something about a reward is legal, but probably not what its author meant.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=rs.RewardWarning):
+        ...     env = rs.wrap(gym.make("rewardspec/Office-v0"), rs.compile("F coffee"))
+    """
 
 
 def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:

@@ -10,7 +10,13 @@ from rewardspec.errors import SpecError
 
 
 class Experience(NamedTuple):
-    """One step of an environment, as label functions and reward functions see it."""
+    """One transition of an environment, as label functions and reward functions receive it.
+
+    Example:
+        >>> speed = rs.compile("true", value=lambda e: e.next_obs - e.obs)
+        >>> speed.step(0, set(), rs.Experience(obs=1.0, action=0, next_obs=3.0, info={}))
+        (0, 2.0)
+    """
 
     obs: Any
     action: Any
@@ -23,7 +29,7 @@ RewardFunction = Callable[[Experience], float]
 
 @dataclass(frozen=True)
 class Reward:
-    """One named reward of a machine.
+    """One named reward of a machine, as listed in `machine.rewards`.
 
     Attributes:
         name: Unique within its machine.
@@ -35,6 +41,11 @@ class Reward:
         understood: For `english`, the LTLf formula that the sentence was taken to mean.
         ignore: Codes of `rs.check` findings that are intended for this reward.
         function: The name under which a function `value` is saved, and bound again on loading.
+
+    Example:
+        >>> (reward,) = rs.compile("F goal", name="arrive", value=5).rewards
+        >>> reward.name, reward.value
+        ('arrive', 5.0)
     """
 
     name: str

@@ -31,7 +31,7 @@ def compile(
     max_states: int | None = None,
     max_nodes: int | None = None,
 ) -> RewardMachine:
-    """The minimal machine that pays `value` when the trace so far satisfies a formula.
+    """Compile a task, written as a formula, to a reward machine.
 
     Add machines with `+` to pay several rewards, in any mix of languages.
 
@@ -49,9 +49,17 @@ def compile(
         ignore: Codes of `rs.check` findings that are intended.
         max_length: As in `rs.limits`, and so are the other three.
 
+    Returns:
+        The minimal `RewardMachine` that pays `value` when the labels so far satisfy the formula.
+
     Raises:
         SpecError: The formula or a setting is wrong.
         LimitError: The formula or its automaton is too large.
+
+    Example:
+        >>> machine = rs.compile("F(key & F door)", pay="once")  # get the key, then reach the door
+        >>> machine.run([{"door"}, {"key"}, {"door"}])
+        [0.0, 0.0, 1.0]
     """
     if not isinstance(text, str):
         raise SpecError(f"A formula is text, not {type(text).__name__}. rs.load reads a file.")

@@ -16,7 +16,7 @@ from rewardspec.machine import Fired, Label, RewardMachine
 def diff(
     a: RewardMachine, b: RewardMachine, *, exclusive: bool | Iterable[Iterable[str]] = ()
 ) -> list[Label] | None:
-    """A shortest trace on whose last step the two pay differently, or `None` if there is none.
+    """Check whether two reward machines give the same rewards.
 
     Amounts are compared, to 15 digits, and function values by name. The names of the rewards do
     not count, and neither do labels that no values of the compared variables could give.
@@ -26,6 +26,14 @@ def diff(
         b: The other.
         exclusive: Compare only on the labels that these groups allow, as in `rs.compile`. The
             machines' own groups are not assumed, since they do not change what is paid.
+
+    Returns:
+        A shortest list of labels on whose last step the two pay differently, or `None` if they pay
+        the same on every trace.
+
+    Example:
+        >>> rs.diff(rs.compile("F goal"), rs.compile("F goal", pay="once"))
+        [{'goal'}, set()]
     """
     for machine in (a, b):
         check_arguments("rs.diff", machine)

@@ -76,7 +76,7 @@ class Explanation(list[ExplainedStep]):
 def explain(
     machine: RewardMachine, trace: Iterable[Label] | str, shaping: Shaping | None = None
 ) -> Explanation:
-    """For each step of a trace: the state, what is paid, and what would make progress next.
+    """Show what a reward machine does on a sequence of labels, step by step.
 
     A name that the machine lacks gives a warning, and so does a label that cannot occur.
 
@@ -84,6 +84,15 @@ def explain(
         machine: The task.
         trace: Labels as for `machine.run`, or text such as `"{key}{}{door, x=0.5}"`.
         shaping: Adds the shaping term. Its `extra` needs observations, and is left out.
+
+    Returns:
+        A list that prints as a table. Each step has its `label`, `state`, `next_state`, `paid` (by
+        name), `reward`, `shaping`, `terminal` and `progress` (the labels that would help next).
+
+    Example:
+        >>> steps = rs.explain(rs.compile("F(key & F door)", pay="once"), "{key}{door}")
+        >>> steps[0].progress, steps[1].reward
+        ([{'door'}], 1.0)
     """
     check_arguments("rs.explain", machine, shaping)
     if isinstance(trace, Mapping) or not isinstance(trace, Iterable):

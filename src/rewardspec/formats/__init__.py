@@ -39,13 +39,21 @@ _NUMBER_LINE = re.compile(r"^[^\S\n]*[-+]?\.?\d[\d.,]*[^\S\n]*(#.*)?$", re.MULTI
 
 
 def load(path: StrPath, *, functions: Functions | None = None) -> RewardMachine:
-    """Read a specification or a machine.
+    """Read a task specification or a saved reward machine from a file.
 
     Args:
         path: A `.toml` specification; a `.json`, `.txt` (Toro Icarte et al.) or `.hoa` machine;
             one of FL-AT's inputs, `.ltlf`, `.pltl` and `.re`; or one formula, under the name of
             its language, such as `.tla`.
         functions: The reward functions that the file names, by name.
+
+    Returns:
+        The `RewardMachine` that the file describes.
+
+    Example:
+        >>> rs.save(rs.compile("F goal"), "task.json")
+        >>> rs.load("task.json").propositions
+        ('goal',)
     """
     extension = _extension(path, "read", list(_READERS | EXTENSIONS))
     if holds_formula(path):
@@ -63,7 +71,7 @@ def save(
     around: int | None = None,
     dialect: Literal[2019, 2022] | None = None,
 ) -> None:
-    """Write a machine or a drawing of it. A failure leaves any old file whole.
+    """Write a reward machine, or a drawing of it. A failure leaves any old file whole.
 
     Args:
         machine: What to write.
@@ -71,6 +79,12 @@ def save(
             (Mermaid), `.svg`, `.png` or `.pdf` drawing.
         around: For a drawing, show only the neighbourhood of this state.
         dialect: For `.txt`, the year of the authors' code that will read it. The default is 2022.
+
+    Returns:
+        Nothing. Folders that are missing from the path are created.
+
+    Example:
+        >>> rs.save(rs.compile("F(key & F door)"), "task.dot")
     """
     instance_of(machine, RewardMachine, "rs.save takes a machine before the path")
     extension = _extension(path, "write", [*_WRITERS, *_DRAWINGS])

@@ -34,7 +34,7 @@ _NEARLY_ONE = 1 - 1e-9
 
 
 def potentials(machine: RewardMachine, gamma: float, *, kind: Kind = "-value") -> Floats:
-    """The potential Φ of each state of a machine, as an array. A terminal state has 0.
+    """Compute the shaping potential Φ of each state of a reward machine.
 
     v* is the best discounted return of an agent that may choose every label, among those that
     `exclusive` and the comparisons allow. A reward that is a function counts as 0, with a warning.
@@ -44,6 +44,14 @@ def potentials(machine: RewardMachine, gamma: float, *, kind: Kind = "-value") -
         gamma: The learner's discount.
         kind: `"-value"` is −v* (Algorithm 1) and `"+value"` is v*. `"distance"` is minus the
             fewest steps to the next positive payment, or 0 where none is left.
+
+    Returns:
+        An array with the potential of each machine state. A terminal state has 0.
+
+    Example:
+        >>> task = rs.compile("F(key & F door)", pay="once", exclusive=True)
+        >>> rs.potentials(task, 0.9).tolist()
+        [-0.9, -1.0, 0.0]
     """
     instance_of(machine, RewardMachine, "Potentials need a machine, such as rs.compile('F a')")
     gamma, kind = discount_factor(gamma), known_kind(kind)

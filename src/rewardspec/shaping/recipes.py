@@ -14,12 +14,19 @@ Potential = Callable[..., float]
 def distance_potential(
     distance: Callable[[Any], float], *, speed: float = 1.0, step_cost: float = 1.0
 ) -> Potential:
-    """Φ(obs) = −step_cost · distance(obs) / speed: the cost of the steps still to go.
+    """A shaping potential from the distance to a goal: −step_cost · distance(obs) / speed.
 
     Args:
         distance: How far an observation is from the goal.
         speed: The distance that a good policy covers in one step; 0.8 in the paper's grids.
         step_cost: What one step costs, as a positive number.
+
+    Returns:
+        A function of the observation, for `rs.shape` or the `extra` of `rs.Shaping`.
+
+    Example:
+        >>> rs.distance_potential(lambda x: abs(10 - x), speed=0.5)(7)
+        -6.0
     """
     function_of(distance, "distance", "obs")
     return _Distance(distance, positive(step_cost, "step_cost") / positive(speed, "speed"))
@@ -28,14 +35,22 @@ def distance_potential(
 def subgoal_potential(
     achieved: Callable[[Any], int], *, subgoals: int, total_cost: float
 ) -> Potential:
-    """Φ(obs) = −(subgoals − n − ½) / subgoals · total_cost, after n subgoals; 0 after them all.
+    """A shaping potential from the number of subgoals achieved.
 
-    Each subgoal before the last then pays `total_cost / subgoals`.
+    After n subgoals it is −(subgoals − n − ½) / subgoals · total_cost, and after them all 0. So
+    each subgoal before the last pays `total_cost / subgoals`.
 
     Args:
         achieved: How many subgoals have been achieved at an observation.
         subgoals: How many there are, the final goal included.
         total_cost: An estimate of what the whole task costs, as a positive number.
+
+    Returns:
+        A function of the observation, for `rs.shape` or the `extra` of `rs.Shaping`.
+
+    Example:
+        >>> rs.subgoal_potential(lambda obs: obs["flags"], subgoals=4, total_cost=80)({"flags": 1})
+        -50.0
     """
     function_of(achieved, "achieved", "obs")
     return _Subgoals(

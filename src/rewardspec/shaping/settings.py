@@ -27,7 +27,7 @@ def shaping_term(discount: Any, potential: Any, next_potential: Any, terminated:
 
 @dataclass(frozen=True)
 class Shaping:
-    """How to shape rewards without changing which policies are optimal.
+    """Settings for potential-based reward shaping, which keeps the optimal policies.
 
     The potential is Φ(obs, q) = the machine's potential of q + `extra(obs, q)`.
 
@@ -37,6 +37,10 @@ class Shaping:
         extra: Your own potential, a function of the bare observation and the machine state.
         undiscounted: Pay Φ(next) − Φ(current) although the learner discounts, as section 5 of the
             1999 paper considers. The optimal policy may then change, so it gives a warning.
+
+    Example:
+        >>> task = rs.compile("F(coffee & F office)", pay="once", exclusive=True)
+        >>> env = rs.wrap(gym.make("rewardspec/Office-v0"), task, shaping=rs.Shaping(0.9))
     """
 
     gamma: float

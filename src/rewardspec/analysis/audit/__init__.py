@@ -33,7 +33,7 @@ def audit_shaping(
     terminal: Collection[Any] = (),
     tolerance: float = 1e-9,
 ) -> Audit:
-    """Recover the potential behind a shaping function, or show why there is none.
+    """Check whether a hand-written reward bonus is potential-based, and so keeps optimal policies.
 
     Args:
         bonus: The extra reward, as a function of `(state, action, next_state)`.
@@ -44,6 +44,16 @@ def audit_shaping(
         gamma: The learner's discount.
         terminal: With triples, the states in which an episode ends.
         tolerance: The share of the largest bonus or potential that counts as rounding.
+
+    Returns:
+        A report that is true if the bonus is safe; print it to read it. It has the `potential`
+        behind the bonus, or else a `conflict`, any `cycle` that can be exploited, and a `remedy`.
+
+    Example:
+        >>> moves = [("far", "go", "near"), ("near", "back", "far"), ("near", "go", "goal")]
+        >>> audit = rs.audit_shaping(lambda s, a, s2: a == "go", moves, gamma=1, terminal=["goal"])
+        >>> audit.potential_based, [step.action for step in audit.cycle]
+        (False, ['go', 'back'])
     """
     gamma = discount_factor(gamma)
     function_of(bonus, "bonus", "state", "action", "next_state")

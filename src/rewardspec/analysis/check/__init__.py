@@ -18,7 +18,7 @@ _done: dict[int, set[Hashable]] = {}
 
 
 def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Finding]:
-    """The probable mistakes in a specification. A sound one has none.
+    """Look for reward mistakes before training, such as a loop that an agent could exploit.
 
     Only the labels that `exclusive` and the comparisons allow are considered. A finding is left
     out if one of the rewards that it concerns lists its code in `ignore`.
@@ -27,8 +27,15 @@ def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Findin
         machine: The task.
         shaping: The shaping that will be used, so that its potentials are checked too.
 
+    Returns:
+        A list of `Finding`s, which is empty for a sound task.
+
     Raises:
         SpecError: An `ignore` lists a code that does not exist.
+
+    Example:
+        >>> [finding.code for finding in rs.check(rs.compile("G !lava"))]
+        ['paid-for-idling']
     """
     check_arguments("rs.check", machine, shaping)
     ignoring = _ignoring(machine)

@@ -36,7 +36,7 @@ _MOST_LOOPS = 10
 
 @dataclass(frozen=True)
 class Finding:
-    """Something about a specification that is probably a mistake.
+    """A probable mistake in a task's rewards, as `rs.check` reports it. Print it to read it.
 
     Attributes:
         code: Its kind, by which a reward's `ignore` can silence it.
@@ -45,6 +45,11 @@ class Finding:
         rewards: The names of the rewards concerned.
         trace: A shortest example, as labels for `machine.run`; `None` if no trace can show it.
         loop: How many steps at the end of `trace` can be repeated to the same effect.
+
+    Example:
+        >>> (finding,) = rs.check(rs.compile("F goal"))
+        >>> finding.code, finding.trace
+        ('paid-forever', [{'goal'}, set()])
     """
 
     code: str
