@@ -86,7 +86,7 @@ def from_edges(
     return build(checked, initial, terminal, exclusive, ignore, _naming)
 
 
-class Row(NamedTuple):
+class Entry(NamedTuple):
     """One edge. `number` is its place among all the edges; `diagram` is `None` for `else`."""
 
     number: int
@@ -97,10 +97,10 @@ class Row(NamedTuple):
 
 
 class EdgeTable:
-    """Collects edges. Of a state's edges the first that matches wins, and `else` comes last."""
+    """Collects the edges `leaving` each state. The first that matches wins, and `else` is last."""
 
     def __init__(self, lexicon: Lexicon = LTL) -> None:
-        self.rows: dict[str, list[Row]] = {}
+        self.leaving: dict[str, list[Entry]] = {}
         self._lexicon = lexicon
         self._diagrams = Diagrams()
         self._levels: dict[str, int] = {}
@@ -138,11 +138,11 @@ class EdgeTable:
 
     def add(self, source: str, target: str, guard: str, fired: Fired) -> None:
         instance_of(guard, str, "A guard is text, such as 'key & !hole' or 'true'")
-        rows = self.rows.setdefault(source, [])
+        entries = self.leaving.setdefault(source, [])
         diagram = None if guard.strip().lower() == "else" else self._diagram(guard)
-        if diagram is None and any(row.diagram is None for row in rows):
+        if diagram is None and any(entry.diagram is None for entry in entries):
             raise SpecError(f"{source!r} already has an 'else' edge. Give this one a guard.")
-        rows.append(Row(self._count, target, guard, diagram, fired))
+        entries.append(Entry(self._count, target, guard, diagram, fired))
         self._count += 1
 
     def restrict(self, exclusive: bool | Iterable[Iterable[str]]) -> None:
@@ -151,11 +151,13 @@ class EdgeTable:
         refuse_misspelt(self._exclusive, self._levels)
         self._possible = possible_labels(self._diagrams, list(self._levels), self._exclusive)
 
-    def overlap(self, state: str) -> tuple[Row, Row, str] | None:
+    def overlap(self, state: str) -> tuple[Entry, Entry, str] | None:
         """Two edges out of a state that do different things on one label, and that label."""
         diagrams, covered = self._diagrams, FALSE
         alike: dict[tuple[str, Fired], int] = {}
-        guarded = [(row, row.diagram) for row in self.rows[state] if row.diagram is not None]
+        guarded = [
+            (entry, entry.diagram) for entry in self.leaving[state] if entry.diagram is not None
+        ]
         for second, labels in guarded:
             agreeing = alike.get((second.target, second.fired), FALSE)
             contested = diagrams.all_of([labels, covered, diagrams.not_(agreeing), self._possible])
@@ -168,7 +170,7 @@ class EdgeTable:
 
     def gap(self, state: str) -> str | None:
         """A label that no edge out of a state takes."""
-        guards = (TRUE if row.diagram is None else row.diagram for row in self.rows[state])
+        guards = (TRUE if entry.diagram is None else entry.diagram for entry in self.leaving[state])
         missed = self._diagrams.ite(self._diagrams.any_of(guards), FALSE, self._possible)
         return None if missed == FALSE else self._example(missed)
 
@@ -176,10 +178,10 @@ class EdgeTable:
         """The states with edges to which no path leads."""
         seen, pending = {start}, [start]
         while pending:
-            targets = {row.target for row in self.rows.get(pending.pop(), [])} - seen
+            targets = {entry.target for entry in self.leaving.get(pending.pop(), [])} - seen
             seen |= targets
             pending += targets
-        return [state for state in self.rows if state not in seen]
+        return [state for state in self.leaving if state not in seen]
 
     def machine(
         self, start: str, ignore: Iterable[str] = (), unmatched: str | None = None
@@ -189,10 +191,12 @@ class EdgeTable:
 
         def successors(state: str) -> int:
             result = diagrams.leaf((state if unmatched is None else unmatched, Fired()))
-            by_priority = sorted(self.rows.get(state, []), key=lambda row: row.diagram is None)
-            for row in reversed(by_priority):
-                guard = TRUE if row.diagram is None else row.diagram
-                result = diagrams.ite(guard, diagrams.leaf((row.target, row.fired)), result)
+            by_priority = sorted(
+                self.leaving.get(state, []), key=lambda entry: entry.diagram is None
+            )
+            for entry in reversed(by_priority):
+                guard = TRUE if entry.diagram is None else entry.diagram
+                result = diagrams.ite(guard, diagrams.leaf((entry.target, entry.fired)), result)
             return result
 
         codes = finding_codes(ignore)
@@ -261,19 +265,19 @@ def build(
 
 
 def _check_states(table: EdgeTable, start: str, terminal: list[str], blame: Blame) -> None:
-    known = {*table.rows, *terminal}
-    targets = {row.target: row for rows in table.rows.values() for row in rows}
-    if start not in table.rows:
+    known = {*table.leaving, *terminal}
+    targets = {entry.target: entry for entries in table.leaving.values() for entry in entries}
+    if start not in table.leaving:
         with blame("initial"):
-            hint = did_you_mean(start, table.rows)
+            hint = did_you_mean(start, table.leaving)
             raise SpecError(f"No edge leaves the initial state {start!r}.{hint}")
     for state in terminal:
-        if state in table.rows:
-            with blame("edge", table.rows[state][0].number, "source"):
+        if state in table.leaving:
+            with blame("edge", table.leaving[state][0].number, "source"):
                 raise SpecError(f"{state!r} is terminal, so no edge may leave it.")
-    for state, row in targets.items():
+    for state, entry in targets.items():
         if state not in known:
-            with blame("edge", row.number, "target"):
+            with blame("edge", entry.number, "target"):
                 raise SpecError(
                     f"No edge leaves {state!r}.{did_you_mean(state, known)} "
                     f"If the task is over there, say so: terminal = [{state!r}]."
@@ -281,7 +285,7 @@ def _check_states(table: EdgeTable, start: str, terminal: list[str], blame: Blam
 
 
 def _check_guards(table: EdgeTable, blame: Blame) -> None:
-    for state, rows in table.rows.items():
+    for state, entries in table.leaving.items():
         if overlap := table.overlap(state):
             first, second, label = overlap
             with blame("edge", second.number, "guard"):
@@ -291,7 +295,7 @@ def _check_guards(table: EdgeTable, blame: Blame) -> None:
                     "guard or, if that label cannot occur, declare its propositions `exclusive`."
                 )
         if missed := table.gap(state):
-            with blame("edge", rows[0].number, "source"):
+            with blame("edge", entries[0].number, "source"):
                 raise SpecError(
                     f"No edge leaves {state!r} on the label {missed}. Add one; the guard 'else' "
                     "takes every label that is left."

@@ -23,9 +23,9 @@ _READERS = {
     ".json": "machine_json",
     ".txt": "icarte",
     ".hoa": "hoa.reader",
-    ".ltlf": "flat",
-    ".pltl": "flat",
-    ".re": "flat",
+    ".ltlf": "fl_at",
+    ".pltl": "fl_at",
+    ".re": "fl_at",
 }
 _WRITERS = {".json": "machine_json", ".txt": "icarte", ".hoa": "hoa.writer"}
 _DRAWINGS = (".dot", ".mmd", ".svg", ".png", ".pdf")

@@ -16,10 +16,8 @@ from rewardspec.machine import Fired, RewardMachine, feasible
 
 _MAX_LITERALS = 5_000
 
-Literal = tuple[int, bool]
-"""A variable's level, and the value that it must have."""
-
-Cube = tuple[Literal, ...]
+Cube = tuple[tuple[int, bool], ...]
+"""Literals: each is a variable's level, and the value that it must have."""
 
 Move = tuple[int, Fired]
 """Where an edge leads, and what it pays."""

@@ -84,7 +84,7 @@ def read(path: StrPath, functions: Functions | None) -> RewardMachine:
             raise source.error(str(fault), *span(edge.guard)) from None
 
     for state in (initial, *(edge.target for edge in edges)):
-        if _state(state) not in table.rows and _state(state) not in ending:
+        if _state(state) not in table.leaving and _state(state) not in ending:
             remedy = f"({state},{state},'True',0)" if terminal is None else "it to the second line"
             problem = f"No edge leaves state {state}. If the task is over there, add {remedy}."
             raise source.error(problem, *span(state))
@@ -162,14 +162,16 @@ def _fired(table: EdgeTable, reward: Token, functions: Functions | None) -> Fire
 
 def _doubts(table: EdgeTable, edges: list[_Edge], is_2019: bool) -> Iterator[str]:
     """The first overlap, and the first state that the 2019 code would read differently."""
-    if overlap := next(filter(None, map(table.overlap, table.rows)), None):
+    if overlap := next(filter(None, map(table.overlap, table.leaving)), None):
         first, second, label = overlap
         yield (
             f"lines {edges[first.number].guard.line} and {edges[second.number].guard.line}: both "
             f"edges match the label {label}, and the first one wins."
         )
     lone = {
-        state: row for state, (row, *rest) in table.rows.items() if row.guard == "True" and not rest
+        state: row
+        for state, (row, *rest) in table.leaving.items()
+        if row.guard == "True" and not rest
     }
     for state, row in lone.items() if is_2019 else ():
         if row.fired or row.target not in lone:

@@ -21,7 +21,7 @@ from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.kernels import compiled, kernel
 from rewardspec.machine import Fired, RewardMachine, feasible
 
-Kind = Literal["-value", "+value", "distance"]
+PotentialKind = Literal["-value", "+value", "distance"]
 
 _RULER = 1 - 1e-6
 """A discount under which a value of γⁿ tells n, for any n that a machine can have."""
@@ -33,7 +33,7 @@ _NEARLY_ONE = 1 - 1e-9
 """Stands in for 1 while choosing: undiscounted, to idle for ever ties with any other choice."""
 
 
-def potentials(machine: RewardMachine, gamma: float, *, kind: Kind = "-value") -> Floats:
+def potentials(machine: RewardMachine, gamma: float, *, kind: PotentialKind = "-value") -> Floats:
     """Compute the shaping potential Φ of each state of a reward machine.
 
     v* is the best discounted return of an agent that may choose every label, among those that
@@ -69,8 +69,8 @@ def potentials(machine: RewardMachine, gamma: float, *, kind: Kind = "-value") -
     return _values(machine, automaton, gamma) * (1 if kind == "+value" else -1) + 0.0
 
 
-def known_kind(kind: Kind) -> Kind:
-    kinds = get_args(Kind)
+def known_kind(kind: PotentialKind) -> PotentialKind:
+    kinds = get_args(PotentialKind)
     if kind not in kinds:
         hint = did_you_mean(str(kind), kinds)
         raise SpecError(f"The kinds of potential are {list(kinds)}, not {kind!r}.{hint}")

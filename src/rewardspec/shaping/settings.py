@@ -13,7 +13,7 @@ from rewardspec.arrays import Floats
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.kernels import kernel
 from rewardspec.machine import RewardMachine
-from rewardspec.shaping.machine_potentials import Kind, known_kind, potentials
+from rewardspec.shaping.machine_potentials import PotentialKind, known_kind, potentials
 
 
 @kernel
@@ -45,7 +45,7 @@ class Shaping:
 
     gamma: float
     _: KW_ONLY
-    kind: Kind | None = "-value"
+    kind: PotentialKind | None = "-value"
     extra: Callable[[Any, int], float] | None = None
     undiscounted: bool = False
 

@@ -255,9 +255,7 @@ class Checks:
     def flat_potentials(self, shaping: Shaping) -> Iterator[Finding]:
         """Any payment is one step away, so progress shows only if propositions come singly."""
         graph, machine = self._graph, self._machine
-        positive = Fired(
-            index for index, reward in enumerate(machine.rewards) if reward.constant > 0
-        )
+        positive = Fired(i for i, reward in enumerate(machine.rewards) if reward.constant > 0)
         if shaping.kind is None or not positive or len(machine.propositions) < 2:
             return
         steps = graph.distances(graph.leaves_where(positive.intersection))[graph.depth != FAR]

@@ -57,10 +57,10 @@ def best_walks(graph: Graph, moves: Ints, gains: Gains) -> BestWalks:
     return BestWalks(before, parent, loop[::-1])
 
 
-class _Walk(NamedTuple):
+class _Prefix(NamedTuple):
     gain: int
     last: Truths
-    earlier: "_Walk | None"
+    earlier: "_Prefix | None"
 
     def steps(self) -> list[Truths]:
         walk, steps = self, []
@@ -87,10 +87,10 @@ def shortest_walk(
         starts_at[graph.depth.item(start)].append(start)
     choices: dict[int, dict[int, Truths]] = {}
     best: dict[tuple[int, int], int] = {}
-    walks: dict[tuple[int, int], _Walk] = {}
+    walks: dict[tuple[int, int], _Prefix] = {}
     tried, length = 0, min(starts_at)
     while walks or starts_at:
-        walks |= {(start, start): _Walk(0, Truths(), None) for start in starts_at.pop(length, ())}
+        walks |= {(start, start): _Prefix(0, Truths(), None) for start in starts_at.pop(length, ())}
         longer = {}
         for (start, state), walk in walks.items():
             if tried > _PATIENCE:
@@ -102,7 +102,7 @@ def shortest_walk(
             for leaf, true in choices[state].items():
                 if not allows(start, leaf):
                     continue
-                step = _Walk(walk.gain + gains.item(leaf), true, walk)
+                step = _Prefix(walk.gain + gains.item(leaf), true, walk)
                 if is_goal(start, leaf, step.gain):
                     return start, step.steps()
                 arrival = start, graph.target.item(leaf)

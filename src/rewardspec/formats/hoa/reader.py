@@ -13,7 +13,7 @@ from rewardspec.automata import FALSE, TRUE, Diagrams, explore
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions
-from rewardspec.formats.hoa.syntax import HoaFile, HoaState, Item, Label, Token
+from rewardspec.formats.hoa.syntax import HoaFile, HoaState, Item, Postfix, Token
 from rewardspec.formats.hoa.writer import HEADER, VERSION
 from rewardspec.formats.machine_json import check_version, parse_json, rewards_from_json
 from rewardspec.languages.syntax.source import Source
@@ -135,7 +135,7 @@ class _Reader:
             for number, level in self.levels.items()
         )
 
-    def _diagram(self, label: Label) -> int:
+    def _diagram(self, label: Postfix) -> int:
         """Operands of one operator are gathered first: joining many at once takes linear time."""
         diagrams = self.diagrams
         stack: list[tuple[str, list[int]]] = []

@@ -27,25 +27,25 @@ class Token(NamedTuple):
         return re.sub(r"\\(.)", r"\1", self.text[1:-1], flags=re.DOTALL)
 
 
-Label = list[Token]
+Postfix = list[Token]
 """A Boolean expression in postfix order."""
 
 
 class Item(NamedTuple):
-    """One header item. For an alias, `values` is its name and then its `Label`."""
+    """One header item. For an alias, `values` is its name and then its `Postfix`."""
 
     name: Token
     values: list[Token]
 
 
 class HoaEdge(NamedTuple):
-    label: Label | None
+    label: Postfix | None
     target: Token
     marks: list[Token]
 
 
 class HoaState(NamedTuple):
-    label: Label | None
+    label: Postfix | None
     number: Token
     marks: list[Token]
     edges: list[HoaEdge]
@@ -94,7 +94,7 @@ class HoaFile:
                 raise self.error(problem, self._next)
             yield HoaEdge(label, target, self._marks())
 
-    def _label(self) -> Label | None:
+    def _label(self) -> Postfix | None:
         if not self._accept("["):
             return None
         label = self._expression()
@@ -108,9 +108,9 @@ class HoaFile:
                 marks.append(self._expect("number", "an acceptance set's number or }"))
         return marks
 
-    def _expression(self) -> Label:
+    def _expression(self) -> Postfix:
         """Operator precedence on a stack of our own, so that no nesting is too deep for Python."""
-        postfix: Label = []
+        postfix: Postfix = []
         pending: list[Token] = []
 
         def release(binding: int) -> None:

@@ -18,10 +18,10 @@ def translate(source: Source) -> Automaton[bool]:
 
 def paraphrase(source: Source) -> str:
     """The LTLf formula that the text means."""
-    return read_text(Words(source))
+    return _read_clauses(Words(source))
 
 
-def read_text(words: Words) -> str:
+def _read_clauses(words: Words) -> str:
     """The conjunction of all the clauses."""
     clause = read_clause(words)
     formulas, goals = [clause.formula], _goals(clause)

@@ -11,7 +11,7 @@ from rewardspec.automata import Automaton
 from rewardspec.budget import check_limit, working_on
 from rewardspec.languages.logic.composition import automaton_of
 from rewardspec.languages.logic.formulas import Formula, Formulas
-from rewardspec.languages.pddl3.atoms import RELATIONS, Atoms, Place
+from rewardspec.languages.pddl3.atoms import RELATIONS, Atoms, Context
 from rewardspec.languages.pddl3.operators import OPERATORS, TEMPORAL
 from rewardspec.languages.pddl3.problem import Lists, Problem, is_variable, word
 from rewardspec.languages.syntax.parsing import Syntax, Walk, each, run, span
@@ -33,39 +33,39 @@ class _Reader:
         self.length = len(self.lists.source.text)
 
     def read(self) -> Formula:
-        on_top, in_goal = Place(is_whole=True), Place(operator=":goal", is_whole=True)
+        on_top, in_goal = Context(is_whole=True), Context(operator=":goal", is_whole=True)
         constraints = [run(self.formula(syntax, on_top)) for syntax in self.problem.constraints]
         goals = [run(self.formula(syntax, in_goal)) for syntax in self.problem.goals]
         self.atoms.finish()
         return self.formulas.all_of(constraints + list(map(self.formulas.at_end, goals)))
 
-    def formula(self, syntax: Any, place: Place) -> Walk[Formula]:
+    def formula(self, syntax: Any, context: Context) -> Walk[Formula]:
         head, items = self._operator(syntax) if isinstance(syntax, Tree) else ("", [])
         if head in ("forall", "exists"):
-            return (yield from self._quantified(syntax, head, items, place))
+            return (yield from self._quantified(syntax, head, items, context))
         if head in RELATIONS:
-            return self.atoms.comparison(syntax, place)
+            return self.atoms.comparison(syntax, context)
         if head not in (*OPERATORS, "and", "or"):
-            return self.atoms.predicate(syntax, place)
+            return self.atoms.predicate(syntax, context)
 
         self._refuse_calls(items)
         numbers, count, build = OPERATORS.get(head, (0, len(items), None))
         if len(items) != numbers + count:
             shape = " ".join([head, *["STEPS"] * numbers, *["FORMULA"] * count])
             raise self.lists.error(f"This operator is written ({shape}).", syntax)
-        if head in TEMPORAL and place.operator in _AT_END:
+        if head in TEMPORAL and context.operator in _AT_END:
             raise self.lists.error(
-                f"Inside ({place.operator} ...) there is only the latest step. Move this "
+                f"Inside ({context.operator} ...) there is only the latest step. Move this "
                 "constraint out, into (:constraints ...).",
                 syntax,
             )
         operands = self._times(items[:numbers])
-        is_listing = head == "and" and place.operator in ("", ":goal") and not place.bound
+        is_listing = head == "and" and context.operator in ("", ":goal") and not context.bound
         for item in items[numbers:]:
             if head in TEMPORAL:
-                inner = Place(place.bound, head, is_whole=item is items[-1])
+                inner = Context(context.bound, head, is_whole=item is items[-1])
             else:
-                inner = place if head == "not" or is_listing else replace(place, is_whole=False)
+                inner = context if head == "not" or is_listing else replace(context, is_whole=False)
             operands.append((yield self.formula(item, inner)))
         if build is None:
             return (self.formulas.all_of if head == "and" else self.formulas.any_of)(operands)
@@ -98,7 +98,9 @@ class _Reader:
                 problem = f"In PDDL the name goes inside the bracket: ({name[:40]} {inside}."
                 raise self.lists.error(problem, name)
 
-    def _quantified(self, syntax: Any, head: str, items: list[Any], place: Place) -> Walk[Formula]:
+    def _quantified(
+        self, syntax: Any, head: str, items: list[Any], context: Context
+    ) -> Walk[Formula]:
         if len(items) != 2 or not isinstance(items[0], Tree):
             problem = f"A quantifier is written ({head} (?x - type) FORMULA)."
             raise self.lists.error(problem, syntax)
@@ -112,8 +114,10 @@ class _Reader:
         self.length += prod(map(len, domains)) * (end - start)
         with working_on(lambda: f"the expansion of `{self.lists.text(syntax)}`"):
             check_limit("max_length", self.length)
-        bounds = (place.bound | dict(zip(names, c, strict=True)) for c in product(*domains))
-        instances = yield from each(self.formula(items[1], replace(place, bound=b)) for b in bounds)
+        bounds = (context.bound | dict(zip(names, c, strict=True)) for c in product(*domains))
+        instances = yield from each(
+            self.formula(items[1], replace(context, bound=b)) for b in bounds
+        )
         return (self.formulas.all_of if head == "forall" else self.formulas.any_of)(instances)
 
     def _times(self, items: list[Any]) -> list[int]:

@@ -18,7 +18,7 @@ RELATIONS = ("<", "<=", ">", ">=", "=")
 
 
 @dataclass(frozen=True)
-class Place:
+class Context:
     """Where a formula stands.
 
     Attributes:
@@ -54,32 +54,32 @@ class Atoms:
         self._changing: set[str] = set()
         self._timeless: Any = None
 
-    def predicate(self, syntax: Any, place: Place) -> Formula:
+    def predicate(self, syntax: Any, context: Context) -> Formula:
         head, items = predicate_parts(self.problem, syntax)
         if word(head) in ("true", "false") and not items:
             return TOP if word(head) == "true" else BOTTOM
         if word(head) and not isinstance(as_constant(head), str):
             raise self.lists.error("Expected a formula, such as (at box), not a number.", head)
-        if self._is_settled(head, place):
-            return TOP if self._fact(head, items, place) is not None else BOTTOM
-        if items and not place.operator:
+        if self._is_settled(head, context):
+            return TOP if self._fact(head, items, context) is not None else BOTTOM
+        if items and not context.operator:
             raise self.lists.error(
                 f"{self.lists.text(head)!r} is no operator of PDDL3, and a predicate needs one to "
                 "say when it holds. Write (sometime P), (always P), (at end P), or (within 0 P) "
                 "for the first step.",
                 syntax,
             )
-        self._note_time(syntax, place)
-        return self.formulas.atom(self._ground(head, items, place))
+        self._note_time(syntax, context)
+        return self.formulas.atom(self._ground(head, items, context))
 
-    def comparison(self, syntax: Any, place: Place) -> Formula:
+    def comparison(self, syntax: Any, context: Context) -> Formula:
         head, items = self.lists.split(syntax)
         relation = word(head)
         refusal = "Compare one function with a constant, as in (> (fuel) 3)."
         if len(items) != 2:
             raise self.lists.error(refusal, syntax)
         self._refuse_unknown_object(items)
-        left, right = (self._side(item, place, relation) for item in items)
+        left, right = (self._side(item, context, relation) for item in items)
         if right.kind < left.kind:
             left, right, relation, items = right, left, MIRRORED[relation], items[::-1]
         is_known = left.kind is _Kind.VALUE
@@ -95,7 +95,7 @@ class Atoms:
             self._spell("predicate", str(left.value), items[0])
         if isinstance(right.value, str):
             self._spell("object", right.value, items[1])
-        self._note_time(syntax, place)
+        self._note_time(syntax, context)
         return self.formulas.atom(Comparison(str(left.value), relation, right.value).name)
 
     def finish(self) -> None:
@@ -117,20 +117,20 @@ class Atoms:
                 str(self.lists.error(problem, self._timeless)), RewardWarning, stacklevel=5
             )
 
-    def _side(self, syntax: Any, place: Place, relation: str) -> _Side:
+    def _side(self, syntax: Any, context: Context, relation: str) -> _Side:
         if isinstance(syntax, Token):
             if word(syntax) in ("true", "false"):
                 raise self.lists.error("To test a Boolean, write (p) or (not (p)).", syntax)
-            value = as_constant(self._object(syntax, place))
+            value = as_constant(self._object(syntax, context))
             if not isinstance(value, str) or (relation == "=" and self.problem.is_object(syntax)):
                 return _Side(value, _Kind.VALUE)
         head, items = predicate_parts(self.problem, syntax)
-        if not self._is_settled(head, place):
+        if not self._is_settled(head, context):
             if isinstance(syntax, Token) and relation == "=":
-                return _Side(self._object(syntax, place), _Kind.WORD)
-            return _Side(self._ground(head, items, place), _Kind.FUNCTION)
-        if (fact := self._fact(head, items, place)) is None:
-            name = Atom(str(head), tuple(self._object(item, place) for item in items)).name()
+                return _Side(self._object(syntax, context), _Kind.WORD)
+            return _Side(self._ground(head, items, context), _Kind.FUNCTION)
+        if (fact := self._fact(head, items, context)) is None:
+            name = Atom(str(head), tuple(self._object(item, context) for item in items)).name()
             raise self.lists.error(f"(:init ...) gives no value for {name}. Add one.", syntax)
         return _Side(fact, _Kind.VALUE)
 
@@ -147,21 +147,21 @@ class Atoms:
                     other,
                 )
 
-    def _is_settled(self, head: Token, place: Place) -> bool:
+    def _is_settled(self, head: Token, context: Context) -> bool:
         """Whether `:init` gives this predicate's value here, rather than the labels."""
-        name = self._object(head, place).lower()
-        if not place.operator:  # a guard at the start, where `:init` is right either way
-            return name in self.problem.facts and not place.is_whole
+        name = self._object(head, context).lower()
+        if not context.operator:  # a guard at the start, where `:init` is right either way
+            return name in self.problem.facts and not context.is_whole
         is_static = self.problem.is_static(name)
         if is_static is not None:
             return is_static
-        if place.is_whole:
+        if context.is_whole:
             self._changing.add(name)
         self._doubtful.setdefault(name, head)
         return False
 
-    def _fact(self, head: Token, items: list[Any], place: Place) -> Constant | None:
-        facts = self.problem.facts[self._object(head, place).lower()]
+    def _fact(self, head: Token, items: list[Any], context: Context) -> Constant | None:
+        facts = self.problem.facts[self._object(head, context).lower()]
         if len(items) != (count := len(next(iter(facts)))):
             problem = f"In (:init ...), {self.lists.text(head)!r} takes {count} of the objects."
             raise self.lists.error(f"{problem} Give it as many here.", head)
@@ -169,24 +169,24 @@ class Atoms:
             if not self.problem.is_object(item):
                 hint = did_you_mean(item, self.problem.known_objects) or " Add it to :objects."
                 raise self.lists.error(f"There is no object {self.lists.text(item)!r}.{hint}", item)
-        return facts.get(tuple(self._object(item, place).lower() for item in items))
+        return facts.get(tuple(self._object(item, context).lower() for item in items))
 
-    def _ground(self, head: Token, items: list[Any], place: Place) -> str:
-        predicate = self._spell("predicate", self._object(head, place), head)
-        names = (self._spell("object", self._object(item, place), item) for item in items)
+    def _ground(self, head: Token, items: list[Any], context: Context) -> str:
+        predicate = self._spell("predicate", self._object(head, context), head)
+        names = (self._spell("object", self._object(item, context), item) for item in items)
         return Atom(predicate, tuple(names)).name()
 
-    def _note_time(self, syntax: Any, place: Place) -> None:
-        if not place.operator and self._timeless is None:
+    def _note_time(self, syntax: Any, context: Context) -> None:
+        if not context.operator and self._timeless is None:
             self._timeless = syntax
 
-    def _object(self, token: Token, place: Place) -> str:
+    def _object(self, token: Token, context: Context) -> str:
         if not is_variable(token):
             return self.lists.name(token)
-        if word(token) not in place.bound:
-            hint = did_you_mean(token, place.bound) or " Bind it with forall or exists."
+        if word(token) not in context.bound:
+            hint = did_you_mean(token, context.bound) or " Bind it with forall or exists."
             raise self.lists.error(f"The variable {token} is not bound.{hint}", token)
-        return place.bound[word(token)]
+        return context.bound[word(token)]
 
     def _spell(self, kind: str, name: str, syntax: Any) -> str:
         """PDDL ignores case and labels do not, so a name may have one spelling only."""

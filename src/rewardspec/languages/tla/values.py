@@ -19,7 +19,7 @@ from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, Formulas, 
 from rewardspec.languages.syntax.scanner import MIRRORED
 from rewardspec.languages.syntax.source import Source
 
-Place = tuple[int, int]
+Span = tuple[int, int]
 
 Cases = dict[Constant, Formula]
 
@@ -63,17 +63,17 @@ class Names:
         self.variables: set[str] = set()
         self.constants: set[str] = set()
         self.listed: dict[Constant, frozenset[Constant]] = {}
-        self._uses: dict[str, dict[Use, Place]] = defaultdict(dict)
+        self._uses: dict[str, dict[Use, Span]] = defaultdict(dict)
         self._texts: dict[str, str] = {}
 
     def list_members(self, members: Iterable[Constant]) -> None:
         texts = frozenset[Constant](member for member in members if isinstance(member, str))
         self.listed.update(dict.fromkeys(texts.difference(self.listed), texts))
 
-    def use(self, name: str, use: Use, place: Place) -> None:
+    def use(self, name: str, use: Use, place: Span) -> None:
         self._uses[name].setdefault(use, place)
 
-    def compare(self, name: str, constant: Constant, place: Place) -> None:
+    def compare(self, name: str, constant: Constant, place: Span) -> None:
         self.use(name, Use.TEXTUAL if isinstance(constant, str) else Use.NUMERIC, place)
         if isinstance(constant, str):
             self._texts.setdefault(name, constant)
@@ -138,7 +138,7 @@ class Unknown:
     """
 
     name: str
-    place: Place
+    place: Span
     primed: bool = False
     quoted: bool = False
     compound: bool = False
