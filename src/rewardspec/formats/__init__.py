@@ -86,7 +86,9 @@ def save(
     Example:
         >>> rs.save(rs.compile("F(key & F door)"), "task.dot")
     """
-    instance_of(machine, RewardMachine, "rs.save takes a machine before the path")
+    instance_of(
+        machine, RewardMachine, "rs.save takes a machine and then a path; give the machine first"
+    )
     extension = _extension(path, "write", [*_WRITERS, *_DRAWINGS])
     if around is not None and extension not in _DRAWINGS:
         raise SpecError(f"around applies to drawings. {path} would hold the whole machine.")
