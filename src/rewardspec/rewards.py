@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
+from rewardspec.arguments import instance_of, list_of, one_of
 from rewardspec.errors import SpecError
 
 
 class Experience(NamedTuple):
-    """One step of an environment, as label functions and reward functions see it."""
+    """One transition of an environment, as label functions and reward functions receive it.
+
+    Example:
+        >>> speed = rs.compile("true", value=lambda e: e.next_obs - e.obs)
+        >>> speed.step(0, set(), rs.Experience(obs=1.0, action=0, next_obs=3.0, info={}))
+        (0, 2.0)
+    """
 
     obs: Any
     action: Any
@@ -22,7 +29,7 @@ RewardFunction = Callable[[Experience], float]
 
 @dataclass(frozen=True)
 class Reward:
-    """One named reward of a machine.
+    """One named reward of a machine, as listed in `machine.rewards`.
 
     Attributes:
         name: Unique within its machine.
@@ -34,6 +41,11 @@ class Reward:
         understood: For `english`, the LTLf formula that the sentence was taken to mean.
         ignore: Codes of `rs.check` findings that are intended for this reward.
         function: The name under which a function `value` is saved, and bound again on loading.
+
+    Example:
+        >>> (reward,) = rs.compile("F goal", name="arrive", value=5).rewards
+        >>> reward.name, reward.value
+        ('arrive', 5.0)
     """
 
     name: str
@@ -49,10 +61,8 @@ class Reward:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise SpecError(f"A reward's name must be text, not {self.name!r}.")
-        if self.pay not in ("every", "once"):
-            raise SpecError(f"Reward {self.name!r}: pay is 'every' or 'once', not {self.pay!r}.")
-        if not isinstance(self.ends, bool):
-            raise SpecError(f"Reward {self.name!r}: ends is true or false, not {self.ends!r}.")
+        one_of(self.pay, f"Reward {self.name!r}: pay", ("every", "once"))
+        instance_of(self.ends, bool, f"Reward {self.name!r}: ends is true or false")
         if not callable(self.value):
             object.__setattr__(self, "value", self._finite(self.value))
         elif not self.function:
@@ -84,9 +94,5 @@ class Reward:
 
 def finding_codes(ignore: Iterable[str]) -> tuple[str, ...]:
     """The `ignore` setting as a tuple. One code may stand alone."""
-    codes = (ignore,) if isinstance(ignore, str) or not isinstance(ignore, Iterable) else (*ignore,)
-    if not all(isinstance(code, str) for code in codes):
-        raise SpecError(
-            f"ignore lists codes of findings, such as ['paid-forever'], not {ignore!r}."
-        )
-    return codes
+    codes = [ignore] if isinstance(ignore, str) else ignore
+    return tuple(list_of(codes, str, "ignore lists codes of findings, such as ['paid-forever']"))

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
+from rewardspec.arguments import instance_of
 from rewardspec.automata import map_outputs, stop_after
 from rewardspec.budget import check_limit, limits, working_on
 from rewardspec.errors import SpecError
 from rewardspec.exclusive import refuse_misspelt
 from rewardspec.languages import front_end
-from rewardspec.languages.source import Source
+from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Reward, RewardFunction, finding_codes
 
@@ -30,7 +31,7 @@ def compile(
     max_states: int | None = None,
     max_nodes: int | None = None,
 ) -> RewardMachine:
-    """The minimal machine that pays `value` when the trace so far satisfies a formula.
+    """Compile a task, written as a formula, to a reward machine.
 
     Add machines with `+` to pay several rewards, in any mix of languages.
 
@@ -48,23 +49,24 @@ def compile(
         ignore: Codes of `rs.check` findings that are intended.
         max_length: As in `rs.limits`, and so are the other three.
 
+    Returns:
+        The minimal `RewardMachine` that pays `value` when the labels so far satisfy the formula.
+
     Raises:
         SpecError: The formula or a setting is wrong.
         LimitError: The formula or its automaton is too large.
+
+    Example:
+        >>> machine = rs.compile("F(key & F door)", pay="once")  # get the key, then reach the door
+        >>> machine.run([{"door"}, {"key"}, {"door"}])
+        [0.0, 0.0, 1.0]
     """
     if not isinstance(text, str):
         raise SpecError(f"A formula is text, not {type(text).__name__}. rs.load reads a file.")
     reader = front_end(language)
     source = Source(text, checked_objects({} if objects is None else objects))
-    reward = Reward(
-        "reward" if name is None else name,
-        value,
-        pay,
-        ends,
-        language,
-        text,
-        ignore=finding_codes(ignore),
-    )
+    called = "reward" if name is None else name
+    reward = Reward(called, value, pay, ends, language, text, ignore=finding_codes(ignore))
     with (
         limits(
             max_length=max_length, max_depth=max_depth, max_states=max_states, max_nodes=max_nodes
@@ -85,10 +87,8 @@ def compile(
 
 def checked_objects(objects: Mapping[str, Iterable[str | int]]) -> dict[str, list[str]]:
     shape = "objects gives each type a list of names, such as {'room': ['hall', 'kitchen']}"
-    if not isinstance(objects, Mapping):
-        raise SpecError(f"{shape}, not {objects!r}.")
     checked: dict[str, list[str]] = {}
-    for kind, members in objects.items():
+    for kind, members in instance_of(objects, Mapping, shape).items():
         if isinstance(members, str) or not isinstance(members, Iterable):
             raise SpecError(f"{shape}, but {kind!r} has {members!r}.")
         names = checked[kind] = []

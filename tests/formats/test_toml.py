@@ -4,7 +4,7 @@ import pytest
 
 import rewardspec as rs
 from rewardspec.formats.functions import UNBOUND
-from rewardspec.formats.toml_places import find_places
+from rewardspec.formats.toml.document import find_places
 
 BY_HAND = """\
 initial = "search"
@@ -106,6 +106,12 @@ def test_a_function_keeps_the_name_that_the_file_gave_it(load_text, saved):
         ('[[reward]]\nltlf = "a"\nvalue = "speed"', 3, '"speed"', "functions="),
         ('[[reward]]\npay = "twice"\nltlf = "a"', 2, '"twice"', "'every' or 'once'"),
         ('[[reward]]\nends = True\nltlf = "a"', 2, "T", "lower case"),
+        ('[[reward]]\nltlf = "a"\nltlf = "b"', 3, "l", "A key is set once"),
+        ('[reward]\nltlf = "a"\n[reward]', 3, "[", "double brackets"),
+        ('[[reward]\nltlf = "a"\n[[reward]]', 1, "[", "Write key = "),
+        ('[[reward]]\nltlf = "a\nname = "b"', 2, '"', "Close the quotes"),
+        ('[[reward]]\nvalue = 0,5\nltlf = "a"', 2, "v", "line 2, column 10.*decimal point"),
+        ("ignore = [\n  'a',\n  b,\n]", 3, "b", "straight quotes"),
         ('[[reward]]\ntext = "a"\nlanguage = "ctl"', 3, '"ctl"', "no language"),
         ('version = 2\n[[reward]]\nfuture = "a"', 1, "2", "Upgrade"),
         ('max_states = 0\n[[reward]]\nltlf = "a"', 1, "0", "at least 1"),

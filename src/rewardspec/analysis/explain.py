@@ -5,19 +5,25 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from rewardspec.analysis.examples import Truths, amounts, prizes, require_machine, require_shaping
-from rewardspec.analysis.graph import FAR, NOWHERE, Graph
-from rewardspec.analysis.trace_text import read_trace, spell_label, spell_payments
+from rewardspec.analysis.traces import (
+    amounts,
+    check_arguments,
+    prizes,
+    read_trace,
+    spell_label,
+    spell_payments,
+)
 from rewardspec.atoms import as_comparison
+from rewardspec.automata.graph import FAR, NOWHERE, Graph, Truths
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
-from rewardspec.machine import Label, RewardMachine, truths
+from rewardspec.machine import Fired, Label, RewardMachine, feasible, truths
 from rewardspec.shaping import Shaping
 
 _MOST_HINTS = 4
 
 
 @dataclass(frozen=True)
-class Step:
+class ExplainedStep:
     """One step of an `Explanation`.
 
     Attributes:
@@ -41,14 +47,14 @@ class Step:
     progress: list[set[str]]
 
 
-class Explanation(list[Step]):
+class Explanation(list[ExplainedStep]):
     """A list of steps that prints as a table.
 
     Attributes:
         progress: The labels that would make progress from the initial state.
     """
 
-    def __init__(self, steps: Iterable[Step], progress: list[set[str]]) -> None:
+    def __init__(self, steps: Iterable[ExplainedStep], progress: list[set[str]]) -> None:
         super().__init__(steps)
         self.progress = progress
 
@@ -70,7 +76,7 @@ class Explanation(list[Step]):
 def explain(
     machine: RewardMachine, trace: Iterable[Label] | str, shaping: Shaping | None = None
 ) -> Explanation:
-    """For each step of a trace: the state, what is paid, and what would make progress next.
+    """Show what a reward machine does on a sequence of labels, step by step.
 
     A name that the machine lacks gives a warning, and so does a label that cannot occur.
 
@@ -78,15 +84,23 @@ def explain(
         machine: The task.
         trace: Labels as for `machine.run`, or text such as `"{key}{}{door, x=0.5}"`.
         shaping: Adds the shaping term. Its `extra` needs observations, and is left out.
+
+    Returns:
+        A list that prints as a table. Each step has its `label`, `state`, `next_state`, `paid` (by
+        name), `reward`, `shaping`, `terminal` and `progress` (the labels that would help next).
+
+    Example:
+        >>> steps = rs.explain(rs.compile("F(key & F door)", pay="once"), "{key}{door}")
+        >>> steps[0].progress, steps[1].reward
+        ([{'door'}], 1.0)
     """
-    require_machine(machine, "rs.explain")
-    require_shaping(shaping)
+    check_arguments("rs.explain", machine, shaping)
     if isinstance(trace, Mapping) or not isinstance(trace, Iterable):
         raise SpecError(f"A trace is a list of labels, such as [{{'key'}}, set()]; not {trace!r}.")
     labels = read_trace(trace) if isinstance(trace, str) else list(trace)
     compared = {c.variable for c in map(as_comparison, machine.propositions) if c}
-    graph = Graph(machine)
-    progress = _Progress(graph)
+    graph = Graph(feasible(machine))
+    progress = _Progress(graph, prizes(machine))
     potential = shaping.machine_potentials(machine).tolist() if shaping else []
 
     state, steps, impossible = machine.initial, [], []
@@ -106,7 +120,9 @@ def explain(
         term = shaping.term(potential[state], potential[next_state], terminal) if shaping else None
         reward = math.fsum(reward.constant for reward in paid)
         hints = progress(next_state)
-        steps.append(Step(label, state, next_state, amounts(paid), reward, term, terminal, hints))
+        steps.append(
+            ExplainedStep(label, state, next_state, amounts(paid), reward, term, terminal, hints)
+        )
         state = next_state
 
     doubts = _unknown_names(labels, {*machine.propositions, *compared}) + [
@@ -122,9 +138,9 @@ def explain(
 class _Progress:
     """Progress wins a prize, or lowers the steps plus true propositions that the next one takes."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, wanted: Fired) -> None:
         self._graph = graph
-        self._wins = graph.leaves_where(prizes(graph.machine).intersection)
+        self._wins = graph.leaves_where(wanted.intersection)
         self._effort = graph.distances(self._wins, effort=True)
         self._known: dict[int, list[Truths]] = {}
 
@@ -144,7 +160,7 @@ class _Progress:
             if node in below:
                 continue
             if graph.is_leaf[node]:
-                nearer = self._effort[automaton.low[node]] < self._effort[state]
+                nearer = self._effort[graph.target[node]] < self._effort[state]
                 below[node] = [Truths()] if nearer or self._wins[node] else []
             elif low in below and high in below:
                 name, without = automaton.variables[automaton.level[node]], below[low]
@@ -164,7 +180,7 @@ def _unknown_names(labels: list[Label], known: set[str]) -> list[str]:
     ]
 
 
-def _row(number: int, step: Step) -> list[str]:
+def _row(number: int, step: ExplainedStep) -> list[str]:
     return [
         str(number),
         spell_label(step.label),

@@ -10,7 +10,7 @@ from rewardspec.arguments import finite, index, whole_number
 from rewardspec.errors import SpecError
 from rewardspec.evaluation.frames import Moment, write_gif
 from rewardspec.files import StrPath, replacing
-from rewardspec.formats.graphviz import require_graphviz
+from rewardspec.formats.drawing import require_graphviz
 from rewardspec.labels import Labels
 from rewardspec.product.environments import wrappers_of
 from rewardspec.wrappers import wrap

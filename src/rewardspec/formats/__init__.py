@@ -1,38 +1,59 @@
 """Specifications, machines and drawings as files. The extension chooses the format."""
 
 import importlib
+import os
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from rewardspec import spec
+from rewardspec.arguments import instance_of
 from rewardspec.budget import working_on
 from rewardspec.errors import SpecError, did_you_mean
-from rewardspec.files import StrPath, replacing
-from rewardspec.formats.formula_file import EXTENSIONS, holds_formula, read_formula
+from rewardspec.files import StrPath, read_text, replacing
 from rewardspec.formats.functions import Functions
+from rewardspec.languages import LANGUAGES
+from rewardspec.languages.syntax.source import PlacedError
 from rewardspec.machine import RewardMachine
 
 # A format's module is imported on first use, so that loading a small file stays quick.
 _READERS = {
-    ".toml": "toml_spec",
+    ".toml": "toml",
     ".json": "machine_json",
     ".txt": "icarte",
-    ".hoa": "hoa_reader",
-    ".ltlf": "flat",
-    ".pltl": "flat",
-    ".re": "flat",
+    ".hoa": "hoa.reader",
+    ".ltlf": "fl_at",
+    ".pltl": "fl_at",
+    ".re": "fl_at",
 }
-_WRITERS = {".json": "machine_json", ".txt": "icarte", ".hoa": "hoa_writer"}
+_WRITERS = {".json": "machine_json", ".txt": "icarte", ".hoa": "hoa.writer"}
 _DRAWINGS = (".dot", ".mmd", ".svg", ".png", ".pdf")
+
+EXTENSIONS = {f".{language}": language for language in LANGUAGES}
+
+# FL-AT's files and the authors' machines share these extensions. A line with a number gives them
+# away: the count or a reward, or the initial state.
+_SHARED = (".ltlf", ".pltl", ".re", ".txt")
+_NUMBER_LINE = re.compile(r"^[^\S\n]*[-+]?\.?\d[\d.,]*[^\S\n]*(#.*)?$", re.MULTILINE)
 
 
 def load(path: StrPath, *, functions: Functions | None = None) -> RewardMachine:
-    """Read a specification or a machine.
+    """Read a task specification or a saved reward machine from a file.
 
     Args:
         path: A `.toml` specification; a `.json`, `.txt` (Toro Icarte et al.) or `.hoa` machine;
             one of FL-AT's inputs, `.ltlf`, `.pltl` and `.re`; or one formula, under the name of
             its language, such as `.tla`.
         functions: The reward functions that the file names, by name.
+
+    Returns:
+        The `RewardMachine` that the file describes.
+
+    Example:
+        >>> rs.save(rs.compile("F goal"), "task.json")
+        >>> rs.load("task.json").propositions
+        ('goal',)
     """
     extension = _extension(path, "read", list(_READERS | EXTENSIONS))
     if holds_formula(path):
@@ -50,7 +71,7 @@ def save(
     around: int | None = None,
     dialect: Literal[2019, 2022] | None = None,
 ) -> None:
-    """Write a machine or a drawing of it. A failure leaves any old file whole.
+    """Write a reward machine, or a drawing of it. A failure leaves any old file whole.
 
     Args:
         machine: What to write.
@@ -58,9 +79,16 @@ def save(
             (Mermaid), `.svg`, `.png` or `.pdf` drawing.
         around: For a drawing, show only the neighbourhood of this state.
         dialect: For `.txt`, the year of the authors' code that will read it. The default is 2022.
+
+    Returns:
+        Nothing. Folders that are missing from the path are created.
+
+    Example:
+        >>> rs.save(rs.compile("F(key & F door)"), "task.dot")
     """
-    if not isinstance(machine, RewardMachine):
-        raise SpecError(f"rs.save takes a machine and then a path, but it got {machine!r} first.")
+    instance_of(
+        machine, RewardMachine, "rs.save takes a machine and then a path; give the machine first"
+    )
     extension = _extension(path, "write", [*_WRITERS, *_DRAWINGS])
     if around is not None and extension not in _DRAWINGS:
         raise SpecError(f"around applies to drawings. {path} would hold the whole machine.")
@@ -100,3 +128,25 @@ def _extension(path: StrPath, verb: str, known: list[str]) -> str:
             f"extension.{hint}"
         )
     return extension
+
+
+def holds_formula(path: StrPath, language: str | None = None) -> bool:
+    """Whether a file is one formula, in `language` or else in the one that its extension names."""
+    extension = Path(path).suffix.lower()
+    if extension in (".toml", ".json", ".hoa") or not (language or extension in EXTENSIONS):
+        return False
+    return extension not in _SHARED or not _NUMBER_LINE.search(read_text(path))
+
+
+def read_formula(
+    path: StrPath, language: str | None = None, pay: Literal["every", "once"] = "every"
+) -> RewardMachine:
+    """The machine that pays 1 for the file's formula."""
+    text, name = read_text(path), os.fspath(path)
+    if not text.strip():
+        raise SpecError(f"{name} is empty. Write a formula in it.")
+    try:
+        with working_on(name):
+            return spec.compile(text, language or EXTENSIONS[Path(path).suffix.lower()], pay=pay)
+    except PlacedError as error:
+        raise replace(error, where=name) from None

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from rewardspec.arguments import discount_factor, finite, function_of
+from rewardspec.arguments import discount_factor, finite, function_of, instance_of
 from rewardspec.arrays import Floats
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.kernels import kernel
 from rewardspec.machine import RewardMachine
-from rewardspec.shaping.machine_potentials import Kind, known_kind, potentials
+from rewardspec.shaping.machine_potentials import PotentialKind, known_kind, potentials
 
 
 @kernel
@@ -27,7 +27,7 @@ def shaping_term(discount: Any, potential: Any, next_potential: Any, terminated:
 
 @dataclass(frozen=True)
 class Shaping:
-    """How to shape rewards without changing which policies are optimal.
+    """Settings for potential-based reward shaping, which keeps the optimal policies.
 
     The potential is Φ(obs, q) = the machine's potential of q + `extra(obs, q)`.
 
@@ -37,11 +37,15 @@ class Shaping:
         extra: Your own potential, a function of the bare observation and the machine state.
         undiscounted: Pay Φ(next) − Φ(current) although the learner discounts, as section 5 of the
             1999 paper considers. The optimal policy may then change, so it gives a warning.
+
+    Example:
+        >>> task = rs.compile("F(coffee & F office)", pay="once", exclusive=True)
+        >>> env = rs.wrap(gym.make("rewardspec/Office-v0"), task, shaping=rs.Shaping(0.9))
     """
 
     gamma: float
     _: KW_ONLY
-    kind: Kind | None = "-value"
+    kind: PotentialKind | None = "-value"
     extra: Callable[[Any, int], float] | None = None
     undiscounted: bool = False
 
@@ -51,8 +55,7 @@ class Shaping:
             known_kind(self.kind)
         if self.extra is not None:
             function_of(self.extra, "extra", "obs", "q")
-        if not isinstance(self.undiscounted, bool):
-            raise SpecError(f"undiscounted is True or False, not {self.undiscounted!r}.")
+        instance_of(self.undiscounted, bool, "undiscounted is True or False")
         if self.discount != self.gamma:
             warnings.warn(
                 f"undiscounted=True pays Φ(next) − Φ(current) to a learner that discounts by "

@@ -1,17 +1,17 @@
 """Conditions on one step, and lists of them. Each is read into one LTLf operand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lark import Token
 
 from rewardspec.errors import SpecError
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.words import Words
-from rewardspec.languages.guards import parse_guard, spell
-from rewardspec.languages.lexicons import PROPOSITIONAL
-from rewardspec.languages.parsing import span
-from rewardspec.languages.scanner import scan
-from rewardspec.languages.source import PlacedError, Source
+from rewardspec.languages.logic.temporal import read_guard
+from rewardspec.languages.syntax.lexicons import LTL, PROPOSITIONAL
+from rewardspec.languages.syntax.parsing import span
+from rewardspec.languages.syntax.scanner import scan, spell_atom
+from rewardspec.languages.syntax.source import PlacedError, Source
 
 _PLAIN = {"NOT": "!", "AND": " & ", "OR": " | ", "IMPLIES": " -> ", "IFF": " <-> "}
 _PLAIN |= {"OPEN": "(", "CLOSE": ")"}
@@ -157,9 +157,11 @@ def refuse_command(words: Words) -> None:
         if token.value.arguments:
             remedy = "For the verb, put a space before the bracket."
         name = words.text(words.at, words.at + 1)
-        raise words.error(
+        raise words.source.error(
             f"{name!r} reads as a command, which the grammar does not have. {remedy} "
-            f'For a proposition of that name, write "{name}".'
+            f'For a proposition of that name, write "{name}".',
+            *span(token),
+            names_language=not token.value.arguments,
         )
 
 
@@ -229,13 +231,14 @@ def _bracketed(words: Words) -> str:
     start, end = span(words.tokens[first])[0], span(words.tokens[words.at - 1])[1]
     inside = Source(words.source.text[start:end])
     try:
-        parse_guard(inside, reserve_temporal_words=False)
+        read_guard(inside, PROPOSITIONAL)
     except PlacedError as error:
-        raise words.source.error(error.message, start + error.start, start + error.end) from None
+        start, end = start + error.start, start + error.end
+        raise replace(error, text=words.source.text, start=start, end=end) from None
     return "".join(map(_spelt, scan(inside, PROPOSITIONAL)))
 
 
 def _spelt(token: Token) -> str:
     if token.type == "ATOM":
-        return spell(token.value.name())
+        return spell_atom(token.value.name(), LTL)
     return _PLAIN.get(token.type, token.type.lower())

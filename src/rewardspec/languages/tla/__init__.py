@@ -7,13 +7,12 @@ from typing import Any
 from lark import Tree
 
 from rewardspec.automata import Automaton
-from rewardspec.languages.composition import automaton_of
-from rewardspec.languages.formulas import TOP, Formula
-from rewardspec.languages.parsing import is_rule, run
-from rewardspec.languages.scanner import as_constant
-from rewardspec.languages.source import Source
-from rewardspec.languages.tla.expressions import Evaluator
-from rewardspec.languages.tla.scope import Context, Macro
+from rewardspec.languages.logic.composition import automaton_of
+from rewardspec.languages.logic.formulas import TOP, Formula
+from rewardspec.languages.syntax.parsing import is_rule, run
+from rewardspec.languages.syntax.scanner import as_constant
+from rewardspec.languages.syntax.source import Source
+from rewardspec.languages.tla.evaluator import Context, Evaluator, Macro
 from rewardspec.languages.tla.syntax import name_of, parse_module
 from rewardspec.languages.tla.values import Finite, Unknown
 
@@ -98,7 +97,7 @@ class _Module(Evaluator):
             macro, parts = context.names.get(name_of(syntax)), getattr(syntax, "children", [])
             if isinstance(macro, Macro) and not macro.parameters:
                 todo.append((macro.body, Context(macro.names), always))
-            elif is_rule(syntax, "conjunction") or is_rule(syntax, "group"):
+            elif is_rule(syntax, "conjunction", "group"):
                 todo += [(child, context, always) for child in reversed(parts)]
             elif is_rule(syntax, "temporal") and parts[0].type == "ALWAYS":
                 todo.append((parts[1], context, True))

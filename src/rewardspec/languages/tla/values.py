@@ -2,18 +2,24 @@
 
 Every variable has finitely many values, so an expression is a table: for each value that it can
 take, the formula under which it does. A Boolean expression is the table of `True` and `False`.
+A name without a domain is taken for what its uses suggest; uses that disagree show a wrong guess.
 """
 
+import json
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 from rewardspec.atoms import Comparison, Constant
 from rewardspec.budget import check_limit
-from rewardspec.languages.formulas import BOTTOM, TOP, Formula, Formulas
-from rewardspec.languages.tla.names import Names, Place, Use
+from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, Formulas, negated
+from rewardspec.languages.syntax.scanner import MIRRORED
+from rewardspec.languages.syntax.source import Source
+
+Span = tuple[int, int]
 
 Cases = dict[Constant, Formula]
 
@@ -27,6 +33,102 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 _LARGEST = 10**18
 
 
+class Use(Enum):
+    BOOLEAN = auto()  # as a formula
+    NUMERIC = auto()  # compared with a number
+    TEXTUAL = auto()  # compared with text
+    EQUATED = auto()  # compared with another variable, and so taken for a Boolean
+    WATCHED = auto()  # in a subscript or under UNCHANGED, and so taken for a Boolean
+    INDEXED = auto()  # before an index or a field
+    TEXT = auto()  # for its own spelling
+    OBJECT = auto()  # as an argument or an index
+
+
+_VALUED = {Use.NUMERIC, Use.TEXTUAL}
+_WHOLE = {Use.EQUATED, Use.WATCHED}
+
+
+class Names:
+    """The uses of names, in any order.
+
+    Attributes:
+        declared: The names on `VARIABLES` lines.
+        variables: Those, and the names that are primed, watched or given a domain.
+        constants: The names on `CONSTANTS` lines that have no value.
+        listed: For each text that is a member of a domain, the members of that domain.
+    """
+
+    def __init__(self) -> None:
+        self.declared: set[str] = set()
+        self.variables: set[str] = set()
+        self.constants: set[str] = set()
+        self.listed: dict[Constant, frozenset[Constant]] = {}
+        self._uses: dict[str, dict[Use, Span]] = defaultdict(dict)
+        self._texts: dict[str, str] = {}
+
+    def list_members(self, members: Iterable[Constant]) -> None:
+        texts = frozenset[Constant](member for member in members if isinstance(member, str))
+        self.listed.update(dict.fromkeys(texts.difference(self.listed), texts))
+
+    def use(self, name: str, use: Use, place: Span) -> None:
+        self._uses[name].setdefault(use, place)
+
+    def compare(self, name: str, constant: Constant, place: Span) -> None:
+        self.use(name, Use.TEXTUAL if isinstance(constant, str) else Use.NUMERIC, place)
+        if isinstance(constant, str):
+            self._texts.setdefault(name, constant)
+
+    def without_value(self, text: Constant) -> str:
+        """The remedy, with a leading space, if the text is the name of a `CONSTANT`."""
+        remedy = f" The constant {text} has no value: define it, as in {text} == 3."
+        return remedy if text in self.constants else ""
+
+    def check(self, source: Source) -> None:
+        """Refuse the first name whose uses disagree, or say too little."""
+        for name, uses in self._uses.items():
+            if found := self._problem(name, set(uses)):
+                problem, use = found
+                raise source.error(problem, *uses[use])
+
+    def _problem(self, name: str, uses: set[Use]) -> tuple[str, Use] | None:
+        text = self._texts.get(name)
+        domain = "0..5" if text is None else f"{{{json.dumps(text, ensure_ascii=False)}, ...}}"
+        declare = f"VARIABLE {name} \\in {domain}"
+        whole = Use.WATCHED if Use.WATCHED in uses else Use.EQUATED
+        is_variable = name in self.variables or uses & _VALUED
+        if Use.TEXT in uses and (is_variable or uses & {Use.BOOLEAN, *_WHOLE}):
+            return (
+                f'{name} is text here, but a variable elsewhere. Write "{name}" for text. To '
+                f"compare two variables, declare both, as in: {declare}"
+            ), Use.TEXT
+        if Use.OBJECT in uses and is_variable:
+            return (
+                f"{name} is a variable, but an argument or an index must be a constant. "
+                f'Write "{name}" for text, or \\E v \\in S : {name} = v /\\ ... for its value.'
+            ), Use.OBJECT
+        if uses >= _VALUED:
+            remedy = self.without_value(text or "") or " A label gives one kind: keep to it."
+            return f"{name} is compared with numbers, and here with text.{remedy}", Use.TEXTUAL
+        if uses & _WHOLE and (uses & _VALUED or Use.INDEXED in uses):
+            if Use.INDEXED in uses:
+                remedy = (
+                    f"Name each part, or declare it, as in: VARIABLE {name} \\in [1..2 -> 0..5]"
+                )
+            else:
+                remedy = f"Declare it, as in: {declare}"
+            task = "Telling whether it changes" if whole is Use.WATCHED else "This comparison"
+            return f"{name} is not Boolean. {task} needs its domain. {remedy}", whole
+        if uses & _VALUED and Use.BOOLEAN in uses:
+            problem = f"{name} is a formula here, but is compared with values elsewhere."
+            return f"{problem} Compare it here too.", Use.BOOLEAN
+        if uses == {Use.WATCHED} and name not in self.declared:
+            return (
+                f"{name} is neither defined nor used in a formula. Write {name} == <<x, y>> for "
+                f"a list of variables, or VARIABLE {name} \\in BOOLEAN for a proposition."
+            ), Use.WATCHED
+        return None
+
+
 @dataclass(frozen=True)
 class Unknown:
     """A name with no declared domain: a proposition, a variable to compare with constants, or text.
@@ -36,7 +138,7 @@ class Unknown:
     """
 
     name: str
-    place: Place
+    place: Span
     primed: bool = False
     quoted: bool = False
     compound: bool = False
@@ -79,7 +181,7 @@ class Values:
         check_limit("max_length", self.length)
 
     def boolean(self, formula: Formula) -> Cases:
-        return {True: formula, False: self.formulas.not_(formula)}
+        return {True: formula, False: negated(formula)}
 
     def truth(self, value: Value, use: Use = Use.BOOLEAN) -> Formula:
         if isinstance(value, Unknown):
@@ -125,7 +227,7 @@ class Values:
         cases, none_later = {}, TOP
         for member, atom in zip(reversed(domain.members), reversed(atoms), strict=True):
             cases[member] = formulas.and_(atom, none_later)
-            none_later = formulas.and_(formulas.not_(atom), none_later)
+            none_later = formulas.and_(negated(atom), none_later)
         return cases
 
     def merged(self, cases: Iterable[tuple[Constant, Formula]]) -> Cases:
@@ -142,12 +244,12 @@ class Values:
                 raise ValueKindError("This number is too large. Keep values below 10^18.")
             return number
 
-        self.require_numbers(symbol, self.cases(left))
-        self.require_numbers(symbol, self.cases(right))
+        for operand in (left, right):
+            self.require_numbers(symbol, *self.cases(operand))
         return self.merged((result(a, b), both) for a, b, both in self.pairs(left, right))
 
-    def require_numbers(self, symbol: str, cases: Cases) -> None:
-        for constant in cases:
+    def require_numbers(self, symbol: str, *constants: Constant) -> None:
+        for constant in constants:
             if isinstance(constant, bool):
                 remedy = "If it is a variable, declare its domain."
                 raise ValueKindError(f"{symbol} takes numbers, not a formula. {remedy}")
@@ -167,3 +269,147 @@ class Values:
 
 def is_boolean(value: Value) -> bool:
     return isinstance(value, dict) and bool(value) and all(isinstance(c, bool) for c in value)
+
+
+def compare(values: Values, relation: str, left: Value, right: Value) -> Formula:
+    if relation not in ("=", "!="):
+        return _compare(values, relation, left, right)
+    pairs = _aligned(values, left, right)
+    equal = values.formulas.all_of(_compare(values, "=", a, b) for a, b in pairs)
+    return equal if relation == "=" else negated(equal)
+
+
+def is_member(values: Values, element: Value, finite: Finite) -> Formula:
+    if isinstance(element, Unknown) and not element.quoted:
+        is_text = _is_among(values, element, dict.fromkeys(finite.members, TOP))
+        element = {values.constant(element): TOP} if is_text else replace(element, compound=True)
+    ways = (compare(values, "=", element, {member: TOP}) for member in finite.members)
+    return values.formulas.any_of(ways)
+
+
+def unchanged(values: Values, after: Value, before: Value) -> Formula:
+    """Whatever name is watched for a change is a variable."""
+    same = []
+    for new, old in _aligned(values, after, before):
+        if isinstance(new, Unknown) and isinstance(old, Unknown):
+            values.names.variables.add(old.name)
+            use = Use.BOOLEAN if old.quoted or old.compound else Use.WATCHED
+            same.append(values.formulas.iff(values.truth(new, Use.WATCHED), values.truth(old, use)))
+        else:
+            same.append(_compare(values, "=", new, old))
+    return values.formulas.all_of(same)
+
+
+def _aligned(values: Values, left: Value, right: Value) -> Iterator[tuple[Value, Value]]:
+    """The pairs of entries of two tuples or functions, however deep."""
+    todo = [(left, right)]
+    while todo:
+        left, right = todo.pop()
+        if not isinstance(left, Function) and not isinstance(right, Function):
+            yield left, right
+        elif isinstance(left, Function) and isinstance(right, Function) and left.fits(right):
+            values.spend(len(left.entries))
+            todo += [(entry, right.entries[key]) for key, entry in reversed(left.entries.items())]
+        else:
+            raise ValueKindError(
+                "The two sides differ in shape. Compare entries, as in pos[1] = 2, "
+                "or tuples of one length."
+            )
+
+
+def _compare(values: Values, relation: str, left: Value, right: Value) -> Formula:
+    formulas = values.formulas
+    if relation == "=":
+        if is_boolean(left) or is_boolean(right):
+            if not all(is_boolean(side) or isinstance(side, Unknown) for side in (left, right)):
+                raise ValueKindError("One side of this is TRUE or FALSE, and the other is not.")
+            return formulas.iff(values.truth(left), values.truth(right))
+        if isinstance(left, Unknown) and _is_text_on_the_left(values, left, right):
+            left = {values.constant(left): TOP}
+        if isinstance(right, Unknown) and _is_text_on_the_right(values, left, right):
+            right = {values.constant(right): TOP}
+        if isinstance(left, Unknown) and isinstance(right, Unknown):
+            return formulas.iff(values.truth(left, Use.EQUATED), values.truth(right, Use.EQUATED))
+    if isinstance(left, Unknown):
+        return _compare_unknown(values, left, relation, values.cases(right))
+    if not isinstance(right, Unknown):
+        return _compare_cases(values, relation, values.cases(left), values.cases(right))
+    if values.is_bare(right) and len(values.cases(left)) > 1:
+        raise _undefined(right.name)
+    return _compare_unknown(values, right, MIRRORED[relation], values.cases(left))
+
+
+def _is_text_on_the_left(values: Values, left: Unknown, right: Value) -> bool:
+    if left.quoted:  # `"fuel left" = 3` names a variable
+        return not isinstance(right, dict) or len(right) != 1 or isinstance(next(iter(right)), str)
+    if isinstance(right, Unknown):
+        is_variable = not right.quoted and not values.is_bare(right)
+        fellows = values.names.listed.get(left.name, ())
+        return values.is_bare(left) and bool(fellows) and (is_variable or right.name in fellows)
+    return _is_among(values, left, right)
+
+
+def _is_text_on_the_right(values: Values, left: Value, right: Unknown) -> bool:
+    if right.quoted or not isinstance(left, Unknown):
+        return right.quoted or _is_among(values, right, left)
+    if values.is_bare(right) and left.primed and right.name not in values.names.listed:
+        raise _undefined(right.name)  # an action often copies one variable to another
+    return values.is_bare(right)  # as in every language's `room = hall`
+
+
+def _is_among(values: Values, name: Unknown, other: Value) -> bool:
+    """Whether a name is a member of the domain that the other side's values come from."""
+    if not values.is_bare(name) or not isinstance(other, dict):
+        return False
+    return name.name in other or not values.names.listed.get(name.name, frozenset()).isdisjoint(
+        other
+    )
+
+
+def _undefined(name: str) -> ValueKindError:
+    return ValueKindError(
+        f'{name} is not declared. Write "{name}" for text, VARIABLE {name} \\in 0..5 for a '
+        f"variable, or {name} == 3 for a constant."
+    )
+
+
+def _compare_unknown(values: Values, left: Unknown, relation: str, right: Cases) -> Formula:
+    if relation != "=":
+        values.require_numbers(relation, *right)
+    formulas, ways = values.formulas, []
+    for constant, when in right.items():
+        values.names.compare(left.name, constant, left.place)
+        atom = values.atom(Comparison(left.name, relation, constant).name, left.primed)
+        ways.append(formulas.and_(when, atom))
+    return formulas.any_of(ways)
+
+
+def _compare_cases(values: Values, relation: str, left: Cases, right: Cases) -> Formula:
+    formulas = values.formulas
+    if relation != "=":
+        values.require_numbers(relation, *left, *right)
+        pairs = values.pairs(left, right)
+        return formulas.any_of(
+            both for a, b, both in pairs if Comparison("", relation, b).compare(a)
+        )
+    left, right = sorted((left, right), key=len)
+    shared = [constant for constant in left if constant in right]
+    if not shared:
+        _refuse_strangers(values, left, right)
+    return formulas.any_of(formulas.and_(left[c], right[c]) for c in shared)
+
+
+def _refuse_strangers(values: Values, smaller: Cases, larger: Cases) -> None:
+    """Two sides that are never equal may be a typo, or a constant that lacks its value."""
+    names, first = values.names, next(iter(smaller))
+    other = next(iter(larger))
+    if isinstance(first, str) != isinstance(other, str):
+        text = first if isinstance(first, str) else other
+        remedy = names.without_value(text) or " Compare numbers with numbers."
+        raise ValueKindError(f"The text {text!r} is never equal to a number.{remedy}")
+    if isinstance(first, str) and len(larger) > 1 and first not in names.listed:
+        shown = ", ".join(map(repr, sorted(map(str, larger))[:8]))
+        remedy = names.without_value(first) or " Correct it, or add it to the domain."
+        raise ValueKindError(
+            f"{first!r} is none of the values that are possible ({shown}).{remedy}"
+        )
