@@ -2,7 +2,7 @@
 
 A page's blocks run in order, in one namespace and a scratch folder: `python` blocks as they are,
 `pycon` blocks as doctests. A block with `title="name"` is written to that file, and one marked
-`notest` is left out.
+`notest` is left out. The reference's examples are docstrings, which test_reference.py runs.
 """
 
 import doctest
@@ -21,6 +21,8 @@ def name(page):
 
 
 def has_examples(page):
+    if page.name == "reference.md":
+        return False
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     return any(kind in ("python", "pycon") and not options for kind, options, _ in blocks)
 
