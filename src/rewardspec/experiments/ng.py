@@ -1,4 +1,8 @@
-"""The experiments of Ng, Harada and Russell (1999): Figures 1 and 2b."""
+"""The experiments of Ng, Harada and Russell (1999): Figures 1 and 2b.
+
+Our copy of the paper lacks its figures, footnotes and formulas. docs/shaping.md says which settings
+are in its text, which come from a transcription, and which are assumed.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -20,8 +24,10 @@ _LEGEND = {"none": "no shaping", "half-phi0": "½ Φ₀", "phi0": "Φ₀", "phi1
 _RUNS_PER_JOB = 10
 _DESCRIPTION = (
     "Sarsa with and without potential-based shaping (Ng, Harada and Russell 1999, {figure}). The "
-    "worlds, the potentials and the 40 runs are the paper's. Assumed: step size 0.02, ε = 0.1, "
-    "Q starting at 0, random ties, and the number of trials."
+    "worlds' rules and the 40 runs are in the paper's text. Their sizes, the flags' positions and "
+    "the formulas for Φ₀ come from a transcription of it. Assumed: the flag world's Φ₁ and total "
+    "time, Sarsa with step size 0.02 and ε = 0.1, Q starting at 0, random ties, and the number of "
+    "trials."
 )
 
 
@@ -56,7 +62,11 @@ def ng_grid(
 def ng_flags(
     *, methods: str | Iterable[str] = "none phi0 phi1", runs: int = 40, seed: int = 0
 ) -> Experiment:
-    """Flags in order. Φ₀ counts the flags held, and Φ₁ estimates the steps that are left."""
+    """Flags in order. Φ₀ counts the flags held, and Φ₁ estimates the steps that are left.
+
+    The paper's text gives neither Φ₀'s total time nor a formula for Φ₁. We take both from the
+    length of the route, divided by the speed.
+    """
     world = NgFlags()
     total_cost = world.distance(world.reset()[0]) / SPEED
     potentials = {

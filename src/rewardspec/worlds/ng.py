@@ -97,14 +97,21 @@ class _SlipperyGrid(gym.Env[Any, Any]):
 
 
 class NgGrid(_SlipperyGrid):
-    """An empty square with the goal in the far corner. The paper's sizes are 10 and 50."""
+    """An empty square with the goal in the far corner.
+
+    A transcription of the paper gives the sizes 10 and 50; our copy of its text lacks the digits.
+    """
 
     def __init__(self, size: int = 10, render_mode: str | None = None) -> None:
         super().__init__(whole_number(size, "size", 2, _LARGEST), (), render_mode)
 
 
 class NgFlags(_SlipperyGrid):
-    """A square of 5 by 5, with four flags to collect in order before the goal (Figure 2a)."""
+    """A square of 5 by 5, with four flags to collect in order before the goal (after Figure 2a).
+
+    The paper's text gives the rules and the start. The size and the positions of the flags and the
+    goal come from a transcription of the paper, and agree with an independent implementation.
+    """
 
     def __init__(self, render_mode: str | None = None) -> None:
         super().__init__(5, [(3, 4), (1, 1), (3, 0), (4, 4)], render_mode)
