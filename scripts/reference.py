@@ -115,18 +115,19 @@ def described(entry: Entry) -> Iterator[str]:
     yield f"{'####' if entry.owner else '###'} `{entry.name}`"
     if not (inspect.isclass(entry.value) and issubclass(entry.value, WITHOUT_PUBLIC_CONSTRUCTOR)):
         yield f"```python\n{signature(entry)}\n```"
-    for title, text in sections(entry.value):
+    parts = sections(entry.value)
+    if entry.value in WITH_PUBLIC_METHODS and (text := "\n".join(properties(entry.value))):
+        parts.insert(len(parts) - (parts[-1][0] == "Example"), ("Properties", text))
+    for title, text in parts:
         if title:
             yield f"**{title}**"
         yield from paragraphs(text, has_items=title not in ("", "Returns", "Example"))
-    if entry.value in WITH_PUBLIC_METHODS and (lines := list(properties(entry.value))):
-        yield from ("**Properties**", "\n".join(lines))
 
 
 def properties(owner: type) -> Iterator[str]:
     for name, value in vars(owner).items():
         if isinstance(value, property | cached_property) and name[0] != "_" and value.__doc__:
-            yield f"- `{name}`: {' '.join(value.__doc__.split())}"
+            yield f"{name}: {' '.join(value.__doc__.split())}"
 
 
 def command(name: str) -> Iterator[str]:
