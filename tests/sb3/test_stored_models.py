@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.line_world import PLACES, RIGHT
 from support.stored_runs import sb3_env, sb3_settings
@@ -33,6 +34,7 @@ def assert_replays_true_steps(buffer):
         assert reward == pytest.approx(paid + weight * next_cell / 10 + shaped, abs=1e-5)
 
 
+@pytest.mark.skipif(np.__version__.startswith("1."), reason="NumPy 1 cannot read NumPy 2's pickles")
 def test_version_1_opens_trains_on_and_is_saved_again(tmp_path):
     model = sb3.DQN.load(FIXTURES / "sb3_model_v1.zip", sb3_env())
     model.load_replay_buffer(FIXTURES / "sb3_buffer_v1.pkl")
