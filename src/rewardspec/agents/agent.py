@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rewardspec.arguments import index
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, replacing
-from rewardspec.formats.functions import Functions
+from rewardspec.formats.functions import Functions, MissingFunctionError
 from rewardspec.formats.machine_json import check_version, from_json, to_json
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
@@ -200,8 +200,10 @@ def load_agent(path: StrPath, *, functions: Functions | None = None) -> Agent:
         raise SpecError(f"{path} is a folder. Give the file, such as {path}/agent.npz.") from error
     except OSError as error:
         raise SpecError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except MissingFunctionError as error:
+        raise SpecError(f"{path}: {error.for_caller('rs.load_agent')}") from None
     except SpecError as error:
-        raise SpecError(f"{path}: {error}".replace("rs.load(", "rs.load_agent(")) from None
+        raise SpecError(f"{path}: {error}") from None
     except _DAMAGE as error:
         raise SpecError(
             f"{path} is not an agent that agent.save wrote, or is damaged ({error}). "

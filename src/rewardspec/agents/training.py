@@ -126,7 +126,8 @@ def train(
 
     Example:
         >>> task = rs.compile("F(coffee & F office)", pay="once", exclusive=True)
-        >>> agent = rs.train(gym.make("rewardspec/Office-v0"), task, steps=9_000, evaluate_every=900)
+        >>> office = gym.make("rewardspec/Office-v0")
+        >>> agent = rs.train(office, task, steps=10_000, evaluate_every=1_000)
         >>> agent.curve.returns[-1].round(3).tolist()
         [0.314]
     """

@@ -8,7 +8,7 @@ import numpy as np
 
 from rewardspec.automata.automaton import LEAF, Automaton, Output
 from rewardspec.automata.diagrams import Diagrams
-from rewardspec.automata.explore import as_diagrams, explore
+from rewardspec.automata.explore import as_diagrams, tabulate
 
 
 def merged_order(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
@@ -24,7 +24,7 @@ def merged_order(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]
 
 
 def with_order(automaton: Automaton[Output], variables: tuple[str, ...]) -> Automaton[Output]:
-    """The same minimal automaton over `variables`, which include its own."""
+    """The same automaton over `variables`, which include its own. States keep their numbers."""
     if variables == automaton.variables:
         return automaton
     position = {name: level for level, name in enumerate(variables)}
@@ -38,7 +38,7 @@ def with_order(automaton: Automaton[Output], variables: tuple[str, ...]) -> Auto
     transitions = as_diagrams(
         renamed, diagrams, lambda at, low, high: diagrams.ite(diagrams.variable(at), high, low)
     )
-    return explore(diagrams, variables, 0, transitions.__getitem__)
+    return tabulate(diagrams, variables, range(automaton.num_states), transitions.__getitem__)
 
 
 def side_by_side(automata: Sequence[Automaton[Output]]) -> Automaton[Output]:

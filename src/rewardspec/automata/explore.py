@@ -1,6 +1,6 @@
 """The one exploration that serves every language."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,8 +27,18 @@ def explore(
         start: The initial state. Any hashable value can be a state.
         successors: A state's transitions: a diagram whose leaves hold `(next state, output)`.
     """
-    states = [start]
-    numbers = {start: 0}
+    return minimise(tabulate(diagrams, variables, [start], successors))
+
+
+def tabulate(
+    diagrams: Diagrams,
+    variables: Sequence[str],
+    starts: Iterable[State],
+    successors: Callable[[State], int],
+) -> Automaton[Any]:
+    """`explore` from several states, which keep their order; and without minimising."""
+    states = list(starts)
+    numbers = {state: number for number, state in enumerate(states)}
     outputs: dict[Hashable, int] = {}
     nodes: list[tuple[int, int, int]] = []
 
@@ -48,9 +58,7 @@ def explore(
     added: dict[int, int] = {}
     roots = [diagrams.fold(successors(state), add_leaf, add_node, added) for state in states]
     level, low, high = np.array(nodes, dtype=np.int32).T.copy()
-    return minimise(
-        Automaton(tuple(variables), tuple(outputs), np.array(roots, np.int32), level, low, high)
-    )
+    return Automaton(tuple(variables), tuple(outputs), np.array(roots, np.int32), level, low, high)
 
 
 def as_diagrams(

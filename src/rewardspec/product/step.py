@@ -119,8 +119,8 @@ class Rules:
     @property
     def live_states(self) -> Indices:
         """The states in which an episode can go on."""
-        states = np.arange(self.machine.num_states)
-        return states[~self._ends(states == self.machine.terminal, np.False_)]
+        is_terminal = np.arange(self.machine.num_states) == self.machine.terminal
+        return np.flatnonzero(~self._ends(is_terminal, np.False_))
 
     def potential(self, obs: Any, state: int) -> float:
         """Φ(obs, state), for an episode that goes on."""

@@ -1,7 +1,7 @@
 """The live states of several tasks under one numbering, and the step's tables over them.
 
 In the learners, a *state* is one of these numbers, `q` is a machine's own number for it, and the
-environment's state is `obs`. The number after the last state, `end`, stands for a task that is over.
+environment's state is `obs`. The number after the last state, `end`, means that a task is over.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rewardspec.arrays import Floats
 from rewardspec.kernels import kernel
 from rewardspec.machine import Fired, Machine
-from rewardspec.product.step import Fired, MachineMoves, Rules, ending, settle
+from rewardspec.product.step import MachineMoves, Rules, ending, settle
 from rewardspec.rewards import Experience, Reward
 from rewardspec.shaping import Shaping
 
@@ -192,7 +192,7 @@ class TaskStates:
 
 @kernel
 def earnings(moves: Moves, label: int, state: int, amounts: Floats | None, step: int) -> float:
-    """What a label earns in a state, by the tables, with `amounts[step]` for the function values."""
+    """By the tables: what a label earns in a state. The function values are `amounts[step]`."""
     earned: float = moves.reward[label, state]
     if amounts is not None:
         for function in range(amounts.shape[1]):

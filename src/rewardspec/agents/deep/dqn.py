@@ -1,4 +1,4 @@
-"""Double DQN (van Hasselt et al. 2016) for each state in a batch. For all states, it is deep QRM."""
+"""Double DQN (van Hasselt et al. 2016) on the states of a batch. On all, it is deep QRM."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ class DoubleDQN:
         return (weights * losses.sum(axis=1)).mean(), errors
 
     def targets(self, networks: Networks, batch: Batch) -> jax.Array:
-        """r + γQ(s′, u′, a′), where the online network picks a′ and the target network values it."""
+        """r + γQ(s′, u′, a′), where the online network picks a′ and the target one values it."""
         next_states = jnp.where(batch.terminated, 0, batch.next_states)
         only = None if batch.state is None else next_states[:, 0]
         picks = self.q.network.outputs(networks.online, batch.next_features, only).argmax(axis=-1)

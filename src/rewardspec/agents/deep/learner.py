@@ -114,7 +114,7 @@ class LearnerPerTask(DeepLearner):
 
 
 class _RingOfTask(NamedTuple):
-    """Reads and writes one task's ring where it lies in the stack. To slice it out would copy it."""
+    """Reads and writes one task's ring where it lies in the stack: a slice would be a copy."""
 
     arrays: Any
     task: Any
@@ -190,7 +190,7 @@ def learner_for(run: TrainingRun, settings: DeepSettings, copies: int = 1) -> De
             f"With {features.size:,} numbers in an observation and {states.end:,} machine states, "
             f"training{f' {copies} seeds at once' * (copies > 1)} would need at least "
             f"{needed / 1e9:.3g} GB, past the limit max_memory = {most / 1e9:.3g} GB. Lower "
-            f"{'buffer_size' if buffer else 'the widths in hidden'}, or raise max_memory (in bytes)."
+            f"{'buffer_size' if buffer else 'the widths in hidden'}, or raise max_memory (bytes)."
         )
     return learner
 

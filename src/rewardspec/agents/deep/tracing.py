@@ -129,8 +129,8 @@ class TracedWorld:
         self._values, self._extra, self._reads_info = values, extra, labels is None
 
     def _read(self, obs: Any, action: Any, next_obs: Any, info: Any) -> tuple[Any, ...]:
-        """The truth of each proposition, the function values, the user's potentials, and a check."""
-        experience = Experience(obs, action, next_obs, info)
+        """Each proposition's truth, the function values, the user's potentials, and a check."""
+        experience: Any = Experience(obs, action, next_obs, info)
         for_users = experience if self._shares_info else experience._replace(info=None)
         label = self._labeller.mapping_of(experience if self._reads_info else for_users)
         if not isinstance(label, Mapping):
@@ -174,7 +174,7 @@ def trace(run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> Tr
         return None
 
 
-def _number(value: Any) -> jax.Array:
+def _number(value: Any) -> Any:
     """One number, wide enough for any constant that it is compared with."""
     return jnp.asarray(value).reshape(()) * jnp.int32(1)
 

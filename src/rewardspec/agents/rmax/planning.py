@@ -42,7 +42,7 @@ def plan(
 ) -> Floats:
     """`[obs, action, state]`: the optimal values if the world is as its outcomes were counted.
 
-    An untried action is never chosen, and nothing is expected of an observation where none was tried.
+    An untried action is never chosen, and nothing is expected where none was tried.
 
     Args:
         outcomes: Those of a `WorldModel`.

@@ -77,11 +77,11 @@ def acting(q: Floats, options: Options | None, obs: int, state: int) -> int:
 
 @kernel
 def _is_edge(moves: Moves, label: int, state: int, edge: Moves, option: int) -> bool:
-    is_same: bool = moves.next[label, state] == edge.next[option]
+    is_same = moves.next[label, state] == edge.next[option]
     is_same &= moves.reward[label, state] == edge.reward[option]
     for function in range(edge.pays.shape[1]):
         is_same &= moves.pays[label, state, function] == edge.pays[option, function]
-    return is_same
+    return bool(is_same)
 
 
 def options_of(states: TaskStates, actions: int, gamma: float) -> Options:

@@ -142,7 +142,7 @@ def _in_tables(
         tables.admit(world.observations.number(obs), obs, terminated=not is_live)
     labels = np.array([tables.label(true) for true in world.labels])
     outcomes, run_steps = outcomes._replace(label=labels[outcomes.label]), loop_with(update)[2]
-    return lambda steps: run_steps(tables.learner, outcomes, random, steps)  # type: ignore[no-any-return]
+    return lambda steps: run_steps(tables.learner, outcomes, random, steps)
 
 
 class _GrowingTables:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from rewardspec.arrays import Floats, Mask
 from rewardspec.automata import Ints
-from rewardspec.automata.across import equivalent_across
+from rewardspec.automata.align import side_by_side
+from rewardspec.automata.partition import equivalent_states
 from rewardspec.kernels import kernel
 from rewardspec.machine import Fired, RewardMachine
 from rewardspec.product.step import settle
@@ -103,14 +104,14 @@ def lpopl_states(tasks: tuple[RewardMachine, ...]) -> Ints:
 
     def without_names(task: RewardMachine, fired: Fired) -> tuple[float, ...]:
         paid = [task.rewards[index] for index in sorted(fired)]
-        return sum(r.constant for r in paid), *sorted(
-            id(r.value) for r in paid if callable(r.value)
-        )
+        functions = sorted(id(reward.value) for reward in paid if callable(reward.value))
+        return sum(reward.constant for reward in paid), *functions
 
-    outputs = [tuple(without_names(t, fired) for fired in t.automaton.outputs) for t in tasks]
-    return equivalent_across(
-        [replace(task.automaton, outputs=own) for task, own in zip(tasks, outputs, strict=True)]  # type: ignore[arg-type]
-    )
+    automata: list[Any] = [task.automaton for task in tasks]
+    for number, (task, automaton) in enumerate(zip(tasks, automata, strict=True)):
+        outputs = tuple(without_names(task, fired) for fired in automaton.outputs)
+        automata[number] = replace(automaton, outputs=outputs)
+    return equivalent_states(side_by_side(automata))
 
 
 @kernel

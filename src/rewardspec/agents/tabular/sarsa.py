@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rewardspec.analysis.solver.model import Model
-from rewardspec.arrays import Floats, Indices, Mask
+from rewardspec.arrays import Floats, Indices
 from rewardspec.kernels import compiled, kernel
 from rewardspec.shaping import shaping_term
 
@@ -39,29 +39,21 @@ def sarsa(
     first = np.searchsorted(pairs[order], np.arange(mdp.available.size + 1))
     bonus = shaping_term(gamma, potential[mdp.state], potential[mdp.next_state], mdp.terminated)
     columns = (mdp.probability, mdp.next_state, mdp.reward + bonus, mdp.terminated)
-    chance, next_state, reward, terminated = (column[order] for column in columns)
+    outcomes = first, *(column[order] for column in columns)
 
     rng = np.random.default_rng(seed)
     starts = rng.choice(mdp.num_states, trials, p=model.start)
     q = np.zeros((mdp.num_states, mdp.num_actions))
     settings = float(gamma), float(step_size), float(epsilon)
-    outcomes: Any = first, chance, next_state, reward, terminated
-    return Learnt(compiled(_learn)(q, starts, *outcomes, settings, rng), q)
+    return Learnt(compiled(_learn)(q, starts, outcomes, settings, rng), q)
 
 
 @kernel
 def _learn(
-    q: Floats,
-    starts: Indices,
-    first: Indices,
-    chance: Floats,
-    next_state: Indices,
-    reward: Floats,
-    terminated: Mask,
-    settings: tuple[float, float, float],
-    rng: np.random.Generator,
+    q: Floats, starts: Indices, outcomes: Any, settings: Any, rng: np.random.Generator
 ) -> Indices:
     """The outcomes of a state and action are those from `first[pair]` up to `first[pair + 1]`."""
+    first, chance, next_state, reward, terminated = outcomes
     gamma, step_size, epsilon = settings
     steps = np.zeros(len(starts), dtype=np.intp)
     for trial, state in enumerate(starts):
