@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from rewardspec.arguments import index
-from rewardspec.arrays import Floats, Indices, Mask
+from rewardspec.arrays import Floats, Mask
 from rewardspec.errors import SpecError
 
 
@@ -16,8 +16,8 @@ class Outcomes(NamedTuple):
     """Checked tables: `start` has each observation's chance; the rest, `[obs, action, outcome]`."""
 
     start: Floats
-    next_obs: Indices
-    label: Indices
+    next_obs: Any
+    label: Any
     probability: Floats
     terminated: Mask
 
@@ -91,7 +91,7 @@ class WorldTables:
                 f"The environment's tables are for the observations {spaces[0]} and the actions "
                 f"{spaces[1]}, but it has {env.observation_space} and {env.action_space}."
             )
-        tables = next_obs.astype(np.intp), label.astype(np.intp), probability, terminated
+        tables = next_obs.astype(np.uint32), label.astype(np.uint32), probability, terminated
         return Outcomes(start, *(np.ascontiguousarray(np.atleast_3d(table)) for table in tables))
 
 

@@ -45,18 +45,18 @@ def hrm(table: Table, sample: Sample) -> bool:
         table.best[option] = table.q[sample.next_obs, action, option]
         following[option] = options.control[sample.next_obs, action, option]
     for state in range(len(options.first) - 2):
-        next_state, reward, terminated = outcome(table, sample, state)
+        next_state, reward = outcome(table, sample, state)
         earned = earnings(table.moves, sample.label, state, table.amounts, sample.place)
         best_next = -np.inf
         for option in range(options.first[next_state], options.first[next_state + 1]):
             best_next = max(best_next, following[option])
         for option in range(options.first[state], options.first[state + 1]):
             taken = _is_edge(table.moves, sample.label, state, options.edge, option)
-            ends = taken or next_state != state or terminated
+            ends = taken or next_state != state or sample.terminated
             ending = options.success[option] if taken else options.failure[option]
             own = earned + (ending if ends else table.gamma * table.best[option])
             changed |= move_towards(table.q, sample, option, own)
-            future = 0.0 if terminated else best_next if ends else following[option]
+            future = 0.0 if sample.terminated else best_next if ends else following[option]
             changed |= move_towards(options.control, sample, option, reward + table.gamma * future)
     return changed
 

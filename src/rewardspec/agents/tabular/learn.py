@@ -140,7 +140,7 @@ def _in_tables(
     goes_on[outcomes.next_obs[~outcomes.terminated]] = True
     for obs, is_live in enumerate(goes_on.tolist()):
         tables.admit(world.observations.number(obs), obs, terminated=not is_live)
-    labels = np.array([tables.label(true) for true in world.labels])
+    labels = np.array([tables.label(true) for true in world.labels], np.uint32)
     outcomes, run_steps = outcomes._replace(label=labels[outcomes.label]), loop_with(update)[2]
     return lambda steps: run_steps(tables.learner, outcomes, random, steps)
 

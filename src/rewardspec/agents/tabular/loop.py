@@ -140,10 +140,12 @@ def run_in_tables(
 ) -> None:
     """Take steps in a world whose probabilities are given as running sums."""
     run: Any = learner.run[0]
+    varies = world.probability.shape[2] > 1
     for _ in range(steps):
         if run.action == EPISODE_OVER:
             begin(learner, draw(world.start, random))
-        at = run.obs, run.action, draw(world.probability[run.obs, run.action], random)
+        obs, action = run.obs, np.uint32(run.action)
+        at = obs, action, np.uint32(draw(world.probability[obs, action], random) if varies else 0)
         observe(update, learner, world.next_obs[at], world.label[at], world.terminated[at], False)
 
 

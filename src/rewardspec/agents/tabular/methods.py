@@ -10,7 +10,7 @@ from rewardspec.automata.partition import equivalent_states
 from rewardspec.kernels import kernel
 from rewardspec.machine import Fired, RewardMachine
 from rewardspec.product.step import settle
-from rewardspec.product.task_states import Moves, earnings, successor
+from rewardspec.product.task_states import Moves, earnings
 
 
 class Table(NamedTuple):
@@ -64,9 +64,9 @@ class Sample(NamedTuple):
 @kernel
 def q_learning(table: Table, sample: Sample) -> bool:
     """Q-learning on the product (Watkins 1989): only the state that the agent was in learns."""
-    next_state, reward, terminated = outcome(table, sample, sample.state)
+    next_state, reward = outcome(table, sample, sample.state)
     action = best_action(table.q, sample.next_obs, next_state)
-    future = 0.0 if terminated else table.q[sample.next_obs, action, next_state]
+    future = 0.0 if sample.terminated else table.q[sample.next_obs, action, next_state]
     return move_towards(table.q, sample, sample.state, reward + table.gamma * future)
 
 
@@ -76,8 +76,8 @@ def qrm(table: Table, sample: Sample) -> bool:
     best, changed = table.best, False
     _fill_best(table.q[sample.next_obs], best)
     for state in range(len(best) - 1):
-        next_state, reward, terminated = outcome(table, sample, state)
-        future = 0.0 if terminated else best[next_state]
+        next_state, reward = outcome(table, sample, state)
+        future = 0.0 if sample.terminated else best[next_state]
         changed |= move_towards(table.q, sample, state, reward + table.gamma * future)
     return changed
 
@@ -93,8 +93,8 @@ def crm(table: Table, sample: Sample) -> bool:
         table.possible[state] = True
     for state in range(len(best) - 1):
         if table.possible[state]:
-            next_state, reward, terminated = outcome(table, sample, state)
-            future = 0.0 if terminated else best[next_state]
+            next_state, reward = outcome(table, sample, state)
+            future = 0.0 if sample.terminated else best[next_state]
             changed |= move_towards(table.q, sample, state, reward + table.gamma * future)
     return changed
 
@@ -115,14 +115,15 @@ def lpopl_states(tasks: tuple[RewardMachine, ...]) -> Ints:
 
 
 @kernel
-def outcome(table: Table, sample: Sample, state: int) -> tuple[int, float, bool]:
-    """The step as it would have been in a state: the next state, r + F, and if it terminates."""
-    next_state, terminated, _ = successor(
-        table.moves, sample.label, state, sample.terminated, False
-    )
+def outcome(table: Table, sample: Sample, state: int) -> tuple[int, float]:
+    """The step as it would have been in a state: the next state, and r + F.
+
+    The tables lead to `end` wherever a task ends the episode. Its Φ and its values stay 0.
+    """
+    next_state = table.moves.next[sample.label, state]
     earned = earnings(table.moves, sample.label, state, table.amounts, sample.place)
     before, after = table.potential[sample.obs, state], table.potential[sample.next_obs, next_state]
-    return next_state, settle(earned, terminated, table.discount, before, after), terminated
+    return next_state, settle(earned, sample.terminated, table.discount, before, after)
 
 
 @kernel
