@@ -1,62 +1,49 @@
 """How many WaterWorld tasks deep QRM's defaults solve in 500,000 steps, and at what cost.
 
-    taskset -c 0 python benchmarks/deep_water.py [--maps 1 2 3 4 5] [--together]
+    taskset -c 0 python benchmarks/deep_water.py [--maps 1 2 3 4 5] [--seeds 1]
 
-"kept" is the agent that `rs.train` returns, rolled out in the Gymnasium world; "last" is the
-network after the last step. `--together` trains the maps as one batch, for an accelerator.
+The agent is the network after the last step, rolled out in the Gymnasium environment. A map's first
+seed is its own number. Several seeds train as one batch, which is for an accelerator.
 """
 
 import argparse
 import time
-from functools import partial
 
 import gymnasium as gym
 import jax
 import numpy as np
 
-from rewardspec.agents.deep import learn_together
-from rewardspec.agents.evaluation import Rollouts
-from rewardspec.agents.lesson import Lesson
-from rewardspec.labels import Labeller
+import rewardspec as rs
 from rewardspec.worlds import water_tasks
 
-GAMMA, EPISODE = 0.9, 600
+
+def succeeds(agent, env, task):
+    env = rs.wrap(env, agent.tasks[task])
+    (obs, _), done = env.reset(), False
+    while not done:
+        action = agent.act(obs["observation"], obs["machine"], task)
+        obs, _, terminated, truncated, info = env.step(action)
+        done = terminated or truncated
+    return info["is_success"]
 
 
-def solved(maps, steps):
-    """For each map, the tasks that the kept and the last networks solve. A map is its own seed."""
-    tasks = tuple(water_tasks())
-    envs = [gym.make("rewardspec/Water-v0", map=number) for number in maps]
-    lesson = partial(
-        Lesson,
-        tasks=tasks,
-        labels=None,
-        labeller=Labeller(None, tasks),
-        method="deep-qrm",
-        steps=steps,
-        gamma=GAMMA,
-        shaping=None,
-        seed=maps[0],
-        evaluate_every=steps // 10,
-        progress=None,
-    )
+def solved(number, seeds, steps):
+    """For each seed, the tasks solved on one map."""
+    env, tasks = gym.make("rewardspec/Water-v0", map=number), water_tasks()
     wall, cpu = time.perf_counter(), time.process_time()
-    agents = learn_together(lesson(envs[0]), envs, maps)
-    print(f"{time.perf_counter() - wall:.0f} s, {time.process_time() - cpu:.0f} CPU s")
-    for number, env, agent in zip(maps, envs, agents, strict=True):
-        kept = np.count_nonzero(Rollouts(lesson(env), 1, EPISODE).returns(agent.act))
-        tests = np.count_nonzero(agent.curve.returns, axis=1)
-        print(f"  map {number}: kept {kept}, last {tests[-1]}; at each test {tests}", flush=True)
-        yield kept, tests[-1]
+    agents = rs.train(env, tasks, method="deep-qrm", steps=steps, seed=range(number, number + seeds))
+    times = f"{time.perf_counter() - wall:.0f} s, {time.process_time() - cpu:.0f} CPU s"
+    counts = [sum(succeeds(agent, env, task) for task in range(len(tasks))) for agent in agents]
+    print(f"map {number}: solved {counts} in {times}", flush=True)
+    return counts
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--maps", type=int, nargs="+", default=[1, 2, 3, 4, 5])
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--steps", type=int, default=500_000)
-    parser.add_argument("--together", action="store_true")
     options = parser.parse_args()
     print(jax.devices()[0].device_kind)
-    batches = [options.maps] if options.together else [[number] for number in options.maps]
-    counts = [count for maps in batches for count in solved(maps, options.steps)]
-    print("median: kept {}, last {}".format(*np.median(counts, axis=0)))
+    counts = [solved(number, options.seeds, options.steps) for number in options.maps]
+    print(f"median: {np.median(counts)}")

@@ -12,6 +12,7 @@ from rewardspec import arguments
 from rewardspec.arrays import Mask
 from rewardspec.atoms import Comparison, as_comparison, canonical_name, possible_labels
 from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
+from rewardspec.automata.align import side_by_side
 from rewardspec.budget import working_on
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.exclusive import exclusive_groups
@@ -28,7 +29,8 @@ Fired = frozenset[int]
 class Machine(Protocol):
     """All that wrappers, learners and evaluation ask of a machine. States are numbers from 0.
 
-    Potentials, `rs.check`, saving, `lpopl` and `hrm` need a whole `RewardMachine`.
+    Potentials, `rs.check`, saving, `lpopl`, `hrm` and a deep learner with several tasks need a
+    whole `RewardMachine`.
     """
 
     @property
@@ -249,6 +251,25 @@ def assemble(
     for array in (automaton.roots, automaton.level, automaton.low, automaton.high):
         array.flags.writeable = False
     return RewardMachine(automaton, rewards, exclusive_groups(exclusive, automaton.variables))
+
+
+def stacked(machines: Iterable[Any]) -> tuple[RewardMachine, list[list[str]]]:
+    """One machine with the states and rewards of each in turn, for `advance_batch` alone.
+
+    Its propositions are "0", "1" and so on. The lists say what they stand for in each machine, so
+    no diagram needs another order of variables.
+    """
+    automata, rewards, meanings = [], list[Reward](), []
+    for machine in machines:
+        own = machine.automaton
+        outputs = tuple(Fired(len(rewards) + index for index in fired) for fired in own.outputs)
+        levels = tuple(map(str, range(len(own.variables))))
+        automata.append(replace(own, variables=levels, outputs=outputs))
+        rewards += machine.rewards
+        meanings.append(own.variables)
+    both = side_by_side(automata)
+    padded = [[*names, *[""] * (len(both.variables) - len(names))] for names in meanings]
+    return RewardMachine(both, tuple(rewards)), padded
 
 
 def truths(machine: Machine, label: Label) -> frozenset[str]:

@@ -104,9 +104,14 @@ class Automaton(Generic[Output]):
 
         It tests one variable at a time and never branches, so JAX can trace it.
         """
-        roots, level, low, high = map(xp.asarray, (self.roots, self.level, self.low, self.high))
+        roots, level, children = map(xp.asarray, (self.roots, self.level, self._children))
         nodes = roots[states]
         for at, name in enumerate(self.variables):
-            children = xp.where(truths[name], high[nodes], low[nodes])
-            nodes = xp.where(level[nodes] == at, children, nodes)
-        return low[nodes], high[nodes]
+            child = children.take(2 * nodes + (truths[name] != 0), mode="clip")
+            nodes = xp.where(level.take(nodes, mode="clip") == at, child, nodes)
+        return children[2 * nodes], children[2 * nodes + 1]
+
+    @cached_property
+    def _children(self) -> Ints:
+        """`low` and `high` of each node in turn, so that one look-up takes either branch."""
+        return np.stack([self.low, self.high], axis=1).ravel()

@@ -5,7 +5,7 @@ environment's state is `obs`. The number after the last state, `end`, means that
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rewardspec.arrays import Floats
 from rewardspec.kernels import kernel
-from rewardspec.machine import Fired, Machine
+from rewardspec.machine import Fired, Machine, stacked
 from rewardspec.product.step import MachineMoves, Rules, ending, settle
 from rewardspec.rewards import Experience, Reward
 from rewardspec.shaping import Shaping
@@ -59,10 +59,9 @@ class TaskStates:
         self.propositions = sorted({name for task in tasks for name in task.propositions})
         functions = {id(r.value): r for task in tasks for r in task.rewards if callable(r.value)}
         self.functions: list[Reward] = list(functions.values())
-        self._uses = [
-            np.array([[r.value is f.value for f in self.functions] for r in task.rewards], float)
-            for task in tasks
-        ]
+        number = {identity: n for n, identity in enumerate(functions)}
+        called = [[number.get(id(r.value), -1) for r in task.rewards] for task in tasks]
+        self._uses = [1.0 * np.equal.outer(own, range(len(functions))) for own in called]
 
         offsets = np.cumsum([0, *(task.num_states for task in tasks)])
         live = np.concatenate(
@@ -101,18 +100,15 @@ class TaskStates:
 
     def moves_batch(self, truths: Any, xp: Any) -> Moves:
         """`[..., state]` without `end`, from `[..., proposition]`. No label is ever listed."""
-        by_name = {name: truths[..., n, None] for n, name in enumerate(self.propositions)}
-        parts = []
-        for number, rules in enumerate(self._rules):
-            own = self.q[self.task == number]
-            moves = rules.moves(xp.broadcast_to(own, (*truths.shape[:-1], len(own))), by_name, xp)
-            parts.append(self._renumbered(number, moves, xp))
-        return Moves(*(xp.concatenate(part, truths.ndim - 1) for part in zip(*parts, strict=True)))
+        rules, tested = self._stack
+        states = xp.broadcast_to(self._kept, (*truths.shape[:-1], self.end))
+        moves = rules.moves(states, {name: truths[..., at] for name, at in tested.items()}, xp)
+        return self._renumbered(slice(None), moves, xp)
 
     def edge(self, task: int, next_q: int, fired: Fired) -> Moves:
         """The move along one edge of a task's machine."""
         paid = np.isin(np.arange(len(self.tasks[task].rewards)), list(fired))
-        return self._renumbered(task, self._rules[task].moves_to(next_q, paid), np)
+        return self._renumbered(slice(task, task + 1), self._rules[task].moves_to(next_q, paid), np)
 
     def step_all(
         self, moves: Moves, amounts: Any, env_terminated: Any, extras: Sequence[Any], xp: Any
@@ -178,16 +174,29 @@ class TaskStates:
         return np.asarray(values)
 
     def _moves_on(self, true: frozenset[str]) -> Moves:
-        parts = [self._renumbered(n, r.moves_from_all(true), np) for n, r in enumerate(self._rules)]
+        by_task = enumerate(rules.moves_from_all(true) for rules in self._rules)
+        parts = [self._renumbered(slice(task, task + 1), moves, np) for task, moves in by_task]
         next_state, reward, pays = zip(*parts, strict=True)
         # Unsigned indices spare compiled code a test for negative ones.
         unsigned = self.gather(next_state, self.end).astype(np.uint32)
         return Moves(unsigned, self.gather(reward), self.gather(pays))
 
-    def _renumbered(self, task: int, moves: MachineMoves, xp: Any) -> Moves:
-        next_state = xp.where(moves.ends, self.end, xp.asarray(self.of_task[task])[moves.state])
-        uses = self._uses[task].reshape(moves.paid.shape[-1], len(self.functions))
-        return Moves(next_state, moves.constant, moves.paid @ xp.asarray(uses))
+    @cached_property
+    def _stack(self) -> tuple[Rules, dict[str, Any]]:
+        """The tasks as one machine, and which proposition each of its names means in each state.
+
+        One walk through its diagrams then serves all tasks, where JAX would compile one for each.
+        """
+        if len(self.tasks) == 1:
+            return self._rules[0], {name: np.array([n]) for n, name in enumerate(self.propositions)}
+        machine, meanings = stacked(self.tasks)
+        places = np.searchsorted(self.propositions, meanings)[self.task]
+        return Rules(machine), {str(level): column for level, column in enumerate(places.T)}
+
+    def _renumbered(self, tasks: slice, moves: MachineMoves, xp: Any) -> Moves:
+        state_of, uses = (xp.asarray(np.concatenate(t[tasks])) for t in (self.of_task, self._uses))
+        next_state = xp.where(moves.ends, self.end, state_of[moves.state])
+        return Moves(next_state, moves.constant, moves.paid @ uses)
 
 
 @kernel
