@@ -10,9 +10,6 @@ QUICK_TESTS := tests/agents tests/deep tests/experiments tests/formats tests/sb3
 QUICK_TESTS += --deselect tests/experiments/test_sweep.py::test_without_a_positive_optimum
 # It makes warnings errors, and the oldest Matplotlib calls what pyparsing has deprecated.
 QUICK_TESTS += --deselect tests/experiments/test_results.py::test_a_title_is_never_read_as_math
-# This run amplifies rounding, which differs between releases of JAX.
-QUICK_TESTS += --deselect \
-	'tests/deep/test_stored_checkpoints.py::test_version_1_resumes[per_task-unfinished]'
 
 .PHONY: demo test lint reference oldest
 

@@ -31,7 +31,9 @@ def milliseconds(tasks, **settings):
     def one_update(number, memory):
         key = jax.random.key(number)
         none, zeros, never = np.zeros((count, 0)), np.zeros(count, np.int32), np.zeros(count, bool)
-        frame, after = (Frame([x], none) for x in jax.random.uniform(key, (2, count, 52), minval=-1))
+        frame, after = (
+            Frame([x], none) for x in jax.random.uniform(key, (2, count, 52), minval=-1)
+        )
         label = jax.random.bits(key, (count, 1), np.uint8)
         steps = StoredStep(frame, zeros + number % 5, after, zeros, label, none, never, ~never)
         return learner.learn(memory, steps, key, STEPS // 2 + number)

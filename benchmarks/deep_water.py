@@ -31,7 +31,9 @@ def solved(number, seeds, steps):
     """For each seed, the tasks solved on one map."""
     env, tasks = gym.make("rewardspec/Water-v0", map=number), water_tasks()
     wall, cpu = time.perf_counter(), time.process_time()
-    agents = rs.train(env, tasks, method="deep-qrm", steps=steps, seed=range(number, number + seeds))
+    agents = rs.train(
+        env, tasks, method="deep-qrm", steps=steps, seed=range(number, number + seeds)
+    )
     times = f"{time.perf_counter() - wall:.0f} s, {time.process_time() - cpu:.0f} CPU s"
     counts = [sum(succeeds(agent, env, task) for task in range(len(tasks))) for agent in agents]
     print(f"map {number}: solved {counts} in {times}", flush=True)

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import fields
 from pathlib import Path
 
 import gymnasium as gym
@@ -10,6 +11,8 @@ import pytest
 from support.mazes import at, corridor, goal
 
 import rewardspec as rs
+from rewardspec.agents.deep.settings import DeepSettings
+from rewardspec.agents.tabular.learn import QSettings
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -28,6 +31,8 @@ def train(env=None, tasks=None, **changes):
         ({"steps": 2.5}, "steps must be a whole number"),
         ({"gamma": 1.5}, "gamma is the discount"),
         ({"seed": -1}, "seed must be"),
+        ({"seed": [1, "2"]}, "seed must be"),
+        ({"seed": []}, "list is empty"),
         ({"shaping": True}, "shaping is rs.Shaping"),
         ({"shaping": rs.Shaping(0.99)}, "gamma=0.9, but the shaping assumes 0.99"),
         ({"env": rs.shape(corridor(4), float, gamma=0.5)}, "the shaping assumes 0.5"),
@@ -53,6 +58,28 @@ def test_propositions_that_never_became_true_are_reported(method):
         assert train(tasks=goal("F a & F b"), method=method).never_true == ("b",)
     with warnings.catch_warnings(action="error"):
         assert train(method=method).never_true == ()
+
+
+def test_a_list_of_seeds_gives_each_seeds_own_agent():
+    reports, env, labels = [], gym.make("FrozenLake-v1"), at(a=2)
+    agents = rs.train(
+        env, goal("F a"), labels, steps=400, seed=(5, 2), progress=lambda *r: reports.append(r)
+    )
+    alone = [rs.train(env, goal("F a"), labels, steps=400, seed=seed) for seed in (5, 2)]
+    assert [a.value(0, 0) for a in agents] == [a.value(0, 0) for a in alone]
+    assert agents[0].value(0, 0) != agents[1].value(0, 0)
+    assert reports == sorted(set(reports)) and reports[-1] == (800, 800)
+
+
+def test_an_agent_without_a_model_says_that_it_cannot_take_a_new_task():
+    for agent in (train(), rs.load_agent(FIXTURES / "deep_agent_v1.safetensors")):
+        with pytest.raises(rs.SpecError, match=f"'{agent.method}' .* cannot take a new .*'rmax'"):
+            agent.add_task(goal("F b"))
+
+
+def test_the_help_explains_every_setting():
+    for field in (*fields(QSettings), *fields(DeepSettings)):
+        assert f" {field.name}: " in rs.train.__doc__
 
 
 def test_a_finding_is_raised_once():

@@ -1,15 +1,18 @@
 """The loop that runs WaterWorld in compiled code, against the Gymnasium world."""
 
+from dataclasses import replace
+
 import gymnasium as gym
 import jax
 import numpy as np
 import pytest
-from rewardspec.agents.deep.best import Best
-from rewardspec.agents.evaluation import Rollouts
-from support.deep import plan_of
+from support.deep import parts_for
 
 import rewardspec as rs
+from rewardspec.agents.deep import settings
 from rewardspec.agents.deep.compiled import CompiledLoop
+from rewardspec.agents.deep.learn import Best
+from rewardspec.agents.deep.tracing import trace
 from rewardspec.worlds import water_tasks
 
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")
@@ -33,42 +36,50 @@ def agent():
 
 def test_each_run_of_a_batch_remembers_what_its_gymnasium_world_would_give():
     envs, shaping = [world(0), world(1)], rs.Shaping(0.9)
-    plan = plan_of(envs[0], TASKS, shaping=shaping, **SMALL)
-    loop = CompiledLoop(plan, [env.unwrapped.dynamics for env in envs], [0, 1])
+    run, own, learner = parts_for(envs[0], TASKS, shaping=shaping, **SMALL)
+    maps = [env.unwrapped.dynamics.start for env in envs]
+    traced, runs = trace(run, learner, 200, maps[:1]), [run, replace(run, seed=1)]
+    loop = CompiledLoop(learner, traced, runs, own, [jax.tree.map(lambda *a: np.stack(a), *maps)])
     loop.advance(0, 1200)
     potentials = [rs.potentials(task, 0.9) for task in TASKS]
     states = [(n, q) for n, t in enumerate(TASKS) for q in range(t.num_states) if q != t.terminal]
-    stored = jax.device_get(loop.state.memory.replay.steps)
-    for run, env in enumerate(envs):
+    for number, env in enumerate(envs):
+        buffer = jax.tree.map(lambda array, number=number: array[number], loop.memory.buffer)
+        steps = buffer.steps.read(np.arange(1200))
+        frames = [buffer.frames.read(steps.frame + ahead) for ahead in (0, 1)]
+        batch = learner.replay.relabel(steps._replace(frame=frames[0], next_frame=frames[1]))
         obs, task, q, episodes = env.reset()[0], 0, 0, 0
-        for features, action, next_features, head, rewards, next_heads in zip(
-            *(part[run, 0] for part in stored), strict=True
+        for features, action, next_features, state, rewards, next_states in zip(
+            *jax.device_get(batch._replace(state=steps.state)[:-1]), strict=True
         ):
-            assert np.allclose(features, obs, atol=1e-4) and states[head] == (task, q)
+            assert np.allclose(features, obs, atol=1e-4) and states[state] == (task, q)
             obs, _, _, truncated, info = env.step(action)
             assert np.allclose(next_features, obs, atol=1e-4)
-            for (n, state), reward, next_head in zip(states, rewards, next_heads, strict=True):
-                after, paid = TASKS[n].step(state, info["labels"])
-                assert abs(paid + 0.9 * potentials[n][after] - potentials[n][state] - reward) < 1e-6
-                assert [*states, (n, TASKS[n].terminal)][next_head] == (n, after)
+            for (n, before), reward, next_state in zip(states, rewards, next_states, strict=True):
+                after, paid = TASKS[n].step(before, info["labels"])
+                assert (
+                    abs(paid + 0.9 * potentials[n][after] - potentials[n][before] - reward) < 1e-6
+                )
+                assert [*states, (n, TASKS[n].terminal)][next_state] == (n, after)
             q = TASKS[task].step(q, info["labels"])[0]
             if truncated or TASKS[task].is_terminal(q):
                 obs, task, q, episodes = env.reset()[0], (task + 1) % len(TASKS), 0, episodes + 1
         assert episodes > len(TASKS)
 
 
-def test_each_task_keeps_the_network_of_its_best_test():
+def test_each_task_keeps_the_network_of_its_best_evaluation():
     def layers(mark):
         return [(np.full((1, 1, 2, 2), mark), np.full((1, 1, 1, 2), mark))]
 
-    best = Best.untested(layers(0), tasks=3)
+    best = Best.before_any(layers(0), tasks=3)
     for mark, returns in enumerate([(0.5, 0, 0), (0.2, 0.1, 0), (0.3, 0, 0)], 1):
-        best = best.after(returns, layers(mark))
-    assert [part[0, :, 0, 0].tolist() for part in best.layers[0]] == [[1, 2, 3]] * 2
+        best = best.after([returns], layers(mark))
+    assert [part[0, :, 0, 0].tolist() for part in best.parameters[0]] == [[1, 2, 3]] * 2
 
 
 def test_the_curve_ends_at_what_the_agent_earns_in_the_gymnasium_world(agent):
-    earned = Rollouts(plan_of(world(), TASKS).lesson, 1, 200).returns(agent.act)
+    run, own, _ = parts_for(world(), TASKS, evaluate_episodes=1)
+    earned = run.rollouts(own).returns(agent.act)
     assert any(earned)
     assert agent.curve.returns[-1] == pytest.approx(earned, rel=1e-3, abs=0)
 
@@ -97,6 +108,38 @@ def test_an_interrupted_run_resumes_to_the_very_same_agent(agent, tmp_path):
         with pytest.raises(rs.SpecError, match=f"another run:\n  {difference}"):
             train(checkpoint=checkpoint, **other)
     assert checkpoint.read_bytes() == kept
+
+
+def test_the_last_network_is_the_default_and_the_best_is_kept_on_request(agent, tmp_path):
+    obs, checkpoint = world().reset()[0], tmp_path / "run"
+    assert agent.value(obs, 0) == train(keep_best=False).value(obs, 0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rewardspec.agents.deep.learn._STEPS_BETWEEN_CANDIDATES", 300)
+        best = train(keep_best=True, checkpoint=checkpoint)
+    run, own, _ = parts_for(world(), TASKS, evaluate_episodes=1)
+    earned = run.rollouts(own).returns(best.act)
+    assert earned == pytest.approx(agent.curve.returns.max(axis=0), rel=1e-3)
+    assert train(keep_best=False, checkpoint=checkpoint).value(obs, 0) == agent.value(obs, 0)
+
+
+def test_a_run_keeps_the_defaults_that_it_began_with(agent, tmp_path, monkeypatch):
+    obs, checkpoint = world().reset()[0], tmp_path / "run"
+    train(checkpoint=checkpoint)
+    given = settings.settings_of
+    monkeypatch.setattr(settings, "settings_of", lambda *a: given(*a[:2], {"clip": False} | a[2]))
+    assert train(checkpoint=checkpoint).value(obs, 0) == agent.value(obs, 0)
+    with pytest.raises(rs.SpecError, match="warm_up: 100 there, 1000 now"):
+        unsaid = {name: value for name, value in SMALL.items() if name != "warm_up"}
+        rs.train(
+            world(), TASKS, method="deep-qrm", evaluate_every=300, checkpoint=checkpoint, **unsaid
+        )
+
+
+def test_labels_that_read_a_set_of_names_are_not_given_the_traced_mapping():
+    labels = {"hit": lambda e: ("magenta" in e.info["labels"]) & (e.next_obs[0] > -9)}
+    with pytest.warns(rs.RewardWarning, match="goes through env.step"):
+        agent = rs.train(world(), rs.compile("F hit"), labels, method="dqn", **SMALL | {"steps": 1})
+    assert agent.never_true == ("hit",)
 
 
 def test_a_file_that_is_no_checkpoint_is_left_alone(agent, tmp_path):

@@ -3,43 +3,15 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from support.deep import ENDS, Corridor
+from support.deep import ENDS, QUICK, Corridor, assert_learned
 
 import rewardspec as rs
 
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")
 
-QUICK = {"steps": 5000, "hidden": (32,), "learning_rate": 5e-3, "warm_up": 100, "epsilon": 0.5}
-QUICK |= {"update_every": 3, "target_rate": 0.2, "max_episode_steps": 12}
-
 
 def tour():
     return rs.compile("F(left & F right)", pay="once")
-
-
-def exact_q(task, slip):
-    """`[cell, q, action]` in the corridor."""
-    q = np.zeros((5, task.num_states, 2))
-    for _ in range(100):
-        values = q.max(axis=-1)
-        for cell, state, action in np.ndindex(q.shape):
-            q[cell, state, action] = 0
-            for to, chance in ((min(max(cell + 2 * action - 1, 0), 4), 1 - slip), (cell, slip)):
-                step = rs.Experience(cell, action + 1, to, {})
-                after, reward = task.step(state, {n: f(step) for n, f in ENDS.items()}, step)
-                q[cell, state, action] += chance * (reward + 0.9 * values[to, after])
-    return q
-
-
-def assert_learned(agent, slip, tolerance, extra=lambda cell, q: 0):
-    for number, task in enumerate(agent.tasks):
-        exact = exact_q(task, slip)
-        for cell, q in np.ndindex(5, task.num_states):
-            if task.is_terminal(q) or (q, cell) in ((0, 0), (1, 4)):  # The tour is never there.
-                continue
-            best = pytest.approx(exact[cell, q].max(), abs=tolerance * abs(exact).max())
-            assert agent.value(cell, q, number) + extra(cell, q) == best
-            assert exact[cell, q, agent.act(cell, q, number) - 1] == best
 
 
 def test_bounded_values_are_right_with_costs_repeats_shaping_and_chance():

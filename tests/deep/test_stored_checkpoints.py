@@ -8,10 +8,11 @@ import pytest
 from support import stored_runs
 
 import rewardspec as rs
+from rewardspec.agents.deep import settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")
 
-FOLDER = Path(__file__).parents[1] / "fixtures" / "checkpoints-v1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def beliefs(agent, name):
@@ -26,12 +27,25 @@ def beliefs(agent, name):
 
 @pytest.mark.parametrize("stage", ["unfinished", "finished"])
 @pytest.mark.parametrize("name", ["corridor", "per_task", "water"])
-def test_version_1_resumes(name, stage, tmp_path):
-    checkpoint = shutil.copy(FOLDER / f"{name}_{stage}.safetensors", tmp_path)
-    agent = getattr(stored_runs, name)(checkpoint=checkpoint)
-    functions = {"toll": stored_runs.toll}
-    released = rs.load_agent(FOLDER / f"{name}_agent.safetensors", functions=functions)
-    assert beliefs(agent, name) == pytest.approx(beliefs(released, name), abs=1e-4)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_run_resumes(version, name, stage, tmp_path):
+    folder, train = FIXTURES / f"checkpoints-v{version}", getattr(stored_runs, name)
+    checkpoint = shutil.copy(folder / f"{name}_{stage}.safetensors", tmp_path)
+    agent, functions = train(checkpoint=checkpoint), {"toll": stored_runs.toll}
+    released = rs.load_agent(folder / f"{name}_agent.safetensors", functions=functions)
+    # Prioritised sampling amplifies the rounding, which differs between processors.
+    tolerance = 5e-3 if (name, stage) == ("per_task", "unfinished") else 1e-4
+    assert beliefs(agent, name) == pytest.approx(beliefs(released, name), abs=tolerance)
     assert agent.curve.steps.tolist() == [100, 200, 300, 400]
     assert agent.curve.returns == pytest.approx(released.curve.returns, abs=1e-5)
     assert agent.never_true == released.never_true
+    assert beliefs(train(checkpoint=checkpoint), name) == beliefs(agent, name)
+
+
+def test_version_1_resumes_although_a_default_has_changed(tmp_path, monkeypatch):
+    checkpoint = shutil.copy(FIXTURES / "checkpoints-v1" / "water_finished.safetensors", tmp_path)
+    given, changed = settings.settings_of, {"learning_rate": 0.5, "bounded": False}
+    monkeypatch.setattr(settings, "settings_of", lambda *a: given(*a[:2], changed | a[2]))
+    released = rs.load_agent(FIXTURES / "checkpoints-v1" / "water_agent.safetensors")
+    agent = stored_runs.water(checkpoint=checkpoint)
+    assert beliefs(agent, "water") == pytest.approx(beliefs(released, "water"), abs=1e-5)

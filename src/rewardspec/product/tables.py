@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rewardspec.arguments import index
+from rewardspec.arguments import index, instance_of
 from rewardspec.arrays import Floats, Mask
 from rewardspec.errors import SpecError
 
@@ -69,10 +69,11 @@ class WorldTables:
                 "next_state is [obs, action], or with `probability` [obs, action, outcome]; but "
                 f"its shape is {shape}."
             )
+        labels = instance_of(self.labels, list | tuple, "labels is a list of the possible labels")
         label = _table(self.label, "label", "iu", shape)
         for table, things, count in [
             (next_obs, "The observations in next_state", shape[0]),
-            (label, "The indices in label", len(self.labels)),
+            (label, "The indices in label", len(labels)),
         ]:
             index(table.min().item(), things, count)
             index(table.max().item(), things, count)

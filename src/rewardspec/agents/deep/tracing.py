@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import jax
 import jax.numpy as jnp
+import numpy as np
 from gymnasium.envs.functional_jax_env import FunctionalJaxEnv
 from gymnasium.experimental.functional import FuncEnv
 
@@ -72,12 +73,12 @@ class TracedWorld:
         extra = run.shaping and run.shaping.extra
         functions = run.labels, [reward.value for reward in learner.states.functions], extra
         examples = jax.random.PRNGKey(0), jnp.int32(0), params
-        with _out_of_sight(world), jax.checking_leaks():
-            self._use(run, *copy_with_references(functions))
+        with _out_of_sight(world):
+            self._use(run, *(copies := copy_with_references(functions)))
             programs = {_program(one_step, *examples) for _ in range(2)}
-            readings = {
-                _program(self._read, *self._example) for _ in range(_TRACES * any(functions))
-            }
+            traces = range(_TRACES if any(functions) else 0)
+            readings = {_jaxpr(self._read, *self._example) for _ in traces}
+            copy_with_references(copies)  # This fails if one has kept a traced value.
         self._use(run, *functions)
         self._program = programs.pop()
         if programs or len(readings) > 1:
@@ -182,6 +183,12 @@ def _number(value: Any) -> Any:
 def _program(function: Callable[..., Any], *examples: Any) -> str:
     """With every constant in it. A new function object is one that JAX has not cached."""
     return str(jax.jit(lambda *arguments: function(*arguments)).lower(*examples).as_text())
+
+
+def _jaxpr(function: Callable[..., Any], *examples: Any) -> tuple[Any, ...]:
+    """Far quicker than `_program`, but blind to the constants of a function under `jax.jit`."""
+    traced = jax.make_jaxpr(lambda *arguments: function(*arguments))(*examples)
+    return str(traced), *(np.asarray(constant).tobytes() for constant in traced.consts)
 
 
 @contextmanager
