@@ -70,24 +70,51 @@ class Shaping:
         return 1.0 if self.undiscounted else self.gamma
 
     def machine_potentials(self, machine: RewardMachine) -> Floats:
-        """The machine's part of Φ, for each of its states."""
+        """The machine's part of Φ.
+
+        Returns:
+            An array with the potential of each machine state.
+
+        Example:
+            >>> rs.Shaping(0.9).machine_potentials(rs.compile("F goal", pay="once")).tolist()
+            [-1.0, 0.0]
+        """
         if self.kind is None:
             return np.zeros(machine.num_states)
         return potentials(machine, self.gamma, kind=self.kind)
 
     def extra_potential(self, obs: Any, q: int) -> float:
-        """Your part of Φ, checked to be a finite number; 0 where there is none."""
+        """Your part of Φ.
+
+        Returns:
+            `extra(obs, q)`, checked to be a finite number; 0 where there is no `extra`.
+
+        Example:
+            >>> rs.Shaping(0.9, extra=lambda obs, q: -abs(obs)).extra_potential(3, 0)
+            -3.0
+        """
         return 0.0 if self.extra is None else finite(self.extra(obs, q), "A potential")
 
     def term(self, potential: Any, next_potential: Any, terminated: Any, duration: Any = 1) -> Any:
         """The shaping reward of a step, or of arrays of steps. A truncation is no termination.
 
         For an action that lasts `duration`, this is the paper's SMDP form, with γ = exp(−β).
+
+        Returns:
+            γ^duration · `next_potential` − `potential`. After a termination, the first part is 0.
+
+        Example:
+            >>> rs.Shaping(0.5).term(-4.0, -2.0, terminated=False)
+            3.0
         """
         return shaping_term(self.discount**duration, potential, next_potential, terminated)
 
     def require_discount(self, learner_gamma: float) -> None:
-        """Raise a `SpecError` unless a learner's discount is the one that the shaping assumes."""
+        """Raise a `SpecError` unless a learner's discount is the one that the shaping assumes.
+
+        Example:
+            >>> rs.Shaping(0.9).require_discount(0.9)
+        """
         if not math.isclose(learner_gamma, self.gamma, rel_tol=1e-7):
             raise SpecError(
                 f"The learner discounts by gamma={learner_gamma}, but the shaping assumes "
