@@ -20,8 +20,8 @@ import numpy as np
 import psutil
 
 from rewardspec.experiments import load_results
-from rewardspec.experiments.plot import save_plot
-from rewardspec.experiments.results import bands
+from rewardspec.experiments.runner.plot import save_plot
+from rewardspec.experiments.runner.results import bands
 
 
 def reproduce(scratch, title, arguments, replicas=None):

@@ -14,9 +14,8 @@ import pytest
 from support.toy_experiment import contents, stall_once, toy, wait_until
 
 import rewardspec as rs
-from rewardspec.experiments import workers
-from rewardspec.experiments.protocols import plan
-from rewardspec.experiments.runner import run_experiment
+from rewardspec.experiments.papers import plan
+from rewardspec.experiments.runner import run_experiment, workers
 
 distributed = pytest.importorskip("distributed")
 

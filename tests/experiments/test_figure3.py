@@ -9,9 +9,9 @@ import pytest
 from support.toy_experiment import contents
 
 import rewardspec as rs
-from rewardspec.experiments.protocols import plan
-from rewardspec.experiments.results import bands
+from rewardspec.experiments.papers import plan
 from rewardspec.experiments.runner import run_experiment
+from rewardspec.experiments.runner.results import bands
 from rewardspec.worlds import craft_map
 
 WITHOUT_EXTRAS = (

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from rewardspec.experiments import Results, load_results
-from rewardspec.experiments.experiment import Curve, Panel, Run
-from rewardspec.experiments.plot import save_plot
-from rewardspec.experiments.results import as_csv
+from rewardspec.experiments.runner.jobs import Curve, Panel, Run
+from rewardspec.experiments.runner.plot import save_plot
+from rewardspec.experiments.runner.results import as_csv
 
 SCORES = {
     "quick": [[0.5, 1.0, 1.0], [0.99, 0.9, 1.0], [0.0, 0.0, 0.4]],

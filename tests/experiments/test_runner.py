@@ -17,9 +17,9 @@ import pytest
 from support.toy_experiment import contents, toy, wait_until
 
 import rewardspec as rs
-from rewardspec.experiments import load_results, plot
-from rewardspec.experiments.experiment import Curve, Job
-from rewardspec.experiments.runner import run_experiment
+from rewardspec.experiments import load_results
+from rewardspec.experiments.runner import plot, run_experiment
+from rewardspec.experiments.runner.jobs import Curve, Job
 
 TESTS = Path(__file__).parents[1]
 run = partial(run_experiment, workers=1)

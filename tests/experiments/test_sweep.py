@@ -10,7 +10,7 @@ import pytest
 from support.toy_experiment import contents
 
 import rewardspec as rs
-from rewardspec.experiments import plot
+from rewardspec.experiments.runner import plot
 
 LABELS = {"corner": lambda e: e.next_obs == 3, "goal": lambda e: e.next_obs == 15}
 CORNER = rs.compile("F corner", pay="once")

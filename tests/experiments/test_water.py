@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 import rewardspec as rs
-from rewardspec.experiments import water
-from rewardspec.experiments.protocols import plan
+from rewardspec.experiments.papers import plan, water
+from rewardspec.experiments.papers.water import fewest_steps
 from rewardspec.experiments.runner import run_experiment
-from rewardspec.experiments.water_search import fewest_steps
 from rewardspec.worlds import water_physics, water_tasks
 from rewardspec.worlds.water import WaterWorld
 

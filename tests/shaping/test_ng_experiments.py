@@ -9,7 +9,7 @@ from support.mdps import random_table
 import rewardspec as rs
 from rewardspec.agents.tabular.sarsa import sarsa
 from rewardspec.analysis.solver.model import read_model
-from rewardspec.experiments.protocols import plan
+from rewardspec.experiments.papers import plan
 from rewardspec.experiments.runner import run_experiment
 
 

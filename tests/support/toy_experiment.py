@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from rewardspec.experiments.experiment import Curve, Experiment, Job, Panel, Run
+from rewardspec.experiments.runner.jobs import Curve, Experiment, Job, Panel, Run
 
 
 def toy(seeds=6, before=None, **settings):

@@ -16,7 +16,7 @@ from rewardspec.budget import reporting_to
 from rewardspec.errors import Error, how_to_install, printable
 
 if TYPE_CHECKING:
-    from rewardspec.experiments.experiment import Experiment
+    from rewardspec.experiments.runner.jobs import Experiment
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Methods = Annotated[

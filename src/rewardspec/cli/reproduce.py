@@ -28,7 +28,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Run an experiment from one of the papers and plot it. The same command resumes it."""
-    from rewardspec.experiments.protocols import plan
+    from rewardspec.experiments.papers import plan
 
     planned = plan(
         experiment,

@@ -5,34 +5,31 @@ import inspect
 import math
 import reprlib
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import product
 from typing import Any
 
 import gymnasium as gym
 
-from rewardspec.agents.training import METHODS, as_machines, train
+from rewardspec.agents.training import METHODS, Tasks, as_machines, train
 from rewardspec.analysis.solver.model import read_model
 from rewardspec.arguments import discount_factor, whole_number
 from rewardspec.errors import Error, RewardWarning, SpecError
-from rewardspec.experiments.experiment import Experiment, Panel, Run
 from rewardspec.experiments.fingerprint import fingerprint
-from rewardspec.experiments.options import chosen_methods
-from rewardspec.experiments.results import Results
 from rewardspec.experiments.runner import run_experiment
-from rewardspec.experiments.training import Problem, training_job, with_shaped
+from rewardspec.experiments.runner.jobs import Experiment, Panel, Run
+from rewardspec.experiments.runner.results import Results
+from rewardspec.experiments.training import Training, chosen_methods, with_shaped
 from rewardspec.files import StrPath
 from rewardspec.labels import Labeller, Labels
-from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Experience
 
 EnvFactory = Callable[[], gym.Env[Any, Any]]
 EnvSource = gym.Env[Any, Any] | EnvFactory
-Tasks = RewardMachine | Sequence[RewardMachine]
 
 DEFAULT_METHODS = ("ql", "qrm")
-_TESTS = 50
+_EVALUATIONS = 50
 
 
 def sweep(
@@ -66,12 +63,21 @@ def sweep(
         steps: Training steps in a run.
         gamma: The discount.
         seed: The first seed; the others count on from it.
-        evaluate_every: Steps between two greedy tests; by default a run has 50 tests.
+        evaluate_every: Steps between two evaluations; by default a run has 50.
         out: The folder for the results; by default one under `results/`, named for the settings.
         workers: Local processes; by default one for each core.
         cluster: The address of a Dask scheduler to run on instead.
         progress: Called with the runs done and the runs in all.
         **settings: Passed to `rs.train` in every run.
+
+    Returns:
+        The results, which print as a table. They have the `folder`, the `curves` of each
+        `(panel, method, seed)`, and a `summary()`.
+
+    Example:
+        >>> env, task = gym.make("rewardspec/Office-v0"), rs.compile("F coffee", pay="once")
+        >>> list(rs.sweep(env, task, runs=2, steps=1000, workers=1).summary()["methods"])
+        ['ql', 'qrm']
     """
     experiment = plan_sweep(
         env, tasks, labels, methods, runs, steps, gamma, seed, evaluate_every, settings
@@ -95,7 +101,7 @@ def plan_sweep(
     methods, gamma = chosen_methods(methods, with_shaped(METHODS)), discount_factor(gamma)
     steps, runs = whole_number(steps, "steps"), whole_number(runs, "runs")
     seed = whole_number(seed, "seed", least=0)
-    every = math.ceil(steps / _TESTS) if evaluate_every is None else evaluate_every
+    every = math.ceil(steps / _EVALUATIONS) if evaluate_every is None else evaluate_every
     shared = {"steps": steps, "evaluate_every": whole_number(every, "evaluate_every")}
     for name in settings.keys() & inspect.signature(train).parameters:
         raise SpecError(
@@ -108,14 +114,12 @@ def plan_sweep(
     machines = {name: as_machines(each) for name, each in _named(tasks, _task_name).items()}
     panels, jobs = [], []
     for (place, make_env), (goal, learned) in product(factories.items(), machines.items()):
-        problem = Problem(make_env, learned, labels, gamma)
-        _try_labels(problem)
-        panel, divided = _panel(f"{place}: {goal}", problem)
+        training = Training(make_env, learned, labels, gamma, by_method)
+        _try_labels(training)
+        panel, divided = _panel(f"{place}: {goal}", training)
         panels.append(panel)
-        jobs += [
-            training_job(problem, [Run(panel.title, method, each)], by_method, divided)
-            for each, method in product(range(seed, seed + runs), methods)
-        ]
+        for each, method in product(range(seed, seed + runs), methods):
+            jobs.append(training.job([Run(panel.title, method, each)], divided))
     identity = {
         "envs": {name: _env_fingerprint(make_env) for name, make_env in factories.items()},
         "tasks": {name: fingerprint(learned) for name, learned in machines.items()},
@@ -127,29 +131,29 @@ def plan_sweep(
     return Experiment("sweep", identity, panels, jobs)
 
 
-def _try_labels(problem: Problem) -> None:
+def _try_labels(training: Training) -> None:
     """Label one step here, where an error still knows the file that the function is in."""
-    with problem.make_env() as env:
+    with training.make_env() as env:
         obs, _ = env.reset(seed=0)
         env.action_space.seed(0)
         action = env.action_space.sample()
         next_obs, _, _, _, info = env.step(action)
-        Labeller(problem.labels, problem.tasks)(Experience(obs, action, next_obs, info))
+        Labeller(training.labels, training.tasks)(Experience(obs, action, next_obs, info))
 
 
-def _panel(title: str, problem: Problem) -> tuple[Panel, bool]:
-    """The problem's panel, and whether its returns are divided by the optimal ones."""
+def _panel(title: str, training: Training) -> tuple[Panel, bool]:
+    """The panel, and whether its returns are divided by the optimal ones."""
     try:
         # A warning means that the model leaves out a wrapper, so its optimum may be wrong.
-        with warnings.catch_warnings(), problem.make_env() as env:
+        with warnings.catch_warnings(), training.make_env() as env:
             warnings.simplefilter("error", RewardWarning)
             model = read_model(env)
-        known = all(0 < optimum < math.inf for optimum in problem.optima)
+        known = all(0 < optimum < math.inf for optimum in training.optima)
     except (Error, RewardWarning):
         known = False
     if not known:
         return Panel(title, y_label="discounted return", normalised=False), False
-    # With chance in the world, a test can reach the optimum by luck, which proves nothing.
+    # With chance in the world, an evaluation can be optimal by luck, which proves nothing.
     certain = bool(model.mdp.probability.min() == 1 and model.start.max() == 1)
     return Panel(title, normalised=certain, average="median" if certain else "mean"), True
 

@@ -1,16 +1,16 @@
-"""Runs that call `rs.train` and score its greedy tests against the exact optimum."""
+"""Runs that call `rs.train` and score its evaluations against the exact optimum."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 
 from rewardspec.agents import train
 from rewardspec.analysis.solver.solve import solve
-from rewardspec.experiments.experiment import Curve, Job, Run
+from rewardspec.errors import SpecError, did_you_mean
+from rewardspec.experiments.runner.jobs import Curve, Job, Run
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.shaping import Shaping
@@ -20,59 +20,55 @@ SHAPED = "-rs"
 
 
 @dataclass(frozen=True)
-class Problem:
-    """An environment, with tasks that are learned together."""
+class Training:
+    """The arguments of `rs.train` that some runs share. `settings` has those of each method."""
 
     make_env: Callable[[], gym.Env[Any, Any]]
     tasks: Sequence[RewardMachine]
     labels: Labels
     gamma: float
+    settings: Mapping[str, Mapping[str, Any]]
 
     @cached_property
     def optima(self) -> list[float]:
-        """The best return on each task. Once known, it travels with the problem to the workers."""
+        """The best return on each task. Once known, it travels with the jobs to the workers."""
         with self.make_env() as env:
             optima = [solve(env, task, self.labels, gamma=self.gamma).value for task in self.tasks]
         return optima
+
+    def job(self, runs: Sequence[Run], normalised: bool = True) -> Job:
+        return Job(runs, lambda _checkpoints: [self._curve(run, normalised) for run in runs])
+
+    def _curve(self, run: Run, normalised: bool) -> Curve:
+        with self.make_env() as env:
+            steps, returns = train(
+                env,
+                self.tasks,
+                self.labels,
+                method=run.method.removesuffix(SHAPED),
+                gamma=self.gamma,
+                shaping=Shaping(self.gamma) if run.method.endswith(SHAPED) else None,
+                seed=run.seed,
+                **self.settings[run.method],
+            ).curve
+        if normalised:
+            # The last digits of an optimum may differ from one worker's processor to another's.
+            returns = (returns / self.optima).round(9)
+        return Curve(steps, returns.mean(axis=1))
 
 
 def with_shaped(methods: Iterable[str]) -> list[str]:
     return [method + suffix for method in methods for suffix in ("", SHAPED)]
 
 
-def training_job(
-    problem: Problem,
-    runs: Sequence[Run],
-    settings: Mapping[str, Mapping[str, Any]],
-    normalised: bool = True,
-) -> Job:
-    """The job that trains these runs. `settings` has the keywords of `rs.train` for each method."""
-    return Job(runs, partial(_train_each, problem, runs, settings, normalised))
-
-
-def _train_each(
-    problem: Problem,
-    runs: Sequence[Run],
-    settings: Mapping[str, Mapping[str, Any]],
-    normalised: bool,
-    _checkpoints: Path,
-) -> list[Curve]:
-    curves = []
-    for run in runs:
-        with problem.make_env() as env:
-            agent = train(
-                env,
-                problem.tasks,
-                problem.labels,
-                method=run.method.removesuffix(SHAPED),
-                gamma=problem.gamma,
-                shaping=Shaping(problem.gamma) if run.method.endswith(SHAPED) else None,
-                seed=run.seed,
-                **settings[run.method],
-            )
-        steps, returns = agent.curve
-        if normalised:
-            # The last digits of an optimum may differ from one worker's processor to another's.
-            returns = (returns / problem.optima).round(9)
-        curves.append(Curve(steps, returns.mean(axis=1)))
-    return curves
+def chosen_methods(methods: str | Iterable[str], known: Collection[str]) -> list[str]:
+    """The methods in the order given, each once. Commas or spaces may separate them."""
+    listed = methods if isinstance(methods, str) else " ".join(map(str, methods))
+    chosen = list(dict.fromkeys(listed.replace(",", " ").lower().split()))
+    choose = f"Choose from {', '.join(known)}."
+    for method in chosen:
+        if method not in known:
+            raise SpecError(f"There is no method {method!r}.{did_you_mean(method, known)} {choose}")
+    if not chosen:
+        raise SpecError(f"No method is given. {choose}")
+    return chosen

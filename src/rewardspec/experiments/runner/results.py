@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardspec.experiments.experiment import Curve, Panel, Run
+from rewardspec.experiments.runner.jobs import Curve, Panel, Run
 
 OPTIMAL = 0.99
 """The score from which a run counts as optimal."""

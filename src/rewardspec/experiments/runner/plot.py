@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rewardspec.errors import printable
-from rewardspec.experiments.experiment import Panel
-from rewardspec.experiments.results import Results, bands
+from rewardspec.experiments.runner.jobs import Panel
+from rewardspec.experiments.runner.results import Results, bands
 from rewardspec.files import StrPath, replacing
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.

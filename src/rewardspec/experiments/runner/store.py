@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from rewardspec.errors import Error, SpecError
-from rewardspec.experiments.experiment import Curve, Experiment, Job, Panel, Run
-from rewardspec.experiments.results import Results
+from rewardspec.experiments.runner.jobs import Curve, Experiment, Job, Panel, Run
+from rewardspec.experiments.runner.results import Results
 from rewardspec.files import StrPath, read_text, write_text
 
 _VERSION = 1
@@ -103,7 +103,16 @@ class Store:
 
 
 def load_results(folder: StrPath) -> Results:
-    """The runs that have finished in a folder written by `rs.sweep` or `rewardspec reproduce`."""
+    """Read a folder that `rs.sweep` or `rewardspec reproduce` wrote, or is still writing.
+
+    Returns:
+        The runs that have finished, as `rs.sweep` returns them.
+
+    Example:
+        >>> env, task = gym.make("rewardspec/Office-v0"), rs.compile("F coffee", pay="once")
+        >>> folder = rs.sweep(env, task, runs=2, steps=1000, workers=1).folder
+        >>> results = rs.load_results(folder)
+    """
     with _reading(Path(folder) / _PLAN, "experiment") as stored:
         panels = [Panel(**panel) for panel in stored["panels"]]
         runs = [Run(*run) for run in stored["runs"]]

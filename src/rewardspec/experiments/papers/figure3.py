@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rewardspec.errors import SpecError
-from rewardspec.experiments.experiment import Experiment, Panel, Run
 from rewardspec.experiments.fingerprint import fingerprint
-from rewardspec.experiments.options import chosen_methods
-from rewardspec.experiments.training import SHAPED, Problem, training_job, with_shaped
+from rewardspec.experiments.runner.jobs import Experiment, Panel, Run
+from rewardspec.experiments.training import SHAPED, Training, chosen_methods, with_shaped
 from rewardspec.files import StrPath, read_text
 from rewardspec.machine import RewardMachine
 from rewardspec.worlds.craft import CraftWorld, craft_tasks
@@ -17,7 +16,7 @@ from rewardspec.worlds.craft_maps import craft_map, map_files, read_map
 from rewardspec.worlds.office import OfficeWorld, office_tasks
 
 _GAMMA = 0.9
-_TESTS = 100
+_EVALUATIONS = 100
 _STEPS_IN_A_JOB = 10_000_000
 _PAPERS_METHODS = ("ql", "qrm", "qrm-rs")
 _NAMES = {
@@ -31,10 +30,10 @@ _NAMES = {
 
 
 class _Budget(NamedTuple):
-    """The steps of a run, and the most steps between two greedy tests."""
+    """The steps of a run, and the most steps between two evaluations."""
 
     steps: int
-    between_tests: int
+    evaluate_every: int
 
 
 def office(
@@ -44,24 +43,21 @@ def office(
     seed: int = 0,
 ) -> Experiment:
     """The four Office tasks, learned together."""
-    problem = Problem(OfficeWorld, office_tasks(), None, _GAMMA)
+    tasks = office_tasks()
     settings = _settings(methods, steps, paper=_Budget(50_000, 500), rmax=_Budget(5_000, 25))
-    jobs = [
-        training_job(problem, [Run("Office", method, seed + number)], settings)
-        for number in range(runs)
-        for method in settings
-    ]
+    training, seeds = Training(OfficeWorld, tasks, None, _GAMMA, settings), range(seed, seed + runs)
+    jobs = [training.job([Run("Office", method, each)]) for each in seeds for method in settings]
     # A reward of 1 on action number T is worth gamma ** (T - 1).
-    fewest = [f"{1 + math.log(optimum, _GAMMA):.0f} steps" for optimum in problem.optima]
+    fewest = [f"{1 + math.log(optimum, _GAMMA):.0f} steps" for optimum in training.optima]
     world = OfficeWorld(render_mode="ansi").render()
     return Experiment(
         "office",
-        {"methods": settings, "runs": runs, "seed": seed, "tasks": fingerprint(problem.tasks)},
+        {"methods": settings, "runs": runs, "seed": seed, "tasks": fingerprint(tasks)},
         [_panel("Office", settings)],
         jobs,
-        f"{world}\nEach task, its optimum and its formula:\n{_listed(problem.tasks, fewest)}\n\n"
+        f"{world}\nEach task, its optimum and its formula:\n{_listed(tasks, fewest)}\n\n"
         f"{_protocol(runs, settings)}",
-        _by_name(problem.tasks),
+        _by_name(tasks),
     )
 
 
@@ -81,13 +77,10 @@ def craft(
     size = max(1, _STEPS_IN_A_JOB // max(own["steps"] for own in settings.values()))
     jobs = []
     for first, text in enumerate(texts):
-        problem = Problem(partial(CraftWorld, text), tasks, None, _GAMMA)
+        training = Training(partial(CraftWorld, text), tasks, None, _GAMMA, settings)
         seeds = range(seed + first, seed + runs, len(texts))
         on_map = [Run("Craft", method, each) for each in seeds for method in settings]
-        jobs += [
-            training_job(problem, on_map[start : start + size], settings)
-            for start in range(0, len(on_map), size)
-        ]
+        jobs += [training.job(on_map[at : at + size]) for at in range(0, len(on_map), size)]
     digests = {"tasks": fingerprint(tasks), "maps": fingerprint([read_map(text) for text in texts])}
     states = [f"{task.num_states} states" for task in tasks]
     source = "generated (--maps takes others)" if maps is None else f"from {maps}"
@@ -124,8 +117,8 @@ def _settings(
     for method in chosen_methods(methods, with_shaped(_NAMES)):
         budget, preset = (rmax, {}) if method.startswith("rmax") else (paper, {"preset": "paper"})
         total = steps or budget.steps
-        between_tests = min(budget.between_tests, math.ceil(total / _TESTS))
-        settings[method] = {"steps": total, "evaluate_every": between_tests, **preset}
+        evaluate_every = min(budget.evaluate_every, math.ceil(total / _EVALUATIONS))
+        settings[method] = {"steps": total, "evaluate_every": evaluate_every, **preset}
     return settings
 
 
@@ -139,7 +132,7 @@ def _panel(title: str, settings: Mapping[str, Any]) -> Panel:
 def _protocol(runs: int, settings: Mapping[str, Any]) -> str:
     alike: dict[str, list[str]] = {}
     for method, own in settings.items():
-        budget = f"{runs} × {own['steps']:,} steps, with a test every {own['evaluate_every']:,}"
+        budget = f"{runs} × {own['steps']:,} steps, evaluated every {own['evaluate_every']:,}"
         alike.setdefault(budget, []).append(method)
     return "\n".join(f"Runs of {', '.join(names)}: {budget}." for budget, names in alike.items())
 

@@ -1,4 +1,4 @@
-"""The experiments that `rewardspec reproduce` knows.
+"""The papers' experiments, as `rewardspec reproduce` knows them.
 
 A protocol is a function that returns an `Experiment`. Its keywords are the command's options that
 it takes, and their defaults are the protocol's own.
@@ -10,7 +10,7 @@ from typing import Any
 
 from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError, did_you_mean
-from rewardspec.experiments.experiment import Experiment
+from rewardspec.experiments.runner.jobs import Experiment
 
 _PROTOCOLS = {
     "office": "figure3:office",

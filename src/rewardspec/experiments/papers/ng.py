@@ -5,6 +5,7 @@ are in its text, which come from a transcription, and which are assumed.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +15,14 @@ import numpy as np
 from rewardspec.agents.tabular.sarsa import sarsa
 from rewardspec.analysis.solver.model import Model, read_model
 from rewardspec.arrays import Floats
-from rewardspec.experiments.experiment import Curve, Experiment, Job, Panel, Run
-from rewardspec.experiments.options import chosen_methods
+from rewardspec.experiments.runner.jobs import Curve, Experiment, Job, Panel, Run
+from rewardspec.experiments.training import chosen_methods
 from rewardspec.shaping import distance_potential, subgoal_potential
 from rewardspec.worlds.ng import SPEED, NgFlags, NgGrid
 
 _SARSA = {"gamma": 1.0, "step_size": 0.02, "epsilon": 0.1}
 _LEGEND = {"none": "no shaping", "half-phi0": "½ Φ₀", "phi0": "Φ₀", "phi1": "Φ₁"}
+_PANEL = Panel("", "trial", "steps to the goal", normalised=False, average="mean", legend=_LEGEND)
 _RUNS_PER_JOB = 10
 _DESCRIPTION = (
     "Sarsa with and without potential-based shaping (Ng, Harada and Russell 1999, {figure}). The "
@@ -31,7 +33,7 @@ _DESCRIPTION = (
 )
 
 
-class _Comparison(NamedTuple):
+class _Setup(NamedTuple):
     """One panel: a world, and each method's potential."""
 
     title: str
@@ -46,17 +48,17 @@ def ng_grid(
 ) -> Experiment:
     """The shortest path across two empty grids, with Φ₀ = −Manhattan distance / 0.8."""
 
-    def comparison(size: int, trials: int) -> _Comparison:
+    def setup(size: int, trials: int) -> _Setup:
         world = NgGrid(size)
         potentials = {
             "none": _no_potential,
             "half-phi0": distance_potential(world.distance, speed=SPEED, step_cost=0.5),
             "phi0": distance_potential(world.distance, speed=SPEED),
         }
-        return _Comparison(f"{size}x{size}", world, trials, potentials, log_y=True)
+        return _Setup(f"{size}x{size}", world, trials, potentials, log_y=True)
 
-    comparisons = [comparison(10, trials=1000), comparison(50, trials=500)]
-    return _experiment("ng-grid", "Figure 1", comparisons, methods, runs, seed)
+    setups = [setup(10, trials=1000), setup(50, trials=500)]
+    return _experiment("ng-grid", "Figure 1", setups, methods, runs, seed)
 
 
 def ng_flags(
@@ -76,8 +78,8 @@ def ng_flags(
         ),
         "phi1": distance_potential(world.distance, speed=SPEED),
     }
-    comparisons = [_Comparison("flags", world, 800, potentials)]
-    return _experiment("ng-flags", "Figure 2b", comparisons, methods, runs, seed)
+    setups = [_Setup("flags", world, 800, potentials)]
+    return _experiment("ng-flags", "Figure 2b", setups, methods, runs, seed)
 
 
 def _no_potential(obs: int) -> float:
@@ -87,14 +89,15 @@ def _no_potential(obs: int) -> float:
 def _experiment(
     name: str,
     figure: str,
-    comparisons: Sequence[_Comparison],
+    setups: Sequence[_Setup],
     methods: str | Iterable[str],
     runs: int,
     seed: int,
 ) -> Experiment:
-    methods, seeds = chosen_methods(methods, comparisons[0].potentials), range(seed, seed + runs)
-    jobs = []
-    for title, world, trials, potentials, _ in comparisons:
+    methods, seeds = chosen_methods(methods, setups[0].potentials), range(seed, seed + runs)
+    panels, jobs = [], []
+    for title, world, trials, potentials, log_y in setups:
+        panels.append(replace(_PANEL, title=title, log_y=log_y))
         model = read_model(world)
         for method in methods:
             potential = np.array([potentials[method](obs) for obs in model.states])
@@ -102,20 +105,8 @@ def _experiment(
                 batch = seeds[start : start + _RUNS_PER_JOB]
                 work = partial(_learn, model, potential, trials, batch)
                 jobs.append(Job([Run(title, method, each) for each in batch], work))
-    panels = [
-        Panel(
-            comparison.title,
-            x_label="trial",
-            y_label="steps to the goal",
-            normalised=False,
-            average="mean",
-            log_y=comparison.log_y,
-            legend=_LEGEND,
-        )
-        for comparison in comparisons
-    ]
     settings: dict[str, Any] = {"methods": methods, "runs": runs, "seed": seed, **_SARSA}
-    settings["trials"] = {comparison.title: comparison.trials for comparison in comparisons}
+    settings["trials"] = {setup.title: setup.trials for setup in setups}
     return Experiment(name, settings, panels, jobs, _DESCRIPTION.format(figure=figure))
 
 

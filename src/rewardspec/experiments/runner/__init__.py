@@ -12,17 +12,18 @@ from typing import NamedTuple
 
 from rewardspec.arguments import whole_number
 from rewardspec.errors import MissingExtraError, RewardWarning, SpecError
-from rewardspec.experiments.experiment import Curve, Experiment, Job
-from rewardspec.experiments.results import Results, as_csv
-from rewardspec.experiments.store import Store, package_versions
-from rewardspec.experiments.workers import import_dask, on_cluster, on_cores
+from rewardspec.experiments.runner.jobs import Curve, Experiment, Job, Run
+from rewardspec.experiments.runner.results import Results, as_csv
+from rewardspec.experiments.runner.store import Store, package_versions
+from rewardspec.experiments.runner.workers import import_dask, on_cluster, on_cores
 from rewardspec.files import StrPath, write_text
+from rewardspec.formats import save
 from rewardspec.machine import RewardMachine
 
 
-class _Outcome(NamedTuple):
-    number: int
-    curves: Sequence[Curve]
+class _FinishedJob(NamedTuple):
+    curves: Mapping[Run, Curve]
+    checkpoints: Path
     packages: Mapping[str, str]
     warnings: list[tuple[str, type[Warning]]]
 
@@ -65,39 +66,34 @@ def _finish(
     """Do each job that lacks a run. Yield the number of runs done, at the start and after each."""
     finished = set(store.results().curves)
     yield len(finished)
-    pending = [job for job in jobs if not finished.issuperset(job.runs)]
-    if not pending:
+    pending = (job for job in jobs if not finished.issuperset(job.runs))
+    if not (calls := [partial(_do, job, store.checkpoints(job)) for job in pending]):
         return
-    calls = [
-        partial(_do, number, job.work, store.checkpoints(job)) for number, job in enumerate(pending)
-    ]
     warned = set()
-    with closing(on_cluster(calls, cluster) if cluster else on_cores(calls, workers)) as outcomes:
-        for outcome in outcomes:
-            job = pending[outcome.number]
-            for run, curve in zip(job.runs, outcome.curves, strict=True):
-                store.save(run, curve, outcome.packages)
-            shutil.rmtree(store.checkpoints(job), ignore_errors=True)
-            for warning in outcome.warnings:
+    with closing(on_cluster(calls, cluster) if cluster else on_cores(calls, workers)) as done:
+        for job in done:
+            for run, curve in job.curves.items():
+                store.save(run, curve, job.packages)
+            shutil.rmtree(job.checkpoints, ignore_errors=True)
+            for warning in job.warnings:
                 if warning not in warned:
                     warned.add(warning)
                     warnings.warn(*warning, stacklevel=2)
-            finished.update(job.runs)
+            finished.update(job.curves)
             yield len(finished)
 
 
-def _do(number: int, work: Callable[[Path], Sequence[Curve]], checkpoints: Path) -> _Outcome:
+def _do(job: Job, checkpoints: Path) -> _FinishedJob:
     """Do one job in a worker. Its warnings go back too, to be shown once and not once a run."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RewardWarning)
-        curves = work(checkpoints)
+        curves = dict(zip(job.runs, job.work(checkpoints), strict=True))
     said = [(str(warning.message), warning.category) for warning in caught]
-    return _Outcome(number, curves, package_versions(), said)
+    return _FinishedJob(curves, checkpoints, package_versions(), said)
 
 
 def _write_report(results: Results, machines: Mapping[str, RewardMachine]) -> None:
-    from rewardspec.experiments.plot import save_plot
-    from rewardspec.formats import save
+    from rewardspec.experiments.runner.plot import save_plot
 
     write_text(results.folder / "curves.csv", as_csv(results))
     write_text(results.folder / "summary.json", json.dumps(results.summary(), indent=2) + "\n")
