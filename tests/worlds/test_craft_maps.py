@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 import rewardspec as rs
-from rewardspec.worlds.craft_maps import craft_map, map_files, read_map
+from rewardspec.worlds.craft import craft_map, map_files, read_map
 
 SMALL = "XXXXXX\nXA  aX\nX X fX\nXXXXXX\n"
 

@@ -17,7 +17,7 @@ _WORLDS = {
 _HOMES = {
     "office_tasks": "office",
     "craft_tasks": "craft",
-    "craft_map": "craft_maps",
+    "craft_map": "craft",
     "night_tasks": "night",
     "water_tasks": "water",
 }

@@ -9,7 +9,7 @@ import numpy as np
 
 from rewardspec.arguments import one_of, whole_number
 from rewardspec.worlds.floor_plan import MOVES, Cell, FloorPlan
-from rewardspec.worlds.rendering import Scene, as_image, as_text
+from rewardspec.worlds.grid import Scene
 
 SPEED = 0.8
 """How often a move is the intended one and not a random one; so, the progress made in a step."""
@@ -69,8 +69,7 @@ class _SlipperyGrid(gym.Env[Any, Any]):
         flags, agent = self._decode(self._state)
         names = [*"abcd"[: len(self.subgoals) - 1], "gem"]
         left = [*zip(self.subgoals, names, strict=True)][flags:]
-        scene = Scene(self._plan, "tiles", [*left, (agent, "agent")])
-        return as_text(scene) if self.render_mode == "ansi" else as_image(scene)
+        return Scene(self._plan, "tiles", [*left, (agent, "agent")]).drawn(self.render_mode)
 
     def _decode(self, obs: int) -> tuple[int, Cell]:
         flags, number = divmod(int(obs), len(self._plan.free))

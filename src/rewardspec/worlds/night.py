@@ -6,10 +6,9 @@ from itertools import accumulate
 
 from rewardspec.files import StrPath
 from rewardspec.machine import RewardMachine
-from rewardspec.worlds.craft_maps import OBJECTS, read_map
+from rewardspec.worlds.craft import OBJECTS, read_map
 from rewardspec.worlds.floor_plan import Cell
-from rewardspec.worlds.grid import GridWorld
-from rewardspec.worlds.rendering import Scene
+from rewardspec.worlds.grid import GridWorld, Scene
 
 # A bridge takes more than one day's walking, and the zombies haunt the short way to the factory.
 _MAP = """\

@@ -11,8 +11,7 @@ from rewardspec.experiments.runner.jobs import Experiment, Panel, Run
 from rewardspec.experiments.training import SHAPED, Training, chosen_methods, with_shaped
 from rewardspec.files import StrPath, read_text
 from rewardspec.machine import RewardMachine
-from rewardspec.worlds.craft import CraftWorld, craft_tasks
-from rewardspec.worlds.craft_maps import craft_map, map_files, read_map
+from rewardspec.worlds.craft import CraftWorld, craft_map, craft_tasks, map_files, read_map
 from rewardspec.worlds.office import OfficeWorld, office_tasks
 
 _GAMMA = 0.9
