@@ -1,5 +1,171 @@
-"""`rs.wrap` for a vector environment."""
+"""`rs.wrap` for a vector environment, in each of Gymnasium's three autoreset modes."""
 
-from rewardspec.wrappers.vector.wrapper import VectorMachineReward
+from itertools import compress
+from typing import Any
 
-__all__ = ["VectorMachineReward"]
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space, iterate
+
+from rewardspec.arrays import Floats, Mask
+from rewardspec.labels import Labels, goals
+from rewardspec.machine import RewardMachine
+from rewardspec.product.environments import snapshot
+from rewardspec.product.step import Rules
+from rewardspec.rewards import Experience
+from rewardspec.shaping import Shaping
+from rewardspec.wrappers.observations import Observations
+from rewardspec.wrappers.vector.infos import info_row, marked, merge_infos
+from rewardspec.wrappers.vector.labels import BatchLabeller
+from rewardspec.wrappers.vector.resets import Resets
+
+_StepResult = tuple[dict[str, Any], Floats, Mask, Mask, dict[str, Any]]
+
+
+# VectorWrapper takes no type arguments before Gymnasium 1.4.
+class VectorMachineReward(VectorWrapper):
+    """What `rs.wrap` makes of a vector environment: each row acts as if wrapped on its own.
+
+    Attributes:
+        machine: The task.
+        machine_state: Its current state in each environment.
+    """
+
+    def __init__(
+        self,
+        env: VectorEnv[Any, Any, Any],
+        machine: RewardMachine,
+        labels: Labels = None,
+        *,
+        shaping: Shaping | None = None,
+        env_reward: float = 0.0,
+        terminate: bool = True,
+    ) -> None:
+        super().__init__(env)
+        self._rules = Rules(machine, shaping, env_reward, terminate)
+        self._labeller = BatchLabeller(labels, machine)
+        self._observations = Observations(env.single_observation_space, machine.num_states)
+        self._resets = Resets(env, needed=self._rules.can_end)
+        self._goals = sorted(goals(machine))
+        self.single_observation_space = self._observations.space
+        self.observation_space = self._observations.space_with(
+            env.observation_space, batch_space(self._observations.space["machine"], env.num_envs)
+        )
+        self.machine, self.machine_state = machine, np.full(env.num_envs, machine.initial)
+        self._obs: Any = None
+        self._paid = np.zeros((env.num_envs, len(machine.rewards)), dtype=bool)
+        self._ended_by_env = self._ended_by_machine = np.zeros(env.num_envs, dtype=bool)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        # Gymnasium's own vector environments remove the mask from the options.
+        mask = (options or {}).get("reset_mask")
+        obs, info = self.env.reset(seed=seed, options=options)
+        self._restart(np.ones(self.num_envs, dtype=bool) if mask is None else mask)
+        return self._observe(obs), info
+
+    def step(self, actions: Any) -> _StepResult:
+        if self._resets.mode == AutoresetMode.SAME_STEP:
+            return self._step_and_reset(actions)
+        obs, reward, terminated, truncated, info = self.env.step(actions)
+        restarting = np.zeros(self.num_envs, dtype=bool)
+        if self._resets.mode == AutoresetMode.NEXT_STEP:
+            restarting = self._ended_by_env | self._ended_by_machine
+            if (late := self._ended_by_machine).any():
+                # One environment cannot sit out a step, so its step is taken and thrown away.
+                self._resets.cancel_autoreset(late & (terminated | truncated))
+                obs, info = self._resets.reset(late, obs, info)
+        truncated = truncated & ~restarting
+        experience = Experience(self._obs, actions, obs, info)
+        reward, terminated, added = self._pay(
+            experience, reward, terminated, truncated, ~restarting
+        )
+        self._restart(restarting)
+        return self._observe(obs), reward, terminated, truncated, {**info, **added}
+
+    def _step_and_reset(self, actions: Any) -> _StepResult:
+        obs, reward, terminated, truncated, info = self.env.step(actions)
+        last_obs, last_info, info = self._resets.before_autoreset(terminated | truncated, obs, info)
+        experience = Experience(self._obs, actions, last_obs, last_info)
+        everywhere = np.ones(self.num_envs, dtype=bool)
+        reward, terminated, added = self._pay(experience, reward, terminated, truncated, everywhere)
+        last_info = {**last_info, **added}
+        if not (ended := terminated | truncated).any():
+            return self._observe(obs), reward, terminated, truncated, last_info
+
+        final_obs = np.full(self.num_envs, None)
+        rows = self._resets.rows_of(last_obs)
+        for row in np.flatnonzero(ended):
+            final_obs[row] = self._observations.join(rows[row], int(self.machine_state[row]))
+        if self._ended_by_machine.any():
+            obs, info = self._resets.reset(self._ended_by_machine, obs, info)
+        final = {"final_obs": final_obs, "final_info": merge_infos(ended, last_info, {})}
+        info = {**merge_infos(ended, info, last_info), **marked(final, ended)}
+        self._restart(ended)
+        return self._observe(obs), reward, terminated, truncated, info
+
+    def _pay(
+        self,
+        experience: Experience,
+        env_reward: Floats,
+        env_terminated: Mask,
+        truncated: Mask,
+        rows: Mask,
+    ) -> tuple[Floats, Mask, dict[str, Any]]:
+        """Move the machine in these rows: their rewards, terminations and additions to the info."""
+        rules, state = self._rules, self.machine_state
+        truths = self._labeller(experience, rows)
+        moves = rules.moves(state, dict(zip(self.machine.propositions, truths, strict=True)))
+        paid, experiences = moves.paid & rows[:, None], []
+        if rules.has_extra_potential or paid[:, rules.functions].any():
+            experiences = self._unbatch(experience, rows)
+        from_env = env_reward, env_terminated, truncated
+        step = rules.step_batch(
+            state, moves._replace(paid=paid), *from_env, experiences=experiences
+        )
+        reward, terminated = np.where(rows, step.reward, 0.0), step.terminated & rows
+        amounts = paid * rules.constants
+        amounts[:, rules.functions] = step.amounts if rules.functions else 0
+
+        self.machine_state = step.state.astype(state.dtype)
+        self._paid |= paid
+        self._ended_by_env = (env_terminated | truncated) & rows
+        self._ended_by_machine = step.done & rows & ~self._ended_by_env
+
+        by_name: dict[str, Any] = {}
+        for index in np.flatnonzero(paid.any(axis=0)).tolist():
+            by_name |= marked({self.machine.rewards[index].name: amounts[:, index]}, paid[:, index])
+        names = self.machine.propositions
+        details = {
+            "label": np.array([frozenset(compress(names, row)) for row in truths.T.tolist()]),
+            "state": state,
+            "next_state": self.machine_state.copy(),
+            "rewards": by_name,
+            "env_reward": env_reward,
+            "env_terminated": env_terminated,
+            "env_truncated": truncated,
+        }
+        # `labels.is_success`, for all the rows at once.
+        success = self._paid[:, self._goals].all(1) if self._goals else (amounts > 0).any(1)
+        added = {"is_success": success & rows, "rewardspec": marked(details, rows)}
+        return reward, terminated, marked(added, rows)
+
+    def _unbatch(self, batch: Experience, rows: Mask) -> list[Experience | None]:
+        obs, next_obs = self._resets.rows_of(batch.obs), self._resets.rows_of(batch.next_obs)
+        return [
+            Experience(obs[row], action, next_obs[row], info_row(batch.info, row))
+            if rows[row]
+            else None
+            for row, action in enumerate(iterate(self.env.action_space, batch.action))
+        ]
+
+    def _restart(self, rows: Mask) -> None:
+        self.machine_state = np.where(rows, self.machine.initial, self.machine_state)
+        self._paid[rows] = False
+        self._ended_by_env = self._ended_by_env & ~rows
+        self._ended_by_machine = self._ended_by_machine & ~rows
+
+    def _observe(self, obs: Any) -> dict[str, Any]:
+        self._obs = snapshot(obs)
+        return self._observations.join(obs, self.machine_state.copy())

@@ -33,9 +33,9 @@ class BatchLabeller:
         truths = np.zeros((len(self._atoms), len(rows)), dtype=bool)
         if not (rows.any() and self._atoms):
             return truths
-        label = self._label_of(batch)
+        label = self._labeller.mapping_of(batch)
+        self._try_functions(batch)
         if isinstance(label, Mapping):
-            self._labeller.warn_of_misspellings(label)
             for truth, atom in zip(truths, self._atoms, strict=True):
                 truth[rows] = self._holds(atom, label, rows)
         elif isinstance(label, list | tuple | np.ndarray) and len(label) == len(rows):
@@ -49,16 +49,12 @@ class BatchLabeller:
             )
         return truths
 
-    def _label_of(self, batch: Experience) -> Any:
-        if self._labeller.functions is None:
-            return self._labeller.label_of(batch)
-        values = self._labeller.values_of(batch)
+    def _try_functions(self, batch: Experience) -> None:
         while self._untried:
             name, function = self._untried.popitem()
             if _reads_one_row(function, batch):
                 message = f"The label {name!r} seems to read one environment's features. {_ADVICE}"
                 warnings.warn(message, RewardWarning, stacklevel=2)
-        return dict(zip(self._labeller.functions, values, strict=True))
 
     def _holds(self, atom: str, label: Mapping[str, Any], rows: Mask) -> Any:
         comparison = None if atom in label else self._atoms[atom]
