@@ -31,7 +31,8 @@ def free_port():
 def cluster(tmp_path_factory):
     """The scheduler's address, and the processes by id, the scheduler first."""
     folder, processes = tmp_path_factory.mktemp("cluster"), {}
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    paths = map(str, [Path(__file__).parents[1], Path(rs.__file__).parents[1]])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     port = free_port()
     address = f"tcp://{HOST}:{port}"
     # Without a dashboard Dask still serves health checks, by default on every interface.

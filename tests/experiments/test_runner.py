@@ -37,7 +37,7 @@ def expected(tmp_path):
 
 @pytest.fixture
 def importable_in_workers(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(TESTS))
+    monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
 
 
 def test_a_run_is_stored_with_its_settings_and_versions(tmp_path):
