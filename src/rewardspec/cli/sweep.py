@@ -4,18 +4,9 @@ from typing import Annotated
 
 import typer
 
+from rewardspec.cli import user_code
 from rewardspec.cli.common import Cluster, Json, Methods, Out, Seed, Workers, run_and_show
 from rewardspec.cli.specs import Language, Pay, with_limit_flags
-from rewardspec.cli.user_code import (
-    EnvArgs,
-    Functions,
-    LabelsOption,
-    Settings,
-    keywords,
-    load_object,
-    make_env,
-    read_tasks,
-)
 
 Specs = Annotated[
     list[str],
@@ -31,7 +22,7 @@ Together = Annotated[
     bool, typer.Option("--together", help="Learn the specifications at once, in one panel.")
 ]
 EvaluateEvery = Annotated[
-    int | None, typer.Option(help="Steps between greedy tests (default: 50 tests).")
+    int | None, typer.Option(help="Steps between evaluations (default: 50 in a run).")
 ]
 
 
@@ -39,7 +30,7 @@ EvaluateEvery = Annotated[
 def command(
     specs: Specs,
     envs: Envs,
-    labels: LabelsOption = None,
+    labels: user_code.Labels = None,
     methods: Methods = None,
     runs: Annotated[int, typer.Option(help="Seeds for each combination.")] = 10,
     steps: Annotated[int, typer.Option(help="Training steps in a run.")] = 100_000,
@@ -47,9 +38,9 @@ def command(
     seed: Seed = 0,
     together: Together = False,
     evaluate_every: EvaluateEvery = None,
-    env_args: EnvArgs = None,
-    settings: Settings = None,
-    functions: Functions = None,
+    env_args: user_code.EnvArgs = None,
+    settings: user_code.Settings = None,
+    functions: user_code.Functions = None,
     language: Language = None,
     pay: Pay = None,
     out: Out = None,
@@ -60,10 +51,10 @@ def command(
     """Compare methods on your own tasks and plot their curves. The same command resumes."""
     from rewardspec.experiments.sweeps import DEFAULT_METHODS, plan_sweep
 
-    tasks = dict(zip(specs, read_tasks(specs, language, pay, functions), strict=True))
-    labelling = load_object(labels) if labels else None
+    tasks = dict(zip(specs, user_code.read_tasks(specs, language, pay, functions), strict=True))
+    labelling = user_code.load_object(labels) if labels else None
     planned = plan_sweep(
-        {env: make_env(env, env_args) for env in envs},
+        {env: user_code.make_env(env, env_args) for env in envs},
         list(tasks.values()) if together else tasks,
         labelling,
         methods or DEFAULT_METHODS,
@@ -72,6 +63,6 @@ def command(
         gamma,
         seed,
         evaluate_every,
-        keywords(settings),
+        user_code.keywords(settings),
     )
     run_and_show(planned, out, workers, cluster, json)

@@ -6,22 +6,12 @@ from typing import Annotated, Any
 import typer
 
 import rewardspec as rs
+from rewardspec.cli import user_code
 from rewardspec.cli.common import Json, progress_bar, say, say_json
 from rewardspec.cli.specs import Language, Pay, with_limit_flags
-from rewardspec.cli.user_code import (
-    Env,
-    EnvArgs,
-    Functions,
-    LabelsOption,
-    Settings,
-    keywords,
-    load_object,
-    make_env,
-    read_tasks,
-)
 from rewardspec.files import require_writable
 
-_TESTS = 20
+_EVALUATIONS = 20
 
 Specs = Annotated[
     list[str],
@@ -29,7 +19,8 @@ Specs = Annotated[
 ]
 Method = Annotated[str, typer.Option(help="ql, qrm, lpopl, crm, hrm, rmax, deep-qrm or dqn.")]
 EvaluateEvery = Annotated[
-    int | None, typer.Option(help=f"Steps between greedy tests (default: {_TESTS} tests; 0: none).")
+    int | None,
+    typer.Option(help=f"Steps between evaluations (default: {_EVALUATIONS} in a run; 0: none)."),
 ]
 Out = Annotated[Path, typer.Option(help="The folder for the agent and its learning curve.")]
 
@@ -37,8 +28,8 @@ Out = Annotated[Path, typer.Option(help="The folder for the agent and its learni
 @with_limit_flags
 def command(
     specs: Specs,
-    env: Env,
-    labels: LabelsOption = None,
+    env: user_code.Env,
+    labels: user_code.Labels = None,
     method: Method = "qrm",
     steps: Annotated[int, typer.Option(help="Steps in the environment.")] = 100_000,
     gamma: Annotated[float, typer.Option(help="The discount.")] = 0.9,
@@ -46,9 +37,9 @@ def command(
     seed: Annotated[int, typer.Option(help="Seeds the learner and the environment.")] = 0,
     out: Out = Path("trained"),
     evaluate_every: EvaluateEvery = None,
-    env_args: EnvArgs = None,
-    settings: Settings = None,
-    functions: Functions = None,
+    env_args: user_code.EnvArgs = None,
+    settings: user_code.Settings = None,
+    functions: user_code.Functions = None,
     language: Language = None,
     pay: Pay = None,
     json: Json = False,
@@ -56,22 +47,23 @@ def command(
     """Train an agent, and save it with its learning curve."""
     from rewardspec.agents.report import save_training, task_name
 
-    tasks = read_tasks(specs, language, pay, functions)
-    labelling = load_object(labels) if labels else None
+    tasks = user_code.read_tasks(specs, language, pay, functions)
+    labelling = user_code.load_object(labels) if labels else None
+    every = -(-steps // _EVALUATIONS) if evaluate_every is None else evaluate_every
     options: dict[str, Any] = {
         "method": method,
         "steps": steps,
         "gamma": gamma,
         "shaping": rs.Shaping(gamma) if shaping else None,
         "seed": seed,
-        "evaluate_every": -(-steps // _TESTS) if evaluate_every is None else evaluate_every or None,
+        "evaluate_every": every or None,
     }
-    own = keywords(settings)
+    own = user_code.keywords(settings)
     for name in own.keys() & {*options, "env", "tasks", "labels", "progress"}:
         raise rs.SpecError(f"--set is for a method's own settings, and {name!r} is not one.")
     require_writable(out)
-    with make_env(env, env_args) as environment, progress_bar(f"{steps:,} steps") as progress:
-        agent = rs.train(environment, tasks, labelling, progress=progress, **options, **own)
+    with user_code.make_env(env, env_args) as made, progress_bar(f"{steps:,} steps") as progress:
+        agent = rs.train(made, tasks, labelling, progress=progress, **options, **own)
     # A machine from a file has no formula to go by.
     names = [
         task_name(task) if any(reward.text for reward in task.rewards) else Path(spec).name

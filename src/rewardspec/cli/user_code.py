@@ -30,7 +30,7 @@ EnvArgs = Annotated[
         "--env-arg", metavar="KEY=VALUE", help="A keyword for the environment: is_slippery=false."
     ),
 ]
-LabelsOption = Annotated[
+Labels = Annotated[
     str | None,
     typer.Option(
         metavar="FILE.py:NAME",
