@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 from rewardspec.atoms import as_comparison, possible_labels
@@ -35,9 +36,7 @@ class Notation(NamedTuple):
     conjunction: str = " & "
     disjunction: str = " | "
     true: str = "true"
-
-
-Simplifier = Callable[[Diagrams, int, int, Notation], str | None]
+    has_brackets: bool = True
 
 
 class _Cover(NamedTuple):
@@ -50,24 +49,16 @@ class _TooLongError(Exception):
     pass
 
 
-def shortest(diagrams: Diagrams, must: int, never: int, notation: Notation) -> str | None:
-    """A factored expression that is true on `must` and false on `never`; `None` if too long."""
-    candidates = []
+def _shortest(diagrams: Diagrams, must: int, never: int, notation: Notation) -> str | None:
+    """An expression that is true on `must` and false on `never`; `None` if too long."""
     direct = _cover(diagrams, must, never)
-    if direct is not None:
-        candidates.append(_factored(direct, notation))
+    if not notation.has_brackets:
+        return None if direct is None else _sum_of_products(direct, notation)
+    candidates = [] if direct is None else [_factored(direct, notation)]
     # By De Morgan's laws, a cover of the complement is a product of sums, which may be shorter.
     if (direct is None or len(direct) > 1) and (complement := _cover(diagrams, never, must)):
         candidates.append(_factored(complement, notation, dual=True))
     return min(candidates, key=lambda text: (_operators(text, notation), len(text)), default=None)
-
-
-def sum_of_products(diagrams: Diagrams, must: int, never: int, notation: Notation) -> str | None:
-    """As `shortest`, without brackets."""
-    cubes = _cover(diagrams, must, never)
-    if cubes is None:
-        return None
-    return notation.disjunction.join(_product(cube, notation) for cube in cubes)
 
 
 def _cover(diagrams: Diagrams, must: int, never: int) -> list[Cube] | None:
@@ -141,8 +132,9 @@ def _factored(cubes: list[Cube], notation: Notation, *, dual: bool = False) -> s
     return notation.true if cubes == [()] else factor(cubes)[0]
 
 
-def _product(cube: Cube, notation: Notation) -> str:
-    return notation.conjunction.join(notation.literal(*each) for each in cube) or notation.true
+def _sum_of_products(cubes: list[Cube], notation: Notation) -> str:
+    products = (notation.conjunction.join(starmap(notation.literal, cube)) for cube in cubes)
+    return notation.disjunction.join(product or notation.true for product in products)
 
 
 def _operators(text: str, notation: Notation) -> int:
@@ -152,16 +144,18 @@ def _operators(text: str, notation: Notation) -> int:
 class Guards:
     """Finds the edges of one machine, a state at a time.
 
-    Unless `exact`, the labels that `exclusive` or the comparisons rule out have no edge, and a
-    guard says whatever is shortest about them.
+    In a format's `notation`, the guards are exact. Without one they are formulas for people to
+    read: the labels that `exclusive` or the comparisons rule out have no edge, and a guard says
+    whatever is shortest about them.
     """
 
-    def __init__(self, machine: RewardMachine, *, exact: bool = False) -> None:
-        self.automaton = machine.automaton if exact else feasible(machine)
+    def __init__(self, machine: RewardMachine, notation: Notation | None = None) -> None:
+        self.machine, self._notation = machine, notation or Notation(self._readable)
+        self.automaton = machine.automaton if notation else feasible(machine)
         self._diagrams = Diagrams()
         variables = self.automaton.variables
         self._possible = (
-            TRUE if exact else possible_labels(self._diagrams, variables, machine.exclusive)
+            TRUE if notation else possible_labels(self._diagrams, variables, machine.exclusive)
         )
         self._state = -1
         self._leaves: dict[Move, int] = {}
@@ -172,23 +166,12 @@ class Guards:
         self._visit(state)
         return sorted(self._leaves, key=lambda move: (move[0], sorted(move[1])))
 
-    def text(
-        self,
-        state: int,
-        moves: Iterable[Move],
-        notation: Notation | None = None,
-        simplify: Simplifier = shortest,
-        *,
-        among: Iterable[Move] | None = None,
-    ) -> str | None:
-        """The guard for taking one of `moves`, given that one of `among` is taken.
-
-        By default it is written as a formula. It is `None` if it is too long to write.
-        """
+    def text(self, state: int, moves: list[Move], among: list[Move] | None = None) -> str | None:
+        """The guard of `moves`, given that one of `among` is taken; `None` if it is too long."""
         diagrams, must = self._diagrams, self._diagram(state, moves)
         relevant = self._possible if among is None else self._diagram(state, among)
         never = diagrams.ite(must, FALSE, relevant)
-        return simplify(diagrams, must, never, notation or Notation(self._readable))
+        return _shortest(diagrams, must, never, self._notation)
 
     def _readable(self, level: int, value: bool) -> str:
         name = self.automaton.variables[level]
@@ -232,14 +215,12 @@ class Guards:
         return reaches[automaton.roots.item(state)]
 
 
-def exact_edges(
-    machine: RewardMachine, notation: Notation, simplify: Simplifier = shortest
-) -> Iterator[tuple[int, Move, str]]:
+def exact_edges(machine: RewardMachine, notation: Notation) -> Iterator[tuple[int, Move, str]]:
     """Every edge with its source and its exact guard, for a format that lists edges."""
-    guards, length = Guards(machine, exact=True), 0
+    guards, length = Guards(machine, notation), 0
     for state in range(machine.num_states):
         for move in guards.moves(state):
-            text = guards.text(state, [move], notation, simplify)
+            text = guards.text(state, [move])
             if text is None:
                 raise LimitError(
                     f"A guard of state {state} needs more than {_MAX_LITERALS:,} literals in this "

@@ -10,16 +10,16 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from lark import Lark, Token, Tree, UnexpectedInput
+from lark import Lark, Token, UnexpectedInput
 
 from rewardspec.arguments import one_of
 from rewardspec.edges import EdgeTable
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions, bind
-from rewardspec.formats.guard_text import Notation, exact_edges, readable_text, sum_of_products
+from rewardspec.formats.guard_text import Notation, exact_edges, readable_text
 from rewardspec.languages.syntax.lexicons import PROPOSITIONAL
 from rewardspec.languages.syntax.parsing import span
 from rewardspec.languages.syntax.scanner import as_atom, spell_atom
@@ -55,7 +55,7 @@ _LAYOUT = (
 _ENDED = "ended"
 
 
-class _Edge(NamedTuple):
+class _EdgeLine(NamedTuple):
     source: Token
     target: Token
     guard: Token
@@ -98,9 +98,11 @@ def to_text(machine: RewardMachine, dialect: int = 2022) -> str:
     """Text that pays the same here and in the authors' code. Rewards lose their names."""
     one_of(dialect, "The dialect", (2019, 2022))
     names = [_spelt(name) for name in machine.automaton.variables]
-    notation = Notation(lambda level, on: f"{'' if on else '!'}{names[level]}", "&", "|", "True")
+    notation = Notation(
+        lambda level, on: f"{'' if on else '!'}{names[level]}", "&", "|", "True", has_brackets=False
+    )
     rows: dict[int, dict[tuple[int, str], list[str]]] = {}
-    for state, (target, fired), guard in exact_edges(machine, notation, sum_of_products):
+    for state, (target, fired), guard in exact_edges(machine, notation):
         rows.setdefault(state, {}).setdefault((target, _payment(machine, fired)), []).append(guard)
 
     # The authors' code keeps one edge for each source and target, so a second one to the same
@@ -133,21 +135,15 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr")
 
 
-def _parse(source: Source) -> tuple[Token, list[Token] | None, list[_Edge]]:
+def _parse(source: Source) -> tuple[Token, list[Token] | None, list[_EdgeLine]]:
     try:
-        initial, terminal, *edges = _parser().parse(source.text).children
+        tree: Any = _parser().parse(source.text)
     except UnexpectedInput as error:
         expected = getattr(error, "expected", None) or getattr(error, "allowed", ())
         wanted = next((words for kind, words in _EXPECTED.items() if kind in expected), "more")
         raise source.error(f"Expected {wanted}. {_LAYOUT}", error.pos_in_stream or 0) from None
-    assert isinstance(initial, Token)
-    states = None if terminal is None else _tokens(terminal)
-    return initial, states, [_Edge(*_tokens(edge)) for edge in edges]
-
-
-def _tokens(tree: Tree[Token] | Token) -> list[Token]:
-    assert isinstance(tree, Tree)
-    return [child for child in tree.children if isinstance(child, Token)]
+    initial, terminal, *edges = tree.children
+    return initial, terminal and terminal.children, [_EdgeLine(*edge.children) for edge in edges]
 
 
 def _state(token: Token) -> str:
@@ -160,7 +156,7 @@ def _fired(table: EdgeTable, reward: Token, functions: Functions | None) -> Fire
     return table.reward(bind(str(reward), functions), function=str(reward))
 
 
-def _doubts(table: EdgeTable, edges: list[_Edge], is_2019: bool) -> Iterator[str]:
+def _doubts(table: EdgeTable, edges: list[_EdgeLine], is_2019: bool) -> Iterator[str]:
     """The first overlap, and the first state that the 2019 code would read differently."""
     if overlap := next(filter(None, map(table.overlap, table.leaving)), None):
         first, second, label = overlap

@@ -71,7 +71,7 @@ def sketch(machine: RewardMachine, highlight: int | None, around: int | None) ->
         if state is not None:
             machine.is_terminal(state)  # Refuses what is not a state.
     guards = Guards(machine)
-    shown = _whole(machine, guards) if around is None else _near(machine, guards, int(around))
+    shown = _whole(guards) if around is None else _near(guards, int(around))
     states = {*shown, *(target for moves in shown.values() for target, _ in moves)}
     highlight = around if highlight is None else highlight
     result = Sketch(sorted(states), machine.initial, machine.terminal, highlight)
@@ -86,11 +86,11 @@ def sketch(machine: RewardMachine, highlight: int | None, around: int | None) ->
         for state, moves in sorted(shown.items())
         if moves and state != machine.terminal
     }
-    running = _running_costs(machine, guards, shown)
+    running = _running_costs(guards, shown)
     result.caption = [f"On every arrow: {' '.join(payment.lines)}" for payment in running]
     said = Fired(payment.reward for payment in running)
     for state, moves in shown.items():
-        result.arrows += _arrows(machine, guards, state, moves, said)
+        result.arrows += _arrows(guards, state, moves, said)
     if result.complete != states:
         result.caption.append(
             f"{len(states):,} of {machine.num_states:,} states. A dashed state has more edges."
@@ -110,8 +110,8 @@ def _outward(guards: Guards, start: int) -> Iterator[tuple[int, list[Move]]]:
                 order.append(target)
 
 
-def _whole(machine: RewardMachine, guards: Guards) -> dict[int, list[Move]]:
-    shown, edges = {}, 0
+def _whole(guards: Guards) -> dict[int, list[Move]]:
+    machine, shown, edges = guards.machine, {}, 0
     for state, moves in _outward(guards, machine.initial):
         shown[state] = moves
         edges += len({target for target, _ in moves})
@@ -125,7 +125,7 @@ def _whole(machine: RewardMachine, guards: Guards) -> dict[int, list[Move]]:
     return shown
 
 
-def _near(machine: RewardMachine, guards: Guards, centre: int) -> dict[int, list[Move]]:
+def _near(guards: Guards, centre: int) -> dict[int, list[Move]]:
     shown: dict[int, list[Move]] = {}
     room = _EDGES_AROUND
     for state, moves in _outward(guards, centre):
@@ -153,12 +153,10 @@ def _sources(guards: Guards, target: int) -> list[int]:
     return [int(state) for state in np.flatnonzero(reaches[automaton.roots])]
 
 
-def _running_costs(
-    machine: RewardMachine, guards: Guards, shown: dict[int, list[Move]]
-) -> list[Payment]:
+def _running_costs(guards: Guards, shown: dict[int, list[Move]]) -> list[Payment]:
     """The payments that would be written on every arrow, and are better said once."""
     payments = [
-        _payments(machine, guards, state, group)
+        _payments(guards, state, group)
         for state, moves in shown.items()
         for group in _grouped(moves, lambda move: move[0])
     ]
@@ -166,9 +164,7 @@ def _running_costs(
     return [payment for payment in candidates if all(payment in each for each in payments)]
 
 
-def _arrows(
-    machine: RewardMachine, guards: Guards, state: int, moves: list[Move], said: Fired
-) -> Iterator[Arrow]:
+def _arrows(guards: Guards, state: int, moves: list[Move], said: Fired) -> Iterator[Arrow]:
     """One arrow a target; or two, as for the success and the failure that both end a task."""
     groups: list[list[Move]] = []
     for group in _grouped(moves, lambda move: move[0]):
@@ -182,15 +178,13 @@ def _arrows(
     if lengths[longest] > room and len(moves) == len(guards.moves(state)):
         texts[longest] = "else"
     for target, group, text in zip(targets, groups, texts, strict=True):
-        payments = _payments(machine, guards, state, group)
+        payments = _payments(guards, state, group)
         yield Arrow(state, target, _wrapped(text), [p for p in payments if p.reward not in said])
 
 
-def _payments(
-    machine: RewardMachine, guards: Guards, state: int, group: list[Move]
-) -> list[Payment]:
+def _payments(guards: Guards, state: int, group: list[Move]) -> list[Payment]:
     """What an arrow pays. A reward that only some of its labels pay has its own condition."""
-    payments = []
+    machine, payments = guards.machine, []
     for index in sorted(Fired().union(*(fired for _, fired in group))):
         lines = [_amount(machine, machine.rewards[index])]
         paying = [move for move in group if index in move[1]]

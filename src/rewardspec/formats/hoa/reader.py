@@ -24,7 +24,7 @@ _OURS = f"{HEADER}:"
 _SINGLE = ("HOA:", "States:", "AP:", "Acceptance:", "controllable-AP:", _OURS)
 
 
-class _Transition(NamedTuple):
+class _PaidEdge(NamedTuple):
     """An edge, for the labels on which it pays `fired`."""
 
     labels: int
@@ -54,9 +54,7 @@ class _Reader:
         for state in file.states:
             if self.states.setdefault(header.state(state.number), state) is not state:
                 raise self.error("This state is listed twice. Join the two.", state.number)
-        self.transitions = {
-            number: list(self._transitions(state)) for number, state in self.states.items()
-        }
+        self.edges = {number: list(self._edges(state)) for number, state in self.states.items()}
 
     def machine(self, functions: Functions | None) -> RewardMachine:
         rewards, exclusive = self.header.rewards(functions)
@@ -75,9 +73,9 @@ class _Reader:
         """The subset construction: a trace is paid if any run accepts it."""
         diagrams = self.diagrams
         result, covered = diagrams.leaf((frozenset(), Fired())), FALSE
-        for edge in (edge for state in sorted(states) for edge in self.transitions[state]):
+        for edge in (edge for state in sorted(states) for edge in self.edges[state]):
 
-            def joined(leaf: int, edge: _Transition = edge) -> int:
+            def joined(leaf: int, edge: _PaidEdge = edge) -> int:
                 targets, fired = diagrams.value(leaf)
                 diagrams.spend(1 + len(targets) // 4)
                 return diagrams.leaf((targets | {int(edge.target.text)}, fired | edge.fired))
@@ -93,7 +91,7 @@ class _Reader:
             covered = diagrams.or_(covered, edge.labels)
         return result
 
-    def _transitions(self, state: HoaState) -> Iterator[_Transition]:
+    def _edges(self, state: HoaState) -> Iterator[_PaidEdge]:
         for index, edge in enumerate(state.edges):
             if edge.label and state.label:
                 raise self.error("Label the state or its edges, not both.", edge.target)
@@ -105,9 +103,9 @@ class _Reader:
                 yield from self._by_outputs(labels, edge.target)
             else:
                 is_paid = {"Inf(0)": is_marked, "t": True, "f": False}[self.header.acceptance]
-                yield _Transition(labels, edge.target, Fired([0] if is_paid else []))
+                yield _PaidEdge(labels, edge.target, Fired([0] if is_paid else []))
 
-    def _by_outputs(self, labels: int, target: Token) -> Iterator[_Transition]:
+    def _by_outputs(self, labels: int, target: Token) -> Iterator[_PaidEdge]:
         diagrams, count = self.diagrams, len(self.header.outputs)
         pending = [(labels, 0, Fired())]
         while pending:
@@ -116,7 +114,7 @@ class _Reader:
             if diagram == FALSE:
                 continue
             if index == count:
-                yield _Transition(diagram, target, fired)
+                yield _PaidEdge(diagram, target, fired)
             elif diagrams.level[diagram] == index - count:
                 pending.append((diagrams.low[diagram], index + 1, fired))
                 pending.append((diagrams.high[diagram], index + 1, fired | {index}))
