@@ -4,9 +4,10 @@ Both live in context variables, so each thread has its own and no algorithm pass
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from typing import Any
 
 from rewardspec.arguments import whole_number
 from rewardspec.errors import LimitError
@@ -59,11 +60,8 @@ def limits(
     """
     given = zip(_UNITS, (max_length, max_depth, max_states, max_nodes), strict=True)
     changes = {name: whole_number(value, name) for name, value in given if value is not None}
-    token = _limits.set(replace(current_limits(), **changes))
-    try:
+    with _setting(_limits, replace(current_limits(), **changes)):
         yield
-    finally:
-        _limits.reset(token)
 
 
 def current_limits() -> Limits:
@@ -81,24 +79,14 @@ def check_limit(name: str, used: int) -> None:
         )
 
 
-@contextmanager
-def working_on(part: str | Callable[[], str]) -> Iterator[None]:
+def working_on(part: str | Callable[[], str]) -> AbstractContextManager[None]:
     """Name the part of the input in hand, for limit errors. A function is called only if needed."""
-    token = _parts.set((*_parts.get(), part if callable(part) else lambda: part))
-    try:
-        yield
-    finally:
-        _parts.reset(token)
+    return _setting(_parts, (*_parts.get(), part if callable(part) else lambda: part))
 
 
-@contextmanager
-def reporting_to(listener: Callable[[str], None]) -> Iterator[None]:
+def reporting_to(listener: Callable[[str], None]) -> AbstractContextManager[None]:
     """Send a line of text to `listener` now and then while a large automaton is being built."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+    return _setting(_listener, listener)
 
 
 def report_size(states: int, nodes: int) -> None:
@@ -107,6 +95,15 @@ def report_size(states: int, nodes: int) -> None:
     check_limit("max_nodes", nodes)
     if listener := _listener.get():
         listener(f"{states:,} states, {nodes:,} nodes")
+
+
+@contextmanager
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 def _where() -> str:
