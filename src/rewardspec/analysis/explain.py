@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from rewardspec.analysis.traces import (
     amounts,
@@ -100,7 +101,7 @@ def explain(
     labels = read_trace(trace) if isinstance(trace, str) else list(trace)
     compared = {c.variable for c in map(as_comparison, machine.propositions) if c}
     graph = Graph(feasible(machine))
-    progress = _Progress(graph, prizes(machine))
+    progress = _progress_in(graph, prizes(machine))
     potential = shaping.machine_potentials(machine).tolist() if shaping else []
 
     state, steps, impossible = machine.initial, [], []
@@ -135,22 +136,13 @@ def explain(
     return Explanation(steps, progress(machine.initial))
 
 
-class _Progress:
+def _progress_in(graph: Graph, wanted: Fired) -> Callable[[int], list[set[str]]]:
     """Progress wins a prize, or lowers the steps plus true propositions that the next one takes."""
+    automaton, wins = graph.automaton, graph.leaves_where(wanted.intersection)
+    effort = graph.distances(wins, effort=True)
 
-    def __init__(self, graph: Graph, wanted: Fired) -> None:
-        self._graph = graph
-        self._wins = graph.leaves_where(wanted.intersection)
-        self._effort = graph.distances(self._wins, effort=True)
-        self._known: dict[int, list[Truths]] = {}
-
-    def __call__(self, state: int) -> list[set[str]]:
-        if state not in self._known:
-            self._known[state] = [] if self._effort[state] == FAR else self._smallest(state)
-        return [set(true) for true in self._known[state]]
-
-    def _smallest(self, state: int) -> list[Truths]:
-        graph, automaton = self._graph, self._graph.automaton
+    @cache
+    def smallest(state: int) -> list[Truths]:
         root = automaton.roots.item(state)
         below: dict[int, list[Truths]] = {NOWHERE: []}
         pending = [root]
@@ -160,8 +152,8 @@ class _Progress:
             if node in below:
                 continue
             if graph.is_leaf[node]:
-                nearer = self._effort[graph.target[node]] < self._effort[state]
-                below[node] = [Truths()] if nearer or self._wins[node] else []
+                nearer = effort[graph.target[node]] < effort[state]
+                below[node] = [Truths()] if nearer or wins[node] else []
             elif low in below and high in below:
                 name, without = automaton.variables[automaton.level[node]], below[low]
                 needing = [t | {name} for t in below[high] if not any(map(t.issuperset, without))]
@@ -169,6 +161,8 @@ class _Progress:
             else:
                 pending += node, high, low
         return below[root]
+
+    return lambda state: [] if effort[state] == FAR else list(map(set, smallest(state)))
 
 
 def _unknown_names(labels: list[Label], known: set[str]) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from rewardspec.analysis.audit.fit import NO_ROUTE, Fit, fit_potential, positive_cycle
 from rewardspec.analysis.audit.report import Audit, Change, Transition, counterexample
 from rewardspec.analysis.solver.mdp import optimum
-from rewardspec.analysis.solver.model import Model, Outcome, Table, read_model, tabulate
+from rewardspec.analysis.solver.model import Model, Outcome, TransitionTable, read_model, tabulate
 from rewardspec.arguments import discount_factor, finite, function_of
 from rewardspec.arrays import Floats, Mask
 from rewardspec.errors import SpecError, did_you_mean
@@ -25,7 +25,7 @@ _CANDIDATES = 50
 
 def audit_shaping(
     bonus: Callable[[Any, Any, Any], float],
-    problem: gym.Env[Any, Any] | Table | Iterable[tuple[Any, Any, Any]],
+    problem: gym.Env[Any, Any] | TransitionTable | Iterable[tuple[Any, Any, Any]],
     machine: RewardMachine | None = None,
     labels: Labels = None,
     *,

@@ -60,10 +60,11 @@ class Fit:
 
     def way(self, first: int) -> list[int]:
         """A transition, and the route after it, up to the end or until it would repeat."""
+        mdp = self.mdp
         way: dict[int, None] = {}
         while first != NO_ROUTE and first not in way:
             way[first] = None
-            first = NO_ROUTE if self.mdp.terminated[first] else self._after(first)
+            first = NO_ROUTE if mdp.terminated[first] else int(self.route[mdp.next_state[first]])
         return list(way)
 
     def conflict(self, misfit: int) -> list[int]:
@@ -75,9 +76,6 @@ class Fit:
         if joint is not None and (self.gamma == 1 or joint == positions[one[joint]]):
             one, other = one[:joint], other[: positions[one[joint]]]
         return list(dict.fromkeys(one + other))
-
-    def _after(self, transition: int) -> int:
-        return int(self.route[self.mdp.next_state[transition]])
 
 
 def fit_potential(mdp: MDP, gamma: float, tolerance: float) -> Fit:

@@ -22,7 +22,7 @@ from rewardspec.product.step import Rules
 from rewardspec.product.tables import WorldTables
 from rewardspec.rewards import Experience
 
-Table = Mapping[Any, Any] | Sequence[Any]
+TransitionTable = Mapping[Any, Any] | Sequence[Any]
 """Gymnasium's `P`: `P[state][action]` lists `(probability, next_state, reward, terminated)`."""
 
 _TRANSFORMING = (gym.ObservationWrapper, gym.ActionWrapper, gym.RewardWrapper)
@@ -63,7 +63,7 @@ class Model:
 
 
 def read_model(
-    env: gym.Env[Any, Any] | Table,
+    env: gym.Env[Any, Any] | TransitionTable,
     machine: RewardMachine | None = None,
     labels: Labels = None,
     env_reward: float | None = None,
@@ -116,7 +116,7 @@ def _numbered(names: Iterable[Any]) -> dict[Any, int]:
     return {name: index for index, name in enumerate(distinct)}
 
 
-def _dynamics(env: gym.Env[Any, Any] | Table) -> tuple[list[Outcome], dict[Any, float]]:
+def _dynamics(env: gym.Env[Any, Any] | TransitionTable) -> tuple[list[Outcome], dict[Any, float]]:
     """Everything that can happen, and the probability of each start."""
     if isinstance(env, Mapping | list):
         outcomes = _read_table(env)
@@ -174,7 +174,7 @@ def _start(world: Any) -> dict[Any, float]:
     return dict.fromkeys(starts, 1.0)
 
 
-def _read_table(table: Table) -> list[Outcome]:
+def _read_table(table: TransitionTable) -> list[Outcome]:
     outcomes, place = [], "P"
     try:
         for obs, row in _items(table):
@@ -204,7 +204,7 @@ def _read_table(table: Table) -> list[Outcome]:
     return outcomes
 
 
-def _items(table: Table) -> Iterable[tuple[Any, Any]]:
+def _items(table: TransitionTable) -> Iterable[tuple[Any, Any]]:
     return table.items() if isinstance(table, Mapping) else enumerate(table)
 
 

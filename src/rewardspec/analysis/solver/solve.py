@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rewardspec.analysis.solver.mdp import optimum
-from rewardspec.analysis.solver.model import Model, Table, read_model
+from rewardspec.analysis.solver.model import Model, TransitionTable, read_model
 from rewardspec.arguments import discount_factor
 from rewardspec.arrays import Floats, Indices
 from rewardspec.errors import SpecError
@@ -77,7 +77,7 @@ class Solution:
 
 
 def solve(
-    env: gym.Env[Any, Any] | Table,
+    env: gym.Env[Any, Any] | TransitionTable,
     machine: RewardMachine | None = None,
     labels: Labels = None,
     *,
