@@ -17,6 +17,7 @@ import typer
 import rewardspec as rs
 from rewardspec import sb3
 from rewardspec.cli import COMMANDS
+from rewardspec.machine import Machine
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 MODULES = {"rs": rs, "rs.worlds": rs.worlds, "rewardspec.sb3": sb3}
@@ -35,6 +36,7 @@ TOPICS = {
 }
 MODULE_TOPICS = {"rs": "Other", "rs.worlds": "Worlds", "rewardspec.sb3": "Stable-Baselines3"}
 WITH_PUBLIC_METHODS = (rs.RewardMachine, rs.Agent, rs.Shaping)
+INTERNAL = vars(Machine)  # What our own wrappers and learners call.
 WITHOUT_PUBLIC_CONSTRUCTOR = (rs.RewardMachine, rs.Agent, Exception)
 
 INTRODUCTION = """\
@@ -76,7 +78,8 @@ def entries() -> Iterator[Entry]:
         yield Entry(name, value, topic)
         if value in WITH_PUBLIC_METHODS:
             for method, function in vars(value).items():
-                if inspect.isfunction(function) and (method[0] != "_" or method == "__add__"):
+                is_public = method == "__add__" or not (method[0] == "_" or method in INTERNAL)
+                if inspect.isfunction(function) and is_public:
                     yield Entry(f"{value.__name__}.{method}", function, topic, owner=value)
 
 

@@ -149,6 +149,7 @@ class RewardMachine:
             rewards.append(reward)
         return rewards
 
+    # The three forms that `Machine` asks for. They check nothing, and are not for users.
     def advance(self, q: int, true: frozenset[str]) -> tuple[int, Fired]:
         return self.automaton.step(q, true)
 

@@ -44,6 +44,18 @@ def test_the_papers_designs_learn(method):
     assert agent.curve.returns[-1] == pytest.approx([0.9**5] * 2)
 
 
+def test_fractions_in_a_space_of_integers_are_kept():
+    def scaled(cell):
+        return np.eye(5)[cell] * (1 if cell == 2 else 0.9)
+
+    space = gym.spaces.Box(0, 1, (5,), np.uint8)
+    env = gym.wrappers.TransformObservation(Corridor(), scaled, space)
+    labels = {"left": lambda e: e.next_obs[0] > 0, "right": lambda e: e.next_obs[4] > 0}
+    agent = rs.train(env, tour(), labels, method="deep-qrm", **QUICK)
+    values = [agent.value(scaled(cell), 0) for cell in (1, 2, 3)]
+    assert values == pytest.approx(0.9 ** np.array([4, 5, 6]), abs=0.02)
+
+
 def test_nothing_follows_the_environments_own_end():
     class Cliff(Corridor):
         def step(self, action):

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from support.deep import ENDS, QUICK, Corridor, assert_learned, parts_for
 
 import rewardspec as rs
-from rewardspec.agents.deep.dqn import DoubleDQN, Networks
+from rewardspec.agents.deep.dqn import DoubleDQN, TrainState
 from rewardspec.agents.deep.features import Features
 from rewardspec.agents.deep.learn import train_with
 from rewardspec.agents.deep.networks import QFunction
@@ -37,7 +37,7 @@ def test_the_next_states_online_network_picks_and_its_target_network_values():
     def constant(outputs):
         return [(jnp.zeros((2, 5, 2)), jnp.array(outputs)[:, None])]
 
-    networks = Networks(constant([[1.0, 0], [0, 1]]), constant([[10.0, 20], [40, 30]]), None, 0)
+    networks = TrainState(constant([[1.0, 0], [0, 1]]), constant([[10.0, 20], [40, 30]]), None, 0)
     features, after = jnp.zeros((2, 5)), jnp.array([[1, 2], [0, 1]])
     batch = Batch(features, None, features, None, jnp.array([[0.0, 1], [2, 3]]), after, after == 2)
     targets = jax.jit(algorithm.targets)(networks, batch)
@@ -153,7 +153,7 @@ def test_features_of_a_nested_observation():
             features.read(wrong)
 
 
-def test_an_observation_that_its_dtype_would_change_is_refused():
+def test_an_observation_that_its_dtype_would_change_is_noticed():
     features = Features.of(spaces.Box(0, 255, (2,), np.uint8))
     assert features.read([3.0, 255])[0].dtype == np.uint8
     for wrong in ([0.5, 1], [256, 1]):

@@ -129,7 +129,7 @@ def train(
         >>> office = gym.make("rewardspec/Office-v0")
         >>> agent = rs.train(office, task, steps=10_000, evaluate_every=1_000)
         >>> agent.curve.returns[-1].round(3).tolist()
-        [0.314]
+        [0.282]
     """
     if not isinstance(method, str) or method not in METHODS:
         hint = did_you_mean(str(method), METHODS)

@@ -75,7 +75,7 @@ class Checkpoint:
             "shaping": shaping and [shaping.kind, shaping.discount, shaping.extra is not None],
             "environment": type(run.env.unwrapped).__name__,
             "spaces": _digest([learner.features.parts, actions_of(run.env.action_space)]),
-            "map": None if starts is None else _digest(starts),
+            "map": None if starts is None else _digest(jax.tree.leaves(starts)),
             "tasks": _digest([to_json(task) for task in run.tasks]),
             **own,
             "max_episode_steps": episode_limit(run.env, settings.max_episode_steps),
@@ -85,7 +85,8 @@ class Checkpoint:
         self._defaults = sorted(own.keys() - {*self._given, "max_episode_steps", "preset"})
         stored = self._header.get("run", self._identity)
         # A loop that steps knows no map, and the best networks can be dropped but not made up.
-        excused = {"map": None in (stored["map"], starts), "keep_best": not settings.keep_best}
+        maps = stored.get("map"), identity["map"]
+        excused = {"map": None in maps, "keep_best": not settings.keep_best}
         differences = [
             f"\n  {name}: {json.dumps(stored.get(name))} there, {json.dumps(now)} now"
             for name, now in self._identity.items()
@@ -111,7 +112,7 @@ class Checkpoint:
                 run.returns.update(returns)
             # Where the loop that saved it kept no episode, a new one starts.
             arrays = {name: a for name, a in named.items() if name.startswith("episode/")} | arrays
-            stored = [jnp.array(arrays[n].reshape(a.shape), a.dtype) for n, a in named.items()]
+            stored = [jnp.array(arrays[name].reshape(a.shape)) for name, a in named.items()]
             self._arrays, done = {}, int(header["done"])
         return done, jax.tree.unflatten(jax.tree.structure(fresh), stored)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rewardspec.agents.deep.learner import DeepLearner, Memory, key_of
 from rewardspec.agents.deep.settings import DeepSettings
-from rewardspec.agents.deep.tracing import Episode, TracedWorld
+from rewardspec.agents.deep.tracing import EpisodeState, TracedWorld
 from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import SpecError
 
@@ -84,7 +84,7 @@ def _train(
     params: Any,
     span: tuple[int, int],
     memories: Memory,
-    episodes: Episode,
+    episodes: EpisodeState,
 ) -> Any:
     """The rounds in a span. A round is `update_every` steps, and then an update."""
     length, states = learner.update_every, learner.states
@@ -92,7 +92,7 @@ def _train(
     next_start = jnp.asarray(np.roll(states.starts, -1)[states.task])
 
     def one_round(number: Any, carried: Any, key: jax.Array, params: Any) -> Any:
-        def one_step(episode: Episode, chance: Any) -> Any:
+        def one_step(episode: EpisodeState, chance: Any) -> Any:
             explores, random_action, (for_step, for_start) = chance
 
             def policy(arrays: Any, state: Any) -> Any:
@@ -112,7 +112,7 @@ def _train(
         memory = learner.learn(memory, steps.stored, for_batch, (number + 1) * length)
         return memory, episode, seen | steps.truths.any(axis=0), is_valid & steps.is_valid.all()
 
-    def rounds(key: jax.Array, params: Any, memory: Memory, episode: Episode) -> Any:
+    def rounds(key: jax.Array, params: Any, memory: Memory, episode: EpisodeState) -> Any:
         carried = memory, episode, jnp.zeros(len(states.propositions), bool), jnp.bool_(True)
         return jax.lax.fori_loop(*span, partial(one_round, key=key, params=params), carried)
 

@@ -16,7 +16,7 @@ _LONGEST_GRADIENT = 10.0
 Tree = TypeVar("Tree")
 
 
-class Networks(NamedTuple):
+class TrainState(NamedTuple):
     online: Any
     target: Any
     optimiser: optax.OptState
@@ -35,9 +35,9 @@ class DoubleDQN:
     target_every: int
     target_rate: float
 
-    def begin(self, key: jax.Array) -> Networks:
+    def begin(self, key: jax.Array) -> TrainState:
         online = self.q.network.begin(key)
-        return Networks(online, online, self.optimiser(0.0).init(online), jnp.int32(0))
+        return TrainState(online, online, self.optimiser(0.0).init(online), jnp.int32(0))
 
     def optimiser(self, progress: Any) -> optax.GradientTransformation:
         return optax.chain(
@@ -46,7 +46,7 @@ class DoubleDQN:
             optax.scale(-self.learning_rate * (1 - self.anneal * progress)),
         )
 
-    def update(self, old: Networks, batch: Batch, weights: Any, progress: Any) -> tuple[Any, Any]:
+    def update(self, old: TrainState, batch: Batch, weights: Any, progress: Any) -> tuple[Any, Any]:
         """One gradient step; and for each step of the batch, its largest error in any state."""
         targets = self.targets(old, batch)
         gradient, errors = jax.grad(self.loss, has_aux=True)(old.online, batch, targets, weights)
@@ -57,7 +57,7 @@ class DoubleDQN:
             lambda target: optax.incremental_update(online, target, self.target_rate),
             old.target,
         )
-        return Networks(online, target, optimiser, updates), abs(errors).max(axis=1)
+        return TrainState(online, target, optimiser, updates), abs(errors).max(axis=1)
 
     def loss(self, online: Any, batch: Batch, targets: jax.Array, weights: Any) -> tuple[Any, Any]:
         outputs = self.q.network.outputs(online, batch.features, batch.state)
@@ -66,7 +66,7 @@ class DoubleDQN:
         losses, errors = self.q.loss(taken, targets, states)
         return (weights * losses.sum(axis=1)).mean(), errors
 
-    def targets(self, networks: Networks, batch: Batch) -> jax.Array:
+    def targets(self, networks: TrainState, batch: Batch) -> jax.Array:
         """r + γQ(s′, u′, a′), where the online network picks a′ and the target one values it."""
         next_states = jnp.where(batch.terminated, 0, batch.next_states)
         only = None if batch.state is None else next_states[:, 0]

@@ -1,6 +1,7 @@
 """The loop that calls `env.step`, for any environment. Acting and learning are compiled."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import cycle, islice
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 
 from rewardspec.agents.actions import action_at, actions_of
 from rewardspec.agents.deep.agent import DeepAgent
+from rewardspec.agents.deep.features import Features
 from rewardspec.agents.deep.learner import DeepLearner, Memory, key_of
 from rewardspec.agents.deep.replay import Frame, StoredStep
 from rewardspec.agents.deep.settings import DeepSettings
 from rewardspec.agents.run import TrainingRun
+from rewardspec.errors import SpecError
 from rewardspec.product.environments import episode_limit, snapshot
 from rewardspec.rewards import Experience
 
@@ -25,7 +28,7 @@ class SteppedLoop:
 
     def __init__(self, learner: DeepLearner, run: TrainingRun, settings: DeepSettings) -> None:
         self._learner, self._run, self._key = learner, run, key_of(run.seed)
-        self._actions = actions_of(run.env.action_space)
+        self._actions, self._features = actions_of(run.env.action_space), learner.features
         self._limit = episode_limit(run.env, settings.max_episode_steps)
         if run.evaluate_every or settings.keep_best:
             self._rollouts = run.rollouts(settings)
@@ -81,7 +84,18 @@ class SteppedLoop:
     def _frame(self, obs: Any, terminated: bool = False) -> Frame:
         states = self._learner.states
         extra = np.zeros(len(states.extra_at)) if terminated else states.extra(obs)
-        return Frame(self._learner.features.read(obs), extra)
+        return Frame(self._read(obs), extra)
+
+    def _read(self, obs: Any) -> Any:
+        try:
+            return self._features.read(obs)
+        except SpecError:
+            # Some environments declare integers and give fractions. The buffer then takes floats.
+            self._features = Features(self._features.parts)
+            arrays = self._features.read(obs)
+        like = jax.eval_shape(replace(self._learner, features=self._features).begin, self._key)
+        self.memory = jax.tree.map(lambda old, new: old.astype(new.dtype), self.memory, like)
+        return arrays
 
 
 @lru_cache(maxsize=8)

@@ -28,7 +28,7 @@ _TRACES = 100  # A function that is not pure may show it only now and then, as a
 _CONSTANT = ("func_env", "observation_space", "action_space")
 
 
-class Episode(NamedTuple):
+class EpisodeState(NamedTuple):
     """Where an episode stands. `key` is the one from which the latest observation was drawn."""
 
     world: Any
@@ -63,7 +63,7 @@ class TracedWorld:
         self._shares_info = isinstance(world, FunctionalJaxEnv)
 
         def one_step(key: Any, action: Any, params: Any) -> Any:
-            def step(episode: Episode, _: None) -> Any:
+            def step(episode: EpisodeState, _: None) -> Any:
                 return self.step(episode, lambda *_: action, key, params)
 
             return jax.lax.scan(step, self.begin(key, action, params), length=1)
@@ -90,16 +90,16 @@ class TracedWorld:
     def __hash__(self) -> int:
         return hash(self._program)
 
-    def begin(self, key: Any, state: Any, params: Any) -> Episode:
+    def begin(self, key: Any, state: Any, params: Any) -> EpisodeState:
         start = self._env.initial(key, *params)
         after = self._env.transition(start, jnp.asarray(self.actions)[0], key, *params)
         # A loop needs the types and shapes of later states from the first.
         start = jax.tree.map(lambda first, later: jnp.where(True, first, later), start, after)
-        return Episode(start, key, jnp.int32(state), jnp.int32(0))
+        return EpisodeState(start, key, jnp.int32(state), jnp.int32(0))
 
     def step(
-        self, episode: Episode, policy: Callable[[Any, Any], Any], key: Any, params: Any
-    ) -> tuple[Episode, TracedStep]:
+        self, episode: EpisodeState, policy: Callable[[Any, Any], Any], key: Any, params: Any
+    ) -> tuple[EpisodeState, TracedStep]:
         env, states, (world, _, state, length) = self._env, self._states, episode
         obs = env.observation(world, episode.key, *params)
         arrays, fits = self._features.read_unchecked(obs, jnp)
@@ -123,7 +123,7 @@ class TracedWorld:
         )
         _, done = ending(next_state == states.end, terminated, length + 1 >= self._limit)
         step = TracedStep(stored, truths, earned[state], done, is_valid)
-        return Episode(after, key, next_state, length + 1), step
+        return EpisodeState(after, key, next_state, length + 1), step
 
     def _use(self, run: TrainingRun, labels: Any, values: list[Any], extra: Any) -> None:
         self._labeller = run.labeller if labels is run.labels else Labeller(labels, run.tasks)
