@@ -73,7 +73,8 @@ def impure_labels(env):
     return {
         "branches": lambda e: {"left"} if e.next_obs == 0 else set(),
         "names": lambda e: {"left"},
-        "reads the environment": ENDS | {"left": lambda e: e.next_obs + env.state == 0},
+        "reads the environment": ENDS | {"left": lambda e: e.next_obs + env.env.state == 0},
+        "reads a wrapper": ENDS | {"left": lambda e: e.next_obs < env._elapsed_steps},
         "draws": ENDS | {"left": lambda e: (e.next_obs == 0) & (random.random() < 0.9)},
         "remembers": Remembering(),
         "logs": ENDS | {"left": lambda e: log.append(e.obs) or e.next_obs == 0},
@@ -82,7 +83,7 @@ def impure_labels(env):
 
 @pytest.mark.parametrize("fault", impure_labels(None))
 def test_labels_that_tracing_would_freeze_go_through_step(fault, calls):
-    env = FunctionalJaxEnv(Ledge())
+    env = gym.wrappers.TimeLimit(FunctionalJaxEnv(Ledge()), 50)
     env.reset(seed=0)
     with pytest.warns(rs.RewardWarning, match="goes through env.step"):
         rs.train(env, TOUR, impure_labels(env)[fault], **TINY)

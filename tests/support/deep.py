@@ -62,7 +62,7 @@ class Ledge(FuncEnv):
         return self.cliff & (state == 4)
 
     def transition_info(self, state, action, next_state, params=None):
-        return {"labels": {"left": next_state == 0, "right": next_state == 4}}
+        return {"labels": {"left": next_state == 0, "right": next_state == 4}, "place": "ledge"}
 
 
 def parts_for(env, tasks, labels=None, method="deep-qrm", steps=1000, shaping=None, **given):

@@ -14,7 +14,7 @@ from gymnasium.experimental.functional import FuncEnv
 from rewardspec.agents.agent import Agent
 from rewardspec.agents.run import TrainingRun
 from rewardspec.analysis.check import warn_once
-from rewardspec.arguments import discount_factor, whole_number
+from rewardspec.arguments import discount_factor, instance_of, whole_number
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, import_extra
 from rewardspec.labels import Labels
 from rewardspec.machine import Machine, RewardMachine
@@ -138,8 +138,7 @@ def train(
         raise SpecError(f"The methods are {', '.join(METHODS)}; not {method!r}.{hint}")
     machines, gamma, env = as_machines(tasks), discount_factor(gamma), _bare(env)
     require_discount(env, gamma)
-    if not isinstance(shaping, Shaping | None):
-        raise SpecError(f"shaping is rs.Shaping(gamma), or None; not {shaping!r}.")
+    instance_of(shaping, Shaping | None, "shaping is rs.Shaping(gamma), or None")
     if shaping:
         shaping.require_discount(gamma)
     if not (progress is None or callable(progress)):

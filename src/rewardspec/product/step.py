@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardspec.arguments import finite
+from rewardspec.arguments import finite, instance_of
 from rewardspec.arrays import Indices
 from rewardspec.errors import SpecError
 from rewardspec.kernels import kernel
@@ -90,12 +90,8 @@ class Rules:
                 f"The task must be one machine, not {machine!r}. Make it with rs.compile(formula) "
                 "or rs.load(path); a + b is the machine that pays both."
             )
-        if not isinstance(shaping, Shaping | None):
-            raise SpecError(
-                f"shaping is rs.Shaping(gamma), with the learner's discount; not {shaping!r}."
-            )
-        if not isinstance(terminate, bool):
-            raise SpecError(f"terminate is True or False, not {terminate!r}.")
+        instance_of(shaping, Shaping | None, "shaping is rs.Shaping(gamma), or None")
+        instance_of(terminate, bool, "terminate is True or False")
         self.machine, self.shaping, self.terminate = machine, shaping, terminate
         self.env_reward = finite(env_reward, "env_reward, the weight of the environment's reward,")
         self.functions = [i for i, reward in enumerate(machine.rewards) if callable(reward.value)]

@@ -64,9 +64,7 @@ class TaskStates:
         self._uses = [1.0 * np.equal.outer(own, range(len(functions))) for own in called]
 
         offsets = np.cumsum([0, *(task.num_states for task in tasks)])
-        live = np.concatenate(
-            [at + r.live_states for at, r in zip(offsets, self._rules, strict=False)]
-        )
+        live = np.concatenate([offsets[n] + r.live_states for n, r in enumerate(self._rules)])
         kinds = live if alike is None else alike[live]
         _, first, state = np.unique(kinds, return_index=True, return_inverse=True)
         self.end, self._kept = len(first), live[first]

@@ -105,9 +105,8 @@ class Checkpoint:
             return 0, fresh
         with self._reading():
             header, arrays, named = self._header, self._arrays, _by_name(fresh)
-            for run, seen, returns in zip(
-                self._runs, header["seen"], header["returns"], strict=True
-            ):
+            records = header["seen"], header["returns"]
+            for run, seen, returns in zip(self._runs, *records, strict=True):
                 run.seen.update(seen)
                 run.returns.update(returns)
             # Where the loop that saved it kept no episode, a new one starts.

@@ -112,9 +112,8 @@ def train_with(
     best = Best.before_any(loop.parameters(), len(first.tasks)) if settings.keep_best else None
     if checkpoint:
         checkpoint.require_same_run(learner, settings, loop.starts)
-        saved, (loop.memory, loop.episode, best) = checkpoint.resume(
-            loop.memory, loop.episode, best
-        )
+        saved, resumed = checkpoint.resume(loop.memory, loop.episode, best)
+        loop.memory, loop.episode, best = resumed
     every = settings.checkpoint_every or first.steps / _CHECKPOINTS
 
     for begin, end in first.stretches():
@@ -139,10 +138,8 @@ def train_with(
             checkpoint.save(end, loop.memory, loop.episode, best)
             saved = end
 
-    kept, actions = (
-        best.parameters if best else loop.parameters(),
-        actions_of(first.env.action_space),
-    )
+    kept = best.parameters if best else loop.parameters()
+    actions = actions_of(first.env.action_space)
     return [
         run.finish(DeepAgent.of(learner, actions, jax.tree.map(lambda a, n=number: a[n], kept)))
         for number, run in enumerate(runs)

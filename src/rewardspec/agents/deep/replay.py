@@ -79,9 +79,8 @@ class Relabeller(NamedTuple):
         if own is not None:
             after, rewards = (jnp.take_along_axis(a, own[:, None], 1) for a in (after, rewards))
         features, next_features = (self.features.encode(frame.arrays) for frame in frames)
-        return Batch(
-            features, steps.action, next_features, own, rewards, after, after == states.end
-        )
+        terminated = after == states.end
+        return Batch(features, steps.action, next_features, own, rewards, after, terminated)
 
 
 class Ring(NamedTuple):
@@ -126,9 +125,8 @@ class Priorities(NamedTuple):
         return places, (lowest / self.values[places]) ** beta
 
     def with_values(self, places: Any, values: jax.Array) -> "Priorities":
-        return Priorities(
-            self.values.at[places].set(values), jnp.maximum(self.highest, values.max())
-        )
+        highest = jnp.maximum(self.highest, values.max())
+        return Priorities(self.values.at[places].set(values), highest)
 
 
 class Buffer(NamedTuple):
@@ -179,9 +177,8 @@ class Replay:
             priorities = priorities.with_values(buffer.added % self.size, priorities.highest)
             lost = jnp.where(is_lost, oldest % self.size, len(priorities.values))
             priorities = priorities._replace(values=priorities.values.at[lost].set(0, mode="drop"))
-        return Buffer(
-            steps, frames, added, frame + 2, live - is_lost.sum(dtype=live.dtype), priorities
-        )
+        live -= is_lost.sum(dtype=live.dtype)
+        return Buffer(steps, frames, added, frame + 2, live, priorities)
 
     def sample(self, buffer: Buffer, key: jax.Array, count: int, progress: Any) -> tuple[Any, ...]:
         """Places, the `Batch` of the steps there, and their importance weights."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from rewardspec.agents.run import Settings, settings_of
-from rewardspec.arguments import fraction, one_of, whole_number
+from rewardspec.arguments import fraction, instance_of, one_of, whole_number
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath
 
@@ -45,13 +45,9 @@ class DeepSettings(Settings):
             setattr(self, name, whole_number(getattr(self, name), name, least))
         for name, may_be_zero in _SHARES.items():
             setattr(self, name, fraction(getattr(self, name), name, may_be_zero=may_be_zero))
-        if not isinstance(self.hidden, tuple | list):
-            raise SpecError(
-                f"hidden lists the layers' widths, as in (64, 64); not {self.hidden!r}."
-            )
+        instance_of(self.hidden, tuple | list, "hidden lists the layers' widths, as in (64, 64)")
         self.hidden = tuple(whole_number(width, "A width in hidden") for width in self.hidden)
-        if not isinstance(self.checkpoint, str | os.PathLike | None):
-            raise SpecError(f"checkpoint is the path of a file, not {self.checkpoint!r}.")
+        instance_of(self.checkpoint, str | os.PathLike | None, "checkpoint is the path of a file")
         if self.checkpoint_every is not None:
             self.checkpoint_every = whole_number(self.checkpoint_every, "checkpoint_every")
             if self.checkpoint is None:

@@ -74,9 +74,8 @@ class SteppedLoop:
                 label = np.packbits(np.array([name in true for name in states.propositions], bool))
                 amounts = np.array(states.amounts(true, experience))
                 after = self._frame(experience.next_obs, terminated)
-                yield StoredStep(
-                    frame, number, after, state, label, amounts, terminated, not length
-                )
+                is_first = length == 0
+                yield StoredStep(frame, number, after, state, label, amounts, terminated, is_first)
                 obs, frame, length, done = experience.next_obs, after, length + 1, done + 1
                 truncated = bool(truncated) or length == self._limit
                 state, is_over = states.follow(state, true, terminated, truncated)

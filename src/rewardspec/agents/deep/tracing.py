@@ -20,12 +20,12 @@ from rewardspec.atoms import as_comparison
 from rewardspec.errors import RewardWarning, printable
 from rewardspec.evaluation.rollouts import copy_with_references
 from rewardspec.labels import Labeller
-from rewardspec.product.environments import offered
+from rewardspec.product.environments import offered, wrappers_of
 from rewardspec.product.step import ending
 from rewardspec.rewards import Experience
 
 _TRACES = 100  # A function that is not pure may show it only now and then, as a rare noise does.
-_CONSTANT = ("func_env", "observation_space", "action_space")
+_CONSTANT = {"env", "func_env", "observation_space", "action_space"}
 
 
 class EpisodeState(NamedTuple):
@@ -73,11 +73,14 @@ class TracedWorld:
         extra = run.shaping and run.shaping.extra
         functions = run.labels, [reward.value for reward in learner.states.functions], extra
         examples = jax.random.PRNGKey(0), jnp.int32(0), params
-        with _out_of_sight(world):
+        state = jax.eval_shape(self.begin, *examples).world
+        obs = jax.eval_shape(self._env.observation, state, examples[0], *params)
+        step = state, obs, self.actions[0], state, obs, params
+        with _out_of_sight(run.env):
             self._use(run, *(copies := copy_with_references(functions)))
             programs = {_program(one_step, *examples) for _ in range(2)}
             traces = range(_TRACES if any(functions) else 0)
-            readings = {_jaxpr(self._read, *self._example) for _ in traces}
+            readings = {_jaxpr(self._read, *step) for _ in traces}
             copy_with_references(copies)  # This fails if one has kept a traced value.
         self._use(run, *functions)
         self._program = programs.pop()
@@ -108,19 +111,16 @@ class TracedWorld:
         after = env.transition(world, action, key, *params)
         next_obs = env.observation(after, key, *params)
         terminated = jnp.asarray(env.terminal(after, key, *params), bool).reshape(())
-        info = env.transition_info(world, action, after, *params)
-        self._example = jax.eval_shape(lambda: (obs, action, next_obs, info))
 
-        truths, amounts, extras, is_valid = self._read(obs, action, next_obs, info)
+        truths, amounts, extras, is_valid = self._read(world, obs, action, after, next_obs, params)
         moves = states.moves_batch(truths, jnp)
         next_states, earned, rewards = states.step_all(moves, amounts, terminated, extras, jnp)
         next_arrays, next_fits = self._features.read_unchecked(next_obs, jnp)
         is_valid &= fits & next_fits & jnp.isfinite(rewards).all()
         frame, next_frame = Frame(arrays, extras[0]), Frame(next_arrays, extras[1])
         label, next_state = jnp.packbits(truths), next_states[state]
-        stored = StoredStep(
-            frame, number, next_frame, state, label, amounts, terminated, length == 0
-        )
+        is_first = length == 0
+        stored = StoredStep(frame, number, next_frame, state, label, amounts, terminated, is_first)
         _, done = ending(next_state == states.end, terminated, length + 1 >= self._limit)
         step = TracedStep(stored, truths, earned[state], done, is_valid)
         return EpisodeState(after, key, next_state, length + 1), step
@@ -129,8 +129,11 @@ class TracedWorld:
         self._labeller = run.labeller if labels is run.labels else Labeller(labels, run.tasks)
         self._values, self._extra, self._reads_info = values, extra, labels is None
 
-    def _read(self, obs: Any, action: Any, next_obs: Any, info: Any) -> tuple[Any, ...]:
+    def _read(
+        self, world: Any, obs: Any, action: Any, after: Any, next_obs: Any, params: Any
+    ) -> tuple[Any, ...]:
         """Each proposition's truth, the function values, the user's potentials, and a check."""
+        info = self._env.transition_info(world, action, after, *params)
         experience: Any = Experience(obs, action, next_obs, info)
         for_users = experience if self._shares_info else experience._replace(info=None)
         label = self._labeller.mapping_of(experience if self._reads_info else for_users)
@@ -160,9 +163,8 @@ def trace(run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> Tr
         return None
     try:
         return TracedWorld(run, learner, limit, params)
-    except (
-        Exception
-    ) as error:  # Whatever is really wrong shows again, in plain terms, when stepped.
+    except Exception as error:
+        # Whatever is really wrong shows again, in plain terms, when the environment is stepped.
         cause = error.__cause__ or error
         reason = printable(f"{type(cause).__name__}: {cause}".splitlines()[0])
         warnings.warn(
@@ -193,9 +195,12 @@ def _jaxpr(function: Callable[..., Any], *examples: Any) -> tuple[Any, ...]:
 
 @contextmanager
 def _out_of_sight(env: gym.Env[Any, Any]) -> Iterator[None]:
-    attributes = vars(env)
-    env.__dict__ = {name: attributes[name] for name in _CONSTANT if name in attributes}
+    """Take from the environment and its wrappers, for a while, all that a step could change."""
+    hidden = [(each, vars(each)) for each in (*wrappers_of(env), env.unwrapped)]
+    for each, attributes in hidden:
+        each.__dict__ = {k: v for k, v in attributes.items() if k.lstrip("_") in _CONSTANT}
     try:
         yield
     finally:
-        env.__dict__ = attributes
+        for each, attributes in hidden:
+            each.__dict__ = attributes

@@ -14,6 +14,7 @@ from rewardspec.agents.tabular.agent import TableAgent, by_task
 from rewardspec.agents.tabular.greedy import greedy_policy
 from rewardspec.agents.tabular.world import below_one
 from rewardspec.analysis.check import warn_once
+from rewardspec.arguments import instance_of
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import RewardMachine
@@ -27,8 +28,7 @@ class ModelAgent(TableAgent):
     _model: WorldModel
 
     def add_task(self, machine: RewardMachine, labels: Labels = None) -> int:
-        if not isinstance(machine, RewardMachine):
-            raise SpecError(f"A task is a machine, such as rs.compile('F a'); not {machine!r}.")
+        instance_of(machine, RewardMachine, "A task is a machine, such as rs.compile('F a')")
         model, states, labeller = self._model, TaskStates([machine]), Labeller(labels, [machine])
         if (labels is not None or states.functions) and not model.samples:
             raise SpecError(

@@ -113,10 +113,8 @@ class _RMax:
         return true
 
     def plan(self) -> Floats:
-        outcomes, shape = (
-            self.model.outcomes,
-            (len(self._world.observations), len(self._world.actions)),
-        )
+        outcomes = self.model.outcomes
+        shape = len(self._world.observations), len(self._world.actions)
         amounts = self._totals[: len(outcomes)] / outcomes["count"][:, None]
         return plan(outcomes, self.truths, amounts, self._states, shape, below_one(self._run.gamma))
 

@@ -38,7 +38,7 @@ class Method(NamedTuple):
     options: Callable[..., Any] = lambda *_: None
 
 
-METHODS = {
+_METHODS = {
     "ql": Method(q_learning, counterfactual=False),
     "qrm": Method(qrm),
     "lpopl": Method(qrm, alike=lpopl_states),
@@ -82,7 +82,7 @@ _PAPER = {
 
 def learn(run: TrainingRun, **given: Any) -> TableAgent:
     preset = _PAPER if given.get("preset") == "paper" else {}
-    settings, method = settings_of(QSettings, run.method, preset | given), METHODS[run.method]
+    settings, method = settings_of(QSettings, run.method, preset | given), _METHODS[run.method]
     world = NumberedWorld(run, settings)
     states = TaskStates(run.tasks, run.shaping, method.alike(run.tasks))
     tables = _GrowingTables(run, world, states, method, settings)
@@ -217,9 +217,8 @@ class _GrowingTables:
             self.make_room(self._next_length(number, "observations", self._bytes_each))
         if self.states.extra_at and not terminated and number not in self._with_extra:
             self._with_extra.add(number)
-            self.learner.table.potential[number] = self.states.potential_with(
-                self.states.extra(obs)
-            )
+            extra = self.states.extra(obs)
+            self.learner.table.potential[number] = self.states.potential_with(extra)
 
     def label(self, true: frozenset[str]) -> int:
         """The number of a label, whose moves are worked out when it is first seen."""

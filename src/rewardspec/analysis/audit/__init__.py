@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from rewardspec.analysis.audit.fit import NO_ROUTE, Fit, fit_potential, positive_cycle
-from rewardspec.analysis.audit.report import Audit, Change, Transition, counterexample
+from rewardspec.analysis.audit.report import Audit, Change, PaidTransition, counterexample
 from rewardspec.analysis.solver.mdp import optimum
 from rewardspec.analysis.solver.model import Model, Outcome, TransitionTable, read_model, tabulate
 from rewardspec.arguments import discount_factor, finite, function_of
@@ -76,8 +76,10 @@ def audit_shaping(
         potential = {model.states[state]: float(fit.potential[state]) for state in visited}
         return Audit(gamma, potential, changes=changes, regret=regret)
 
-    def named(transitions: Iterable[int]) -> tuple[Transition, ...]:
-        return tuple(Transition(*names[index], bonus=float(paid[index])) for index in transitions)
+    def named(transitions: Iterable[int]) -> tuple[PaidTransition, ...]:
+        return tuple(
+            PaidTransition(*names[index], bonus=float(paid[index])) for index in transitions
+        )
 
     _require_one_end(model, fit)
     conflict = fit.twins or min(map(fit.conflict, fit.misfits[:_CANDIDATES].tolist()), key=len)

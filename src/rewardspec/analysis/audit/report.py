@@ -99,7 +99,7 @@ def _table(model: Model, fit: Fit, misfit: int, rival: int, bonus_weight: float)
     return table
 
 
-class Transition(NamedTuple):
+class PaidTransition(NamedTuple):
     """An audited transition, and what the bonus pays for it."""
 
     state: Any
@@ -134,8 +134,8 @@ class Audit:
 
     gamma: float
     potential: dict[Any, float] | None
-    conflict: tuple[Transition, ...] = ()
-    cycle: tuple[Transition, ...] = ()
+    conflict: tuple[PaidTransition, ...] = ()
+    cycle: tuple[PaidTransition, ...] = ()
     counterexample: Counterexample | None = None
     changes: tuple[Change, ...] | None = None
     regret: float | None = None
@@ -192,7 +192,7 @@ def _misleads(change: Change | Counterexample) -> str:
     )
 
 
-def _steps(steps: Sequence[Transition]) -> list[str]:
+def _steps(steps: Sequence[PaidTransition]) -> list[str]:
     return _listed([f"{s} --{a}--> {after}  pays {bonus:+.6g}" for s, a, after, bonus in steps])
 
 

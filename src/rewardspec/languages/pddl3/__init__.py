@@ -11,7 +11,7 @@ from rewardspec.automata import Automaton
 from rewardspec.budget import check_limit, working_on
 from rewardspec.languages.logic.composition import automaton_of
 from rewardspec.languages.logic.formulas import Formula, Formulas
-from rewardspec.languages.pddl3.atoms import RELATIONS, Atoms, Context
+from rewardspec.languages.pddl3.atoms import RELATIONS, Atoms, FormulaContext
 from rewardspec.languages.pddl3.operators import OPERATORS, TEMPORAL
 from rewardspec.languages.pddl3.problem import Lists, Problem, is_variable, word
 from rewardspec.languages.syntax.parsing import Syntax, Walk, each, run, span
@@ -33,13 +33,16 @@ class _Reader:
         self.length = len(self.lists.source.text)
 
     def read(self) -> Formula:
-        on_top, in_goal = Context(is_whole=True), Context(operator=":goal", is_whole=True)
+        on_top, in_goal = (
+            FormulaContext(is_whole=True),
+            FormulaContext(operator=":goal", is_whole=True),
+        )
         constraints = [run(self.formula(syntax, on_top)) for syntax in self.problem.constraints]
         goals = [run(self.formula(syntax, in_goal)) for syntax in self.problem.goals]
         self.atoms.finish()
         return self.formulas.all_of(constraints + list(map(self.formulas.at_end, goals)))
 
-    def formula(self, syntax: Any, context: Context) -> Walk[Formula]:
+    def formula(self, syntax: Any, context: FormulaContext) -> Walk[Formula]:
         head, items = self._operator(syntax) if isinstance(syntax, Tree) else ("", [])
         if head in ("forall", "exists"):
             return (yield from self._quantified(syntax, head, items, context))
@@ -63,7 +66,7 @@ class _Reader:
         is_listing = head == "and" and context.operator in ("", ":goal") and not context.bound
         for item in items[numbers:]:
             if head in TEMPORAL:
-                inner = Context(context.bound, head, is_whole=item is items[-1])
+                inner = FormulaContext(context.bound, head, is_whole=item is items[-1])
             else:
                 inner = context if head == "not" or is_listing else replace(context, is_whole=False)
             operands.append((yield self.formula(item, inner)))
@@ -99,7 +102,7 @@ class _Reader:
                 raise self.lists.error(problem, name)
 
     def _quantified(
-        self, syntax: Any, head: str, items: list[Any], context: Context
+        self, syntax: Any, head: str, items: list[Any], context: FormulaContext
     ) -> Walk[Formula]:
         if len(items) != 2 or not isinstance(items[0], Tree):
             problem = f"A quantifier is written ({head} (?x - type) FORMULA)."

@@ -18,7 +18,7 @@ RELATIONS = ("<", "<=", ">", ">=", "=")
 
 
 @dataclass(frozen=True)
-class Context:
+class FormulaContext:
     """Where a formula stands.
 
     Attributes:
@@ -54,7 +54,7 @@ class Atoms:
         self._changing: set[str] = set()
         self._timeless: Any = None
 
-    def predicate(self, syntax: Any, context: Context) -> Formula:
+    def predicate(self, syntax: Any, context: FormulaContext) -> Formula:
         head, items = predicate_parts(self.problem, syntax)
         if word(head) in ("true", "false") and not items:
             return TOP if word(head) == "true" else BOTTOM
@@ -72,7 +72,7 @@ class Atoms:
         self._note_time(syntax, context)
         return self.formulas.atom(self._ground(head, items, context))
 
-    def comparison(self, syntax: Any, context: Context) -> Formula:
+    def comparison(self, syntax: Any, context: FormulaContext) -> Formula:
         head, items = self.lists.split(syntax)
         relation = word(head)
         refusal = "Compare one function with a constant, as in (> (fuel) 3)."
@@ -117,7 +117,7 @@ class Atoms:
                 str(self.lists.error(problem, self._timeless)), RewardWarning, stacklevel=5
             )
 
-    def _side(self, syntax: Any, context: Context, relation: str) -> _Side:
+    def _side(self, syntax: Any, context: FormulaContext, relation: str) -> _Side:
         if isinstance(syntax, Token):
             if word(syntax) in ("true", "false"):
                 raise self.lists.error("To test a Boolean, write (p) or (not (p)).", syntax)
@@ -147,7 +147,7 @@ class Atoms:
                     other,
                 )
 
-    def _is_settled(self, head: Token, context: Context) -> bool:
+    def _is_settled(self, head: Token, context: FormulaContext) -> bool:
         """Whether `:init` gives this predicate's value here, rather than the labels."""
         name = self._object(head, context).lower()
         if not context.operator:  # a guard at the start, where `:init` is right either way
@@ -160,7 +160,7 @@ class Atoms:
         self._doubtful.setdefault(name, head)
         return False
 
-    def _fact(self, head: Token, items: list[Any], context: Context) -> Constant | None:
+    def _fact(self, head: Token, items: list[Any], context: FormulaContext) -> Constant | None:
         facts = self.problem.facts[self._object(head, context).lower()]
         if len(items) != (count := len(next(iter(facts)))):
             problem = f"In (:init ...), {self.lists.text(head)!r} takes {count} of the objects."
@@ -171,16 +171,16 @@ class Atoms:
                 raise self.lists.error(f"There is no object {self.lists.text(item)!r}.{hint}", item)
         return facts.get(tuple(self._object(item, context).lower() for item in items))
 
-    def _ground(self, head: Token, items: list[Any], context: Context) -> str:
+    def _ground(self, head: Token, items: list[Any], context: FormulaContext) -> str:
         predicate = self._spell("predicate", self._object(head, context), head)
         names = (self._spell("object", self._object(item, context), item) for item in items)
         return Atom(predicate, tuple(names)).name()
 
-    def _note_time(self, syntax: Any, context: Context) -> None:
+    def _note_time(self, syntax: Any, context: FormulaContext) -> None:
         if not context.operator and self._timeless is None:
             self._timeless = syntax
 
-    def _object(self, token: Token, context: Context) -> str:
+    def _object(self, token: Token, context: FormulaContext) -> str:
         if not is_variable(token):
             return self.lists.name(token)
         if word(token) not in context.bound:
