@@ -5,11 +5,15 @@ for type checkers.
 """
 
 import importlib
+import sys
 from typing import Any
 
 from rewardspec import worlds as worlds  # registers the environments with Gymnasium
+from rewardspec.moved import OldPaths
 
 __version__ = "0.1.0"
+
+sys.meta_path.append(OldPaths())
 
 _NAMES_BY_MODULE = {
     "errors": ["Error", "LimitError", "RewardWarning", "SpecError"],

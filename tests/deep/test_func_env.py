@@ -3,11 +3,12 @@
 import warnings
 
 import gymnasium as gym
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnasium.envs.functional_jax_env import FunctionalJaxEnv
-from support.deep import ENDS, QUICK, Ledge, assert_learned, exact_q
+from support.deep import ENDS, QUICK, Corridor, Ledge, assert_learned, exact_q
 
 import rewardspec as rs
 
@@ -103,6 +104,63 @@ def test_a_wrapper_or_an_overridden_step_is_never_bypassed(calls):
         assert not any("env.step" in str(warning.message) for warning in caught)
     with pytest.raises(rs.SpecError, match="cannot share a checkpoint"):
         rs.train(env, TOUR, ENDS, seed=range(2), checkpoint="never written", **TINY)
+
+
+def test_a_func_env_that_an_environment_merely_uses_is_not_compiled():
+    env = Corridor()
+    env.func_env = Ledge()
+    rs.train(env, TOUR, ENDS, **TINY)
+    assert env.calls == 30
+
+
+def test_an_index_that_jax_would_clamp_is_reported():
+    with pytest.raises(rs.SpecError, match="raised IndexError"):
+        labels = {"x": lambda e: e.next_obs[99]}
+        rs.train(gym.make("rewardspec/Water-v0"), rs.compile("F x > 0"), labels, **TINY)
+
+
+def test_fractions_in_a_space_of_integers_go_through_step(calls):
+    env = Ledge({"observation_space": gym.spaces.Box(0, 1, (), np.uint8)})
+    env.observation = lambda state, rng: state / 4
+    with pytest.warns(rs.RewardWarning, match="its space says uint8"):
+        rs.train(env, TOUR, **TINY)
+    assert len(calls) == 30
+
+
+class Keyed(Ledge):
+    """It carries its own random key."""
+
+    def initial(self, rng, params=None):
+        return {"cell": 2, "key": jax.random.key(rng[1])}
+
+    def transition(self, state, action, rng, params=None):
+        now, later = jax.random.split(state["key"])
+        return {"cell": super().transition(state["cell"], action, now), "key": later}
+
+    def observation(self, state, rng, params=None):
+        return state["cell"]
+
+    def terminal(self, state, rng, params=None):
+        return False
+
+    def transition_info(self, state, action, next_state, params=None):
+        return {}
+
+
+def test_a_batch_resumes_exactly_and_only_in_its_own_world(tmp_path):
+    def interrupt(done, _):
+        if done > 25:
+            raise KeyboardInterrupt
+
+    def train(env, **more):
+        settings = TINY | {"steps": 50, "warm_up": 5, "seed": [0, 1]} | more
+        return [agent.value(2, 0) for agent in rs.train(env, TOUR, ENDS, **settings)]
+
+    with pytest.raises(KeyboardInterrupt):
+        train(Keyed(), checkpoint=tmp_path / "run", progress=interrupt)
+    assert train(Keyed(), checkpoint=tmp_path / "run") == train(Keyed())
+    with pytest.raises(rs.SpecError, match='func_env: "Keyed" there, "Ledge" now'):
+        train(Ledge(), checkpoint=tmp_path / "run")
 
 
 def test_what_has_changed_since_the_last_run_is_compiled_afresh():

@@ -1,5 +1,6 @@
 """A model and a buffer that Stable-Baselines3 saved with version 1 of our replay buffer."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -45,3 +46,11 @@ def test_version_1_opens_trains_on_and_is_saved_again(tmp_path):
     model.load_replay_buffer(tmp_path / "buffer")
     assert model.replay_buffer.size() == 160
     assert_replays_true_steps(model.replay_buffer)
+
+
+def test_what_a_saved_potential_may_refer_to_still_opens():
+    office, solution, agent = pickle.loads((FIXTURES / "sb3_referents_v1.pkl").read_bytes())
+    start, _ = office.reset()
+    assert solution.act(start) == 3
+    assert agent.act(start, 0) == agent.act(start, 0, agent.add_task(agent.tasks[0]))
+    assert solution.value == rs.solve(office, agent.tasks[0], gamma=0.9).value == 1

@@ -28,8 +28,8 @@ def episode_limit(env: gym.Env[Any, Any], max_episode_steps: int | None) -> int:
     return min(limits, default=_EPISODE_WITHOUT_LIMIT)
 
 
-def offered(env: gym.Env[Any, Any], attribute: str, kind: type) -> Any:
-    """The model that an environment keeps under this name, if to follow it is to step `env`.
+def is_plain(env: gym.Env[Any, Any]) -> bool:
+    """Whether to follow a model that the environment offers is the same as to step it.
 
     A model describes the `step` and `reset` that were written with it. So it is not used beneath a
     wrapper that may do more than count steps, nor where one of the two has been overridden.
@@ -37,10 +37,7 @@ def offered(env: gym.Env[Any, Any], attribute: str, kind: type) -> Any:
     wrappers, world = list(wrappers_of(env)), env.unwrapped
     owners = [world, *wrappers, *(base for base in type(world).__mro__ if base is not gym.Env)]
     is_overridden = any(sum(name in vars(o) for o in owners) > 1 for name in ("step", "reset"))
-    if is_overridden or any(type(wrapper) not in _TRANSPARENT for wrapper in wrappers):
-        return None
-    model = getattr(world, attribute, None)
-    return model if isinstance(model, kind) else None
+    return not is_overridden and all(type(wrapper) in _TRANSPARENT for wrapper in wrappers)
 
 
 def snapshot(obs: Any) -> Any:

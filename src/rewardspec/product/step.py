@@ -148,7 +148,9 @@ class Rules:
         if self.shaping:
             next_potential = 0.0 if terminated else self.potential(experience.next_obs, next_state)
             reward = settle(reward, terminated, self.discount, potential, next_potential)
-        return Transition(next_state, reward, terminated, done, fired, amounts, next_potential)
+        # Calling the class itself would add a thirtieth to the time of a wrapped step.
+        fields = next_state, reward, terminated, done, fired, amounts, next_potential
+        return tuple.__new__(Transition, fields)
 
     def step_batch(
         self,

@@ -69,8 +69,7 @@ class WaterWorld(gym.Env[NDArray[np.float32], int]):
         self.observation_space = gym.spaces.Box(-1, 1, physics.observe(self._bodies).shape)
         self.action_space: gym.Space[Any] = gym.spaces.Discrete(len(physics.PUSHES))
 
-    @property
-    def func_env(self) -> "WaterFunctions":
+    def as_func_env(self) -> "WaterFunctions":
         """The same world in JAX, so that the deep learners can compile their whole loop."""
         return WaterFunctions(self)
 

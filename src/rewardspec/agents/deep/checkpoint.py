@@ -17,6 +17,7 @@ from rewardspec.agents.deep.learner import DeepLearner
 from rewardspec.agents.deep.replay import Replay
 from rewardspec.agents.deep.settings import DeepSettings
 from rewardspec.agents.deep.tensors import read_tensors, write_tensors
+from rewardspec.agents.deep.tracing import func_env_of
 from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, replacing
@@ -74,6 +75,7 @@ class Checkpoint:
             "evaluate_every": run.evaluate_every,
             "shaping": shaping and [shaping.kind, shaping.discount, shaping.extra is not None],
             "environment": type(run.env.unwrapped).__name__,
+            "func_env": type(func_env).__name__ if (func_env := func_env_of(run.env)) else None,
             "spaces": _digest([learner.features.parts, actions_of(run.env.action_space)]),
             "map": None if starts is None else _digest(jax.tree.leaves(starts)),
             "tasks": _digest([to_json(task) for task in run.tasks]),
@@ -88,9 +90,9 @@ class Checkpoint:
         maps = stored.get("map"), identity["map"]
         excused = {"map": None in maps, "keep_best": not settings.keep_best}
         differences = [
-            f"\n  {name}: {json.dumps(stored.get(name))} there, {json.dumps(now)} now"
+            f"\n  {name}: {json.dumps(stored[name])} there, {json.dumps(now)} now"
             for name, now in self._identity.items()
-            if stored.get(name) != now and not excused.get(name)
+            if stored.get(name, now) != now and not excused.get(name)
         ]
         if differences:
             raise SpecError(
@@ -113,7 +115,8 @@ class Checkpoint:
             arrays = {name: a for name, a in named.items() if name.startswith("episode/")} | arrays
             stored = [jnp.array(arrays[name].reshape(a.shape)) for name, a in named.items()]
             self._arrays, done = {}, int(header["done"])
-        return done, jax.tree.unflatten(jax.tree.structure(fresh), stored)
+        restored = map(_like, jax.tree.leaves(fresh), stored)
+        return done, jax.tree.unflatten(jax.tree.structure(fresh), restored)
 
     def save(self, done: int, *state: Any) -> None:
         header = {
@@ -145,10 +148,21 @@ class Checkpoint:
 
 def _by_name(state: Any) -> dict[str, Any]:
     return {
-        f"{part}/{jax.tree_util.keystr(path, simple=True, separator='/')}": leaf
+        f"{part}/{jax.tree_util.keystr(path, simple=True, separator='/')}": _plain(leaf)
         for part, tree in zip(("memory", "episode", "best"), state, strict=True)
         for path, leaf in jax.tree.leaves_with_path(tree)
     }
+
+
+def _plain(array: Any) -> Any:
+    """A world's state may hold a random key, which is stored as its numbers."""
+    is_key = jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+    return jax.random.key_data(array) if is_key else array
+
+
+def _like(example: Any, plain: Any) -> Any:
+    is_key = jnp.issubdtype(example.dtype, jax.dtypes.prng_key)
+    return jax.random.wrap_key_data(plain, impl=jax.random.key_impl(example)) if is_key else plain
 
 
 def _digest(value: Any) -> str:

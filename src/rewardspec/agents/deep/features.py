@@ -84,6 +84,8 @@ class Features:
         arrays, fits = [], True
         for part, dtype, offset, span in self._arrays:
             given = xp.asarray(reduce(getitem, part.path, obs)).reshape(len(span))
+            if xp is jnp and given.dtype.kind == "f" != dtype.kind and not part.one_hot:
+                raise TypeError(f"the observation is {given.dtype}, but its space says {dtype}")
             arrays.append(kept := given.astype(dtype))
             is_kept = xp.isfinite(kept) if dtype.kind == "f" else kept == given
             if part.one_hot:

@@ -12,7 +12,7 @@ from rewardspec.agents.actions import actions_of
 from rewardspec.agents.deep.agent import DeepAgent, is_finite
 from rewardspec.agents.deep.checkpoint import Checkpoint
 from rewardspec.agents.deep.compiled import CompiledLoop
-from rewardspec.agents.deep.learner import DeepLearner, learner_for
+from rewardspec.agents.deep.learner import DeepLearner, learner_for, require_memory
 from rewardspec.agents.deep.settings import DeepSettings, deep_settings
 from rewardspec.agents.deep.stepped import SteppedLoop
 from rewardspec.agents.deep.tracing import trace
@@ -82,10 +82,10 @@ def learn_together(runs: Sequence[TrainingRun], /, *params: Any, **given: Any) -
     if checkpoint:
         learner = replace(learner, replay=checkpoint.replay(learner.replay))
 
+    world = trace(run, learner, episode_limit(run.env, settings.max_episode_steps), params[:1])
+    require_memory(learner, len(runs) if world else 1, settings.max_memory)
     loop: Loop
-    if world := trace(run, learner, episode_limit(run.env, settings.max_episode_steps), params[:1]):
-        if len(runs) > 1:
-            learner_for(run, settings, copies=len(runs))
+    if world:
         stacked = (jax.tree.map(lambda *parts: np.stack(parts), *params),) if params else ()
         loop = CompiledLoop(learner, world, runs, settings, stacked)
     elif len(runs) == 1:

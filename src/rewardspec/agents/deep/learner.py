@@ -24,8 +24,6 @@ from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import LimitError, SpecError
 from rewardspec.product.task_states import TaskStates
 
-_COPIES_OF_THE_LAYERS = 6  # Online, target, Adam's two moments, the gradient and the change.
-
 
 class Memory(NamedTuple):
     """All that has been learned."""
@@ -144,8 +142,8 @@ def _with_task(stack: Any, task: Any, changed: Any) -> Any:
     return jax.tree.map(put, stack, changed, is_leaf=lambda part: isinstance(part, Ring))
 
 
-def learner_for(run: TrainingRun, settings: DeepSettings, copies: int = 1) -> DeepLearner:
-    """Choose the parts, and check that this many runs of them fit in memory."""
+def learner_for(run: TrainingRun, settings: DeepSettings) -> DeepLearner:
+    """Choose the parts."""
     for number, task in enumerate(run.tasks):
         if task.initial == task.terminal:
             raise SpecError(f"Task {number} never pays anything, so there is nothing to learn.")
@@ -155,7 +153,7 @@ def learner_for(run: TrainingRun, settings: DeepSettings, copies: int = 1) -> De
     actions = len(actions_of(run.env.action_space))
     network = design(features.size, settings.hidden, states.end, actions)
     per_task = design is StateAsInput and len(run.tasks) > 1
-    learner = (LearnerPerTask if per_task else DeepLearner)(
+    return (LearnerPerTask if per_task else DeepLearner)(
         DoubleDQN(
             QFunction(network, ReturnRange.of(states, run.gamma) if settings.bounded else None),
             run.gamma,
@@ -180,19 +178,22 @@ def learner_for(run: TrainingRun, settings: DeepSettings, copies: int = 1) -> De
         settings.epsilon_fall * run.steps,
     )
 
-    layers = 4 * _COPIES_OF_THE_LAYERS * network.size * (len(run.tasks) if per_task else 1)
-    buffer, most = 0, settings.max_memory
-    if copies * layers <= most:
-        arrays = jax.tree.leaves(jax.eval_shape(learner.begin, key_of(0)).buffer)
-        buffer = sum(array.size * array.dtype.itemsize for array in arrays)
-    if (needed := copies * (layers + buffer)) > most:
+
+def require_memory(learner: DeepLearner, runs: int, most: int) -> None:
+    """Raise a `LimitError` unless this many runs fit."""
+    networks, buffer = (
+        runs * sum(math.prod(a.shape) * a.dtype.itemsize for a in jax.tree.leaves(part))
+        for part in jax.eval_shape(learner.begin, key_of(0))
+    )
+    networks += networks // 2  # The gradient and the change, beside four copies that are kept.
+    if networks + buffer > most:
         raise LimitError(
-            f"With {features.size:,} numbers in an observation and {states.end:,} machine states, "
-            f"training{f' {copies} seeds at once' * (copies > 1)} would need at least "
-            f"{needed / 1e9:.3g} GB, past the limit max_memory = {most / 1e9:.3g} GB. Lower "
-            f"{'buffer_size' if buffer else 'the widths in hidden'}, or raise max_memory (bytes)."
+            f"With {learner.features.size:,} numbers in an observation and {learner.states.end:,} "
+            f"machine states, training{f' {runs} seeds at once' * (runs > 1)} would need at least "
+            f"{(networks + buffer) / 1e9:.3g} GB, past the limit max_memory = {most / 1e9:.3g} GB. "
+            f"Lower {'buffer_size' if networks <= most else 'the widths in hidden'}, or raise "
+            "max_memory (in bytes)."
         )
-    return learner
 
 
 def key_of(seed: int) -> jax.Array:

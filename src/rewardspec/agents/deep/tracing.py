@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium.envs.functional_jax_env import FunctionalJaxEnv
-from gymnasium.experimental.functional import FuncEnv
 
 from rewardspec.agents.actions import actions_of
 from rewardspec.agents.deep.learner import DeepLearner
@@ -20,7 +19,7 @@ from rewardspec.atoms import as_comparison
 from rewardspec.errors import RewardWarning, printable
 from rewardspec.evaluation.rollouts import copy_with_references
 from rewardspec.labels import Labeller
-from rewardspec.product.environments import offered, wrappers_of
+from rewardspec.product.environments import is_plain, wrappers_of
 from rewardspec.product.step import ending
 from rewardspec.rewards import Experience
 
@@ -55,12 +54,11 @@ class TracedWorld:
     """
 
     def __init__(self, run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> None:
-        world: Any = run.env.unwrapped
-        self._env, self._limit = world.func_env, limit
+        self._env, self._limit = func_env_of(run.env), limit
         self._features, self._states = learner.features, learner.states
         self.actions = actions_of(run.env.action_space)
         # An environment with a `step` of its own may give the user's functions another `info`.
-        self._shares_info = isinstance(world, FunctionalJaxEnv)
+        self._shares_info = isinstance(run.env.unwrapped, FunctionalJaxEnv)
 
         def one_step(key: Any, action: Any, params: Any) -> Any:
             def step(episode: EpisodeState, _: None) -> Any:
@@ -81,6 +79,7 @@ class TracedWorld:
             programs = {_program(one_step, *examples) for _ in range(2)}
             traces = range(_TRACES if any(functions) else 0)
             readings = {_jaxpr(self._read, *step) for _ in traces}
+            self._require_indices_in_range(state, obs, params)
             copy_with_references(copies)  # This fails if one has kept a traced value.
         self._use(run, *functions)
         self._program = programs.pop()
@@ -125,6 +124,16 @@ class TracedWorld:
         step = TracedStep(stored, truths, earned[state], done, is_valid)
         return EpisodeState(after, key, next_state, length + 1), step
 
+    def _require_indices_in_range(self, state: Any, obs: Any, params: Any) -> None:
+        """JAX would clamp the index in `e.next_obs[99]`, so read once with NumPy, which refuses."""
+        zeros = jax.tree.map(lambda part: np.zeros(part.shape, part.dtype), obs)
+        try:
+            with np.errstate(all="ignore"):
+                _jaxpr(lambda at: self._read(at, zeros, self.actions[0], at, zeros, params), state)
+        except Exception as error:
+            if isinstance(error.__cause__ or error, IndexError):
+                raise
+
     def _use(self, run: TrainingRun, labels: Any, values: list[Any], extra: Any) -> None:
         self._labeller = run.labeller if labels is run.labels else Labeller(labels, run.tasks)
         self._values, self._extra, self._reads_info = values, extra, labels is None
@@ -157,9 +166,17 @@ class TracedWorld:
         return jnp.array(truths, bool), amounts, extras, is_valid
 
 
+def func_env_of(env: gym.Env[Any, Any]) -> Any:
+    """The `FuncEnv` that an environment says it is. One that it merely uses is not enough."""
+    world = env.unwrapped
+    if isinstance(world, FunctionalJaxEnv):
+        return world.func_env
+    return world.as_func_env() if hasattr(world, "as_func_env") else None
+
+
 def trace(run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> TracedWorld | None:
-    """The run's world for the compiled loop, if it offers a `func_env` and all of it is pure."""
-    if offered(run.env, "func_env", FuncEnv) is None:
+    """The run's world for the compiled loop, if it offers a `FuncEnv` and all of it is pure."""
+    if not (is_plain(run.env) and func_env_of(run.env)):
         return None
     try:
         return TracedWorld(run, learner, limit, params)

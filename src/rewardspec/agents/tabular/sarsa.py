@@ -7,7 +7,7 @@ import numpy as np
 from rewardspec.analysis.solver.model import Model
 from rewardspec.arrays import Floats, Indices
 from rewardspec.kernels import compiled, kernel
-from rewardspec.shaping import shaping_term
+from rewardspec.product.step import settle
 
 
 class Learnt(NamedTuple):
@@ -37,8 +37,9 @@ def sarsa(
     pairs = mdp.state * mdp.num_actions + mdp.action
     order = np.argsort(pairs, kind="stable")
     first = np.searchsorted(pairs[order], np.arange(mdp.available.size + 1))
-    bonus = shaping_term(gamma, potential[mdp.state], potential[mdp.next_state], mdp.terminated)
-    columns = (mdp.probability, mdp.next_state, mdp.reward + bonus, mdp.terminated)
+    before, after = potential[mdp.state], potential[mdp.next_state]
+    shaped = settle(mdp.reward, mdp.terminated, gamma, before, after)
+    columns = (mdp.probability, mdp.next_state, shaped, mdp.terminated)
     outcomes = first, *(column[order] for column in columns)
 
     rng = np.random.default_rng(seed)

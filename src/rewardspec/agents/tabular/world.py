@@ -5,7 +5,7 @@ from typing import Any
 from rewardspec.agents.actions import action_at, actions_of
 from rewardspec.agents.run import Settings, TrainingRun
 from rewardspec.agents.tabular.observations import ObservationNumbers, bounds_of
-from rewardspec.product.environments import episode_limit, offered, snapshot
+from rewardspec.product.environments import episode_limit, is_plain, snapshot
 from rewardspec.product.tables import Outcomes, WorldTables
 from rewardspec.rewards import Experience
 
@@ -29,7 +29,9 @@ class NumberedWorld:
         self.obs: Any = None
         # A function of the user's may count, draw or look anywhere, so it is never tabulated.
         functions = [r.value for task in run.tasks for r in task.rewards if callable(r.value)]
-        tables = run.labels is None and not functions and offered(run.env, "tables", WorldTables)
+        tables = getattr(run.env.unwrapped, "tables", None)
+        is_exact = run.labels is None and not functions and is_plain(run.env)
+        tables = tables if is_exact and isinstance(tables, WorldTables) else None
         self.tables = _with_running_sums(tables.outcomes(run.env)) if tables else None
         self.labels = [run.labeller.true_in(label) for label in tables.labels] if tables else []
 
