@@ -12,7 +12,10 @@ import rewardspec as rs
 
 sb3 = pytest.importorskip("stable_baselines3")
 
-pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning"),
+    pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot read NumPy 2's pickles"),
+]
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -35,7 +38,6 @@ def assert_replays_true_steps(buffer):
         assert reward == pytest.approx(paid + weight * next_cell / 10 + shaped, abs=1e-5)
 
 
-@pytest.mark.skipif(np.__version__.startswith("1."), reason="NumPy 1 cannot read NumPy 2's pickles")
 def test_version_1_opens_trains_on_and_is_saved_again(tmp_path):
     model = sb3.DQN.load(FIXTURES / "sb3_model_v1.zip", sb3_env())
     model.load_replay_buffer(FIXTURES / "sb3_buffer_v1.pkl")
