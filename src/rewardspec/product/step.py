@@ -116,7 +116,7 @@ class Rules:
     def live_states(self) -> Indices:
         """The states in which an episode can go on."""
         is_terminal = np.arange(self.machine.num_states) == self.machine.terminal
-        return np.flatnonzero(~self._ends(is_terminal, np.False_))
+        return np.flatnonzero(~self._ends(is_terminal, np.zeros_like(is_terminal)))
 
     def potential(self, obs: Any, state: int) -> float:
         """Φ(obs, state), for an episode that goes on."""

@@ -49,8 +49,11 @@ def parse_tokens(source: Source, grammar: str, lexicon: Lexicon, tokens: list[To
     try:
         tree: Syntax = _parser(grammar).parse(tokens)
     except UnexpectedToken as error:
-        raise _explain(source, lexicon, tokens, error.token, error.accepts) from None
-    return tree
+        explained = _explain(source, lexicon, tokens, error.token, error.accepts)
+    else:
+        return tree
+    # Raised out here, it has no context. Dask would pickle lark's error with it, and fail.
+    raise explained
 
 
 def is_rule(syntax: Syntax, *rules: str) -> bool:
