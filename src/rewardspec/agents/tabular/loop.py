@@ -35,7 +35,7 @@ STEP = np.dtype(
 
 RUN = np.dtype(
     [
-        ("random", np.uint64, 1),
+        ("random", np.uint64, (1,)),
         *((name, np.float64) for name in ("epsilon", "explore", "patience")),
         ("step_size", np.float64),  # 0 to adapt it.
         ("max_episode_steps", np.int64),
