@@ -201,7 +201,8 @@ class Rules:
         """The all-states form: `[step, state]`. Φ has only the machine's part."""
         numbers = {true: number for number, true in enumerate(set(labels))}
         by_label = map(np.stack, zip(*map(self.moves_from_all, numbers), strict=True))
-        moves = MachineMoves(*(part[[numbers[true] for true in labels]] for part in by_label))
+        rows = np.array([numbers[true] for true in labels])
+        moves = MachineMoves(*(part[rows] for part in by_label))
         amounts = self._amounts(moves.paid[..., self.functions].any(axis=1), experiences)
         states, from_env = np.arange(self.machine.num_states), (env_reward, env_terminated)
         columns = (part[:, None] for part in from_env)

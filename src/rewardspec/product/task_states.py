@@ -93,7 +93,7 @@ class TaskStates:
         return np.concatenate([live, np.full((1, *live.shape[1:]), at_end, live.dtype)])
 
     def moves_of(self, labels: Sequence[frozenset[str]]) -> Moves:
-        """The `moves` of several labels, along a new first axis: the tables for `outcome`."""
+        """The `moves` of several labels, along a new first axis: the tables that kernels read."""
         return Moves(*map(np.stack, zip(*map(self.moves, labels), strict=True)))
 
     def moves_batch(self, truths: Any, xp: Any) -> Moves:

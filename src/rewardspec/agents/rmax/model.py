@@ -92,7 +92,7 @@ class Reader:
             return _reading(
                 label if isinstance(label, Mapping) else dict.fromkeys(label, True)
             ), true
-        values = dict(zip(labeller.functions, labeller.values_of(experience), strict=True))
+        values = labeller.mapping_of(experience)
         for name, function in self._others.items():
             # No task needs this one yet, so its failure must not stop the training.
             values[name] = None
