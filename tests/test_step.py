@@ -23,7 +23,7 @@ def bonus(experience):
 
 def random_task(rng):
     def reward():
-        settings = {"pay": rng.choice(["once", "every"]), "ends": rng.random() < 0.3}
+        settings = {"pay": rng.choice(["once", "every", "end"]), "ends": rng.random() < 0.3}
         return rs.compile(rng.choice(FORMULAS), value=rng.choice([1, -0.5, bonus]), **settings)
 
     return sum(reward() for _ in range(rng.randint(1, 3)))
@@ -41,7 +41,8 @@ def by_the_manual(task, shaping, weight, terminate, q, step):
     next_q, paid = task.fire(q, true)
     ends = any(reward.ends for reward in paid) if weight else task.is_terminal(next_q)
     terminated = env_terminated or (terminate and ends)
-    reward = task.step(q, true, experience)[1] + weight * env_reward
+    terminated |= truncated and any(reward.pay == "end" for reward in task.rewards)
+    reward = task.step(q, true, experience, last=terminated)[1] + weight * env_reward
     if shaping:
         potentials, extra = rs.potentials(task, 0.9), shaping.extra or (lambda obs, q: 0)
         reward -= potentials[q] + extra(experience.obs, q)
@@ -59,11 +60,10 @@ def test_the_three_forms_agree_with_the_rule(seed):
     labels, experiences, *from_env = zip(*steps, strict=True)
     from_env = list(map(np.array, from_env))
     truths = {name: np.array([name in true for true in labels]) for name in task.propositions}
-    batch = rules.step_batch(
-        states, rules.moves(states, truths), *from_env, experiences=experiences
-    )
+    moves = rules.moves(states, truths, from_env[1] | from_env[2])
+    batch = rules.step_batch(states, moves, *from_env, experiences=experiences)
     unshaped = task, None, *settings[2:]
-    from_all = Rules(*unshaped).step_all(labels, experiences, *from_env[:2])
+    from_all = Rules(*unshaped).step_all(labels, experiences, *from_env)
 
     for row, (q, step) in enumerate(zip(states.tolist(), steps, strict=True)):
         expected = by_the_manual(*settings, q, step)
@@ -81,6 +81,7 @@ def test_the_learners_tables_agree_with_the_rule(seed):
     states = TaskStates(tasks, shaping)
     for step in [random_step(rng) for _ in range(8)]:
         true, experience, _, env_terminated, truncated = step
+        true = states.marked(true, env_terminated or truncated)
         moves = states.moves_batch(np.array([name in true for name in states.propositions]), np)
         np.testing.assert_equal(tuple(moves), tuple(part[:-1] for part in states.moves(true)))
         amounts = np.array(states.amounts(true, experience))

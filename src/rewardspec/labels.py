@@ -1,8 +1,9 @@
-"""From one step of an environment to the propositions that it makes true; and what success is."""
+"""From one step of an environment to the propositions that it makes true."""
 
 import difflib
 import re
 import reprlib
+import textwrap
 import traceback
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -10,7 +11,7 @@ from typing import Any
 
 from rewardspec.atoms import Comparison, as_comparison
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
-from rewardspec.machine import Fired, Machine, truth_value, truths
+from rewardspec.machine import Machine, truth_value, truths
 from rewardspec.rewards import Experience
 
 LabelFunction = Callable[[Experience], Any]
@@ -28,6 +29,7 @@ class Labeller:
     Attributes:
         propositions: Those of all the machines, sorted.
         functions: Where `labels` is a mapping, the part of it that the machines need.
+        resettable: The label objects that have a `reset`, and so remember something.
     """
 
     def __init__(self, labels: Labels, machines: Iterable[Machine]) -> None:
@@ -46,6 +48,24 @@ class Labeller:
         self._names_seen = set(self.propositions)
         if isinstance(labels, Mapping):
             self.functions = self._needed_functions(labels)
+        objects = [labels, *labels.values()] if isinstance(labels, Mapping) else [labels]
+        distinct: list[Any] = list({id(each): each for each in objects}.values())
+        self.resettable = [each for each in distinct if callable(getattr(each, "reset", None))]
+
+    @property
+    def has_memory(self) -> bool:
+        return bool(self.resettable)
+
+    def reset(self, **keywords: Any) -> None:
+        """Tell the label objects that an episode starts. Call it after the environment's own."""
+        for label in self.resettable:
+            try:
+                label.reset(**keywords)
+            except Exception as error:
+                raise SpecError(
+                    f"A label's reset() is called with no arguments as each episode starts, but "
+                    f"that of {reprlib.repr(label)} raised {type(error).__name__}: {error}"
+                ) from error
 
     def __call__(self, experience: Experience) -> frozenset[str]:
         if self.functions is None:
@@ -106,10 +126,16 @@ class Labeller:
             true = self._read(label)
             return self._remember(frozenset(label), true)
 
-    def unused_names(self) -> list[str]:
-        """The names that labels have held so far, and that no machine uses."""
+    def never_true_message(self, names: Iterable[str], span: str) -> str:
+        """What to say of propositions that held on no step of a `span`, such as "9 episodes"."""
         variables = {c.variable for c in map(as_comparison, self.propositions) if c}
-        return sorted(map(str, self._names_seen.difference(self.propositions, variables)))
+        others = sorted(map(str, self._names_seen.difference(self.propositions, variables)))
+        unused = textwrap.shorten(", ".join(map(repr, others)), 200)
+        return (
+            f"These propositions never became true in {span}: "
+            f"{', '.join(map(repr, sorted(names)))}. Check their labels."
+            + (f" The labels have names that no task uses: {unused}." if unused else "")
+        )
 
     def warn_of_misspellings(self, label: Iterable[Any]) -> None:
         """Other names may serve other tasks, so only one that is nearly ours is suspect."""
@@ -200,26 +226,6 @@ class Labeller:
         if len(self._remembered) < _MOST_REMEMBERED:
             self._remembered[key] = true
         return true
-
-
-def goals(machine: Machine) -> Fired:
-    """The rewards that a successful episode collects: those that pay a positive number once."""
-    return Fired(
-        index
-        for index, reward in enumerate(machine.rewards)
-        if reward.pay == "once" and reward.constant > 0
-    )
-
-
-def is_success(goals: Fired, paid: Fired, latest_amounts: Iterable[float]) -> bool:
-    """Whether every goal has been paid or, without goals, the latest step paid something positive.
-
-    Args:
-        goals: `goals(machine)`.
-        paid: The rewards paid so far in the episode.
-        latest_amounts: The amount of each reward that the latest step paid.
-    """
-    return goals <= paid if goals else any(amount > 0 for amount in latest_amounts)
 
 
 def _failure(function: str, error: Exception, experience: Experience) -> SpecError:

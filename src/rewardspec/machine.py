@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,16 +13,26 @@ from rewardspec.arrays import Mask
 from rewardspec.atoms import Comparison, as_comparison, canonical_name, possible_labels
 from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
 from rewardspec.automata.align import side_by_side
+from rewardspec.automata.outputs import can_output, split_on, stop_when_lost
 from rewardspec.budget import working_on
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.exclusive import exclusive_groups
 from rewardspec.rewards import Experience, Reward
 
+if TYPE_CHECKING:
+    from rewardspec.edges import Edge
+
 Label = Collection[str] | Mapping[str, Any]
 """The names that are true on one step, or a mapping from name to value."""
 
 Fired = frozenset[int]
-"""The rewards paid on one step, as indices into `RewardMachine.rewards`."""
+"""The rewards due on one step, as indices into `RewardMachine.rewards`.
+
+One with `pay="end"` is due whenever the trace so far satisfies it, and paid if that step is last.
+"""
+
+LAST = "\0last"
+"""A proposition that no formula can name: the step is the episode's last."""
 
 
 @runtime_checkable
@@ -106,8 +116,41 @@ class RewardMachine:
         is_trap = automaton.roots[automaton.leaf_targets] == automaton.leaves
         return next(iter(automaton.leaf_targets[is_silent & is_trap].tolist()), None)
 
-    def step(self, q: int, label: Label, experience: Experience | None = None) -> tuple[int, float]:
+    def describe(self, q: int) -> str:
+        """Say what is left to do in state `q`.
+
+        Returns:
+            Short text, with a shortest way to the rewards and what to avoid on it.
+
+        Example:
+            >>> rs.compile("F(key & F door) & G !hole", pay="once").describe(0)
+            'key, then door; avoid hole'
+        """
+        from rewardspec.formats.state_names import describe
+
+        return describe(self, self._checked(q))
+
+    def edges(self, q: int) -> "list[Edge]":
+        """List the transitions out of state `q`.
+
+        Returns:
+            Its `rs.Edge`s. From those of all states, `rs.from_edges` builds a machine that pays
+            alike.
+
+        Example:
+            >>> [edge[:4] for edge in rs.compile("F key", pay="once").edges(0)]
+            [(0, 0, '!key', 0.0), (0, 1, 'key', 1.0)]
+        """
+        from rewardspec.formats.edge_list import edges
+
+        return edges(self, self._checked(q))
+
+    def step(
+        self, q: int, label: Label, experience: Experience | None = None, *, last: bool = False
+    ) -> tuple[int, float]:
         """Read one label in state `q`. Only a reward function needs the `experience`.
+
+        A reward with `pay="end"` is paid only if you say that the step is the episode's `last`.
 
         Returns:
             The next state, and the reward.
@@ -116,10 +159,10 @@ class RewardMachine:
             >>> rs.compile("F key", pay="once").step(0, {"key"})
             (1, 1.0)
         """
-        next_state, paid = self.fire(q, label)
+        next_state, paid = self.fire(q, label, last=last)
         return next_state, math.fsum(reward.amount(experience) for reward in paid)
 
-    def fire(self, q: int, label: Label) -> tuple[int, tuple[Reward, ...]]:
+    def fire(self, q: int, label: Label, *, last: bool = False) -> tuple[int, tuple[Reward, ...]]:
         """Read one label in state `q`, and see which rewards it earns.
 
         Returns:
@@ -130,11 +173,10 @@ class RewardMachine:
             >>> paid[0].name
             'fetch'
         """
-        next_state, fired = self.automaton.step(self._checked(q), truths(self, label))
-        return next_state, tuple(self.rewards[index] for index in sorted(fired))
+        return self._fire(self._checked(q), truths(self, label), last)
 
     def run(self, trace: Iterable[Label], experiences: Iterable[Experience] = ()) -> list[float]:
-        """Read a trace of labels from the initial state (Definition 5).
+        """Read a trace of labels from the initial state (Definition 5), as a whole episode.
 
         Returns:
             The reward on each step.
@@ -144,9 +186,10 @@ class RewardMachine:
             [0.0, 0.0, 1.0]
         """
         state, rewards, remaining = self.initial, [], iter(experiences)
-        for label in trace:
-            state, reward = self.step(state, label, next(remaining, None))
-            rewards.append(reward)
+        steps = [(truths(self, label), next(remaining, None)) for label in trace]
+        for number, (true, experience) in enumerate(steps, 1):
+            state, paid = self._fire(state, true, last=number == len(steps))
+            rewards.append(math.fsum(reward.amount(experience) for reward in paid))
         return rewards
 
     # The three forms that `Machine` asks for. They check nothing, and are not for users.
@@ -229,6 +272,17 @@ class RewardMachine:
         allowed = possible_labels(diagrams, self.automaton.variables, self.exclusive)
         return restrict(self.automaton, diagrams, allowed)
 
+    @cached_property
+    def _payable(self) -> Mask:
+        tests = ({index}.intersection for index in range(len(self.rewards)))
+        by_reward = np.array(can_output(self.automaton, tests), bool)
+        return by_reward.reshape(len(self.rewards), self.num_states).T
+
+    def _fire(self, q: int, true: frozenset[str], last: bool) -> tuple[int, tuple[Reward, ...]]:
+        next_state, fired = self.automaton.step(q, true)
+        due = (self.rewards[index] for index in sorted(fired))
+        return next_state, tuple(reward for reward in due if last or reward.pay != "end")
+
     def _identity(self) -> tuple[object, ...]:
         automaton = self.automaton
         arrays = (automaton.roots, automaton.level, automaton.low, automaton.high)
@@ -244,14 +298,62 @@ def assemble(
     rewards: Iterable[Reward],
     exclusive: bool | Iterable[Iterable[str]] = (),
 ) -> RewardMachine:
-    """A machine from a minimal automaton: it stops after each `ends` reward."""
+    """A machine from a minimal automaton: it stops after each `ends` reward, and when it loses a
+    `required` one."""
     rewards = tuple(rewards)
     ending = {index for index, reward in enumerate(rewards) if reward.ends}
     if ending:
         automaton = stop_after(automaton, lambda fired: bool(fired & ending), Fired())
+    required = [index for index, reward in enumerate(rewards) if reward.required]
+    before = None
+    # To stop for one reward may put another out of reach sooner.
+    while required and automaton is not before:
+        before = automaton
+        for index in required:
+            is_once = rewards[index].pay == "once"
+            automaton = stop_when_lost(automaton, {index}.intersection, Fired(), once=is_once)
     for array in (automaton.roots, automaton.level, automaton.low, automaton.high):
         array.flags.writeable = False
     return RewardMachine(automaton, rewards, exclusive_groups(exclusive, automaton.variables))
+
+
+def payable(machine: RewardMachine) -> Mask:
+    """`[q, reward]`: whether some labels still earn the reward, even ones that cannot occur."""
+    return machine._payable
+
+
+def at_stake(machine: Any) -> Mask:
+    """`[q, reward]`: whether the reward is `required`, and a step from `q` may lose it."""
+    required = np.array([reward.required for reward in machine.rewards], bool)
+    if not required.any():
+        return np.broadcast_to(False, (machine.num_states, len(required)))
+    # One that can never be earned is lost on the first step.
+    stakes: Mask = payable(machine) & required
+    stakes[machine.initial] = required
+    return stakes
+
+
+def end_rewards(machine: Machine) -> Fired:
+    return Fired(index for index, reward in enumerate(machine.rewards) if reward.pay == "end")
+
+
+def with_last_step(machine: RewardMachine) -> RewardMachine:
+    """The task as an ordinary machine, in which the proposition `LAST` collects the end rewards.
+
+    States keep their numbers, and there may be one more. It is not minimal, and only for analyses.
+    """
+    if not (at_end := end_rewards(machine)):
+        return machine
+    end = machine.num_states if machine.terminal is None else machine.terminal
+
+    def branches(target: int, fired: Fired) -> tuple[tuple[int, Fired], tuple[int, Fired]]:
+        if target == end or not fired & at_end:
+            return (target, fired), (target, fired)
+        return (target, fired - at_end), (end, fired)
+
+    rewards = [replace(r, pay="once", ends=True) if r.pay == "end" else r for r in machine.rewards]
+    automaton = split_on(machine.automaton, LAST, branches, Fired())
+    return RewardMachine(automaton, tuple(rewards), machine.exclusive)
 
 
 def stacked(machines: Iterable[Any]) -> tuple[RewardMachine, list[list[str]]]:

@@ -1,11 +1,11 @@
 """A named reward, and the experience on which its value may depend."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
-from rewardspec.arguments import instance_of, list_of, one_of
+from rewardspec.arguments import instance_of, list_of
 from rewardspec.errors import SpecError
 
 
@@ -25,6 +25,7 @@ class Experience(NamedTuple):
 
 
 RewardFunction = Callable[[Experience], float]
+Pay = Literal["every", "once", "end"]
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,16 @@ class Reward:
     Attributes:
         name: Unique within its machine.
         value: A finite number, or a function of an `Experience`.
-        pay: Whether it is paid on `"every"` step that satisfies its formula, or `"once"`.
+        pay: Whether it is paid on `"every"` step that satisfies its formula, only `"once"`, or at
+            the `"end"` of an episode that does.
         ends: Whether the whole machine stops after paying it.
         language: The language of `text`; empty for a machine built from edges.
         text: The formula as its author wrote it.
         understood: For `english`, the LTLf formula that the sentence was taken to mean.
         ignore: Codes of `rs.check` findings that are intended for this reward.
         function: The name under which a function `value` is saved, and bound again on loading.
+        required: Whether the whole machine stops once it can no longer be earned.
+        objects: The objects over which its formula quantifies, as pairs of a type and its names.
 
     Example:
         >>> (reward,) = rs.compile("F goal", name="arrive", value=5).rewards
@@ -50,19 +54,29 @@ class Reward:
 
     name: str
     value: float | RewardFunction = 1.0
-    pay: Literal["every", "once"] = "every"
+    pay: Pay = "every"
     ends: bool = False
     language: str = ""
     text: str = ""
     understood: str = ""
     ignore: tuple[str, ...] = ()
     function: str = ""
+    required: bool = False
+    # Version 1 of a saved machine lacks these, and is the same machine.
+    objects: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise SpecError(f"A reward's name must be text, not {self.name!r}.")
-        one_of(self.pay, f"Reward {self.name!r}: pay", ("every", "once"))
+        if self.pay not in get_args(Pay):
+            raise SpecError(
+                f"Reward {self.name!r}: pay is 'every' or 'once' as the episode runs, or 'end' "
+                f"when it is over; not {self.pay!r}."
+            )
         instance_of(self.ends, bool, f"Reward {self.name!r}: ends is true or false")
+        instance_of(self.required, bool, f"Reward {self.name!r}: required is true or false")
+        if self.pay == "end":
+            object.__setattr__(self, "ends", False)  # It is paid when the episode is over anyway.
         if not callable(self.value):
             object.__setattr__(self, "value", self._finite(self.value))
         elif not self.function:

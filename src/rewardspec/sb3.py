@@ -107,7 +107,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             ended_outside = done[env] and not ended and not info.get("TimeLimit.truncated")
             self._env_terminated[row] = step["env_terminated"] or ended_outside
             if self._rules.functions:
-                self._amounts[row] = self._function_amounts(step)
+                self._amounts[row] = self._function_amounts(step, bool(done[env]))
             if self._rules.has_extra_potential:
                 self._experiences[row] = step["experience"]._replace(action=None, info={})
         position = self.pos
@@ -126,12 +126,13 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         rules = self._rules
         names = rules.machine.propositions
         truths = np.unpackbits(self._labels[rows], axis=1, count=len(names))
+        terminated, truncated = self._env_terminated[rows], self.timeouts[rows].astype(bool)
         step = rules.step_batch(
             state,
-            rules.moves(state, dict(zip(names, truths.T, strict=True))),
+            rules.moves(state, dict(zip(names, truths.T, strict=True)), terminated | truncated),
             self._env_rewards[rows],
-            self._env_terminated[rows],
-            self.timeouts[rows].astype(bool),
+            terminated,
+            truncated,
             amounts=self._amounts[rows],
             experiences=self._experiences[rows] if rules.has_extra_potential else (),
         )
@@ -171,7 +172,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
     def _follow(self, rules: Rules) -> None:
         self._rules = rules
         self._live_states = np.union1d(rules.live_states, [rules.machine.initial])
-        self._payable: dict[frozenset[str], Mask] = {}
+        self._payable: dict[tuple[frozenset[str], bool], Mask] = {}
 
     def _check_settings(self, theirs: tuple[Any, ...]) -> None:
         rules = self._rules
@@ -210,13 +211,13 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             )
         return bool(ours.terminated)
 
-    def _function_amounts(self, step: dict[str, Any]) -> list[float]:
+    def _function_amounts(self, step: dict[str, Any], is_last: bool) -> list[float]:
         """What each function would pay on this step. It is asked only if some state pays it."""
-        machine, label = self._rules.machine, step["label"]
-        if (payable := self._payable.get(label)) is None:
-            payable = self._rules.moves_from_all(label).paid[self._live_states].any(axis=0)
+        machine, key = self._rules.machine, (step["label"], is_last)
+        if (payable := self._payable.get(key)) is None:
+            payable = self._rules.moves_from_all(*key).paid[self._live_states].any(axis=0)
             if len(self._payable) < _MOST_REMEMBERED:
-                self._payable[label] = payable
+                self._payable[key] = payable
         amounts = []
         for index in self._rules.functions:
             reward = machine.rewards[index]

@@ -1,18 +1,19 @@
 """From a reward in any language to its machine (Camacho et al. 2019, Definitions 6 and 7)."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Literal
+from functools import lru_cache
 
 from rewardspec.arguments import instance_of
-from rewardspec.automata import map_outputs, stop_after
+from rewardspec.automata import Automaton, map_outputs, stop_after
 from rewardspec.budget import check_limit, limits, working_on
-from rewardspec.errors import SpecError
+from rewardspec.errors import Error, RewardWarning, SpecError
 from rewardspec.exclusive import refuse_misspelt
 from rewardspec.languages import front_end
 from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, RewardMachine, assemble
-from rewardspec.rewards import Reward, RewardFunction, finding_codes
+from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
 
 
 def compile(
@@ -20,8 +21,9 @@ def compile(
     language: str = "ltlf",
     *,
     value: float | RewardFunction = 1.0,
-    pay: Literal["every", "once"] = "every",
+    pay: Pay = "every",
     ends: bool = False,
+    required: bool = False,
     name: str | None = None,
     exclusive: bool | Iterable[Iterable[str]] = (),
     objects: Mapping[str, Iterable[str | int]] | None = None,
@@ -40,8 +42,10 @@ def compile(
         language: `ltlf`, `pltl`, `safe`, `cosafe`, `ldlf`, `ltlre`, `regex`, `fltl`, `golog`,
             `tla`, `english` or `pddl3`.
         value: A finite number, or a function of an `Experience`.
-        pay: On `"every"` step at which the formula is satisfied, or only `"once"`.
+        pay: On `"every"` step at which the formula is satisfied, only `"once"`, or at the `"end"`:
+            on the episode's last step, if the whole trace satisfies it.
         ends: Whether the whole machine stops after this payment.
+        required: Whether the whole machine stops once this reward can no longer be earned.
         name: What explanations and `info` call the reward. The default is `"reward"`.
         exclusive: Groups of propositions of which at most one holds on a step, or `True` for
             all. It informs shaping, checks and drawings, and never changes what is paid.
@@ -66,7 +70,19 @@ def compile(
     reader = front_end(language)
     source = Source(text, checked_objects({} if objects is None else objects))
     called = "reward" if name is None else name
-    reward = Reward(called, value, pay, ends, language, text, ignore=finding_codes(ignore))
+    reward = Reward(
+        *(called, value, pay, ends, language, text),
+        ignore=finding_codes(ignore),
+        required=required,
+        objects=tuple((kind, tuple(names)) for kind, names in source.objects.items()),
+    )
+    if ends and pay == "end":
+        warnings.warn(
+            f"Reward {called!r} is paid when the episode is over, so ends=True does nothing. To "
+            'end the episode as soon as the formula is satisfied, use pay="once".',
+            RewardWarning,
+            stacklevel=2,
+        )
     with (
         limits(
             max_length=max_length, max_depth=max_depth, max_states=max_states, max_nodes=max_nodes
@@ -83,6 +99,32 @@ def compile(
         machine = assemble(paid, [reward], exclusive)
     refuse_misspelt(machine.exclusive, machine.propositions)
     return machine
+
+
+def source_of(reward: Reward) -> Source:
+    return Source(reward.text, {kind: list(names) for kind, names in reward.objects})
+
+
+def verdicts(reward: Reward) -> Automaton[bool] | None:
+    """Whether the trace so far satisfies a reward's formula, however that is paid.
+
+    A machine forgets this as soon as it makes no difference to the pay, so the formula is compiled
+    again. `None` if there is none, it is past today's limits, or a file did not keep its objects.
+    """
+    try:
+        return _verdicts(reward.language, reward.text, reward.objects) if reward.language else None
+    except Error:
+        return None
+
+
+@lru_cache(maxsize=64)
+def _verdicts(
+    language: str, text: str, objects: tuple[tuple[str, tuple[str, ...]], ...]
+) -> Automaton[bool]:
+    check_limit("max_length", len(text))
+    with warnings.catch_warnings(action="ignore", category=RewardWarning):
+        source = source_of(Reward("formula", text=text, objects=objects))
+        return front_end(language).translate(source)  # type: ignore[no-any-return]
 
 
 def checked_objects(objects: Mapping[str, Iterable[str | int]]) -> dict[str, list[str]]:

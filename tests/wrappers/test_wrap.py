@@ -70,6 +70,7 @@ def test_info_keeps_the_environments_and_adds_two_entries(errand):
         "state": before[0]["machine"],
         "next_state": obs["machine"],
         "rewards": {"errand": 1.0},
+        "satisfied": {"errand": True},
         "env_reward": 0.5,
         "env_terminated": False,
         "env_truncated": False,

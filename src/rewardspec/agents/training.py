@@ -2,7 +2,6 @@
 
 import pkgutil
 import reprlib
-import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -158,11 +157,9 @@ def train(
     agents = _learn(pkgutil.resolve_name(METHODS[method]), runs, settings)
 
     if never_true := sorted(set(labeller.propositions).difference(*(run.seen for run in runs))):
-        unused = textwrap.shorten(", ".join(map(repr, labeller.unused_names())), 200)
         warnings.warn(
-            f"These propositions never became true in {steps:,} steps of training: "
-            f"{', '.join(map(repr, never_true))}. Check their labels, or train for longer."
-            + (f" The labels have names that no task uses: {unused}." if unused else ""),
+            labeller.never_true_message(never_true, f"{steps:,} steps of training")
+            + " If they are right, train for longer.",
             RewardWarning,
             stacklevel=2,
         )

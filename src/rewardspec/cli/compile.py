@@ -74,8 +74,9 @@ def _summary(machine: RewardMachine) -> list[str]:
 
 def _reward_lines(reward: Reward) -> list[str]:
     value = f"{reward.function}()" if callable(reward.value) else f"{reward.value:g}"
-    when = "once" if reward.pay == "once" else "every time"
+    when = {"every": "every time", "once": "once", "end": "at the end"}[reward.pay]
     ends = ", and ends the task" if reward.ends else ""
+    ends += "; it is required" if reward.required else ""
     formulas = {reward.language: reward.text, "understood": reward.understood}
     return [
         f"reward:        {reward.name!r} pays {value} {when}{ends}",

@@ -30,7 +30,9 @@ Language = Annotated[
         "--language", "-l", help="The language of a formula (default: ltlf, or a file's extension)."
     ),
 ]
-Pay = Annotated[str | None, typer.Option(help="When a formula pays: every (the default) or once.")]
+Pay = Annotated[
+    str | None, typer.Option(help="When a formula pays: every (the default), once or end.")
+]
 
 # A mistyped path such as `brigde.tml` is also a valid atom, and must not compile as one.
 _LOOKS_LIKE_A_PATH = re.compile(r"[\w./\\:~-]*[./][\w-]+|.*\.(toml|json|txt|hoa)", re.IGNORECASE)

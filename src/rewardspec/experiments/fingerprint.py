@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardspec.formats.machine_json import to_json
+from rewardspec.formats.machine_json import identity_json
 from rewardspec.machine import RewardMachine
 
 _INSTALLED = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
@@ -45,7 +45,7 @@ def fingerprint(setting: object) -> str:
 def _parts(value: Any) -> Iterable[Any]:
     match value:
         case RewardMachine():
-            return [to_json(value), *(reward.value for reward in value.rewards)]
+            return [identity_json(value), *(reward.value for reward in value.rewards)]
         case np.ndarray():
             return [value.shape, value.tolist() if value.dtype.hasobject else value.tobytes()]
         case np.random.Generator() | np.random.RandomState():

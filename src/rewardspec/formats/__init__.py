@@ -16,6 +16,7 @@ from rewardspec.formats.functions import Functions
 from rewardspec.languages import LANGUAGES
 from rewardspec.languages.syntax.source import PlacedError
 from rewardspec.machine import RewardMachine
+from rewardspec.rewards import Pay
 
 # A format's module is imported on first use, so that loading a small file stays quick.
 _READERS = {
@@ -138,9 +139,7 @@ def holds_formula(path: StrPath, language: str | None = None) -> bool:
     return extension not in _SHARED or not _NUMBER_LINE.search(read_text(path))
 
 
-def read_formula(
-    path: StrPath, language: str | None = None, pay: Literal["every", "once"] = "every"
-) -> RewardMachine:
+def read_formula(path: StrPath, language: str | None = None, pay: Pay = "every") -> RewardMachine:
     """The machine that pays 1 for the file's formula."""
     text, name = read_text(path), os.fspath(path)
     if not text.strip():

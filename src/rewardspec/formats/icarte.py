@@ -97,6 +97,11 @@ def read(path: StrPath, functions: Functions | None) -> RewardMachine:
 def to_text(machine: RewardMachine, dialect: int = 2022) -> str:
     """Text that pays the same here and in the authors' code. Rewards lose their names."""
     one_of(dialect, "The dialect", (2019, 2022))
+    for reward in (reward for reward in machine.rewards if reward.pay == "end"):
+        raise SpecError(
+            f"Reward {reward.name!r} is paid at the end of an episode, which a .txt file cannot "
+            "say. Save as .json or .hoa."
+        )
     names = [_spelt(name) for name in machine.automaton.variables]
     notation = Notation(
         lambda level, on: f"{'' if on else '!'}{names[level]}", "&", "|", "True", has_brackets=False

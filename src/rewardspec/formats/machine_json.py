@@ -1,7 +1,7 @@
 """The machine itself as versioned JSON: its diagrams as flat arrays, so size follows the nodes."""
 
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,9 +13,11 @@ from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions, bind
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Reward
+from rewardspec.spec import checked_objects
 
 FORMAT = "rewardspec machine"
-VERSION = 1
+VERSION = 2
+"""Version 2 adds `pay="end"`, `required` and `objects`. A machine without them is written as 1."""
 
 _CHARACTERS_PER_NODE = 24
 _STORED_LEAF = -1
@@ -27,6 +29,7 @@ _REWARD_TYPES = {
     "text": str,
     "understood": str,
     "function": str,
+    "required": bool,
 }
 
 T = TypeVar("T")
@@ -54,7 +57,7 @@ def to_json(machine: RewardMachine) -> dict[str, Any]:
     automaton = machine.automaton
     return {
         "format": FORMAT,
-        "version": VERSION,
+        "version": version_of(machine),
         **rewards_to_json(machine),
         "variables": list(automaton.variables),
         "outputs": [sorted(fired) for fired in automaton.outputs],
@@ -63,6 +66,16 @@ def to_json(machine: RewardMachine) -> dict[str, Any]:
         "low": automaton.low.tolist(),
         "high": automaton.high.tolist(),
     }
+
+
+def identity_json(machine: RewardMachine) -> dict[str, Any]:
+    """For digests, which outlive a version. The automaton already shows what `objects` did."""
+    return to_json(replace(machine, rewards=tuple(replace(r, objects=()) for r in machine.rewards)))
+
+
+def version_of(machine: RewardMachine) -> int:
+    """The oldest version of the format that can hold a machine."""
+    return 2 if any(r.pay == "end" or r.required or r.objects for r in machine.rewards) else 1
 
 
 def from_json(data: Any, functions: Functions | None = None) -> RewardMachine:
@@ -118,20 +131,22 @@ def check_version(version: object, newest: int) -> None:
 
 def _reward_to_json(reward: Reward) -> dict[str, Any]:
     entry = {field.name: getattr(reward, field.name) for field in fields(reward)}
-    entry["ignore"] = list(reward.ignore)
+    entry["ignore"], entry["required"] = list(reward.ignore), reward.required or ""
+    entry["objects"] = {kind: list(names) for kind, names in reward.objects}
     del entry["value" if callable(reward.value) else "function"]
-    return {key: value for key, value in entry.items() if value not in ("", [])}
+    return {key: value for key, value in entry.items() if value not in ("", [], {})}
 
 
 def _reward(entry: dict[str, Any], functions: Functions | None) -> Reward:
     for key, value in entry.items():
-        if key not in ("value", "ignore"):
+        if key not in ("value", "ignore", "objects"):
             _require(type(value) is _REWARD_TYPES.get(key), f"a reward has {key!r}: {value!r}")
     _require("name" in entry, "a reward has no name")
     _require(("value" in entry) != ("function" in entry), "a reward needs one value or function")
     value = entry["value"] if "value" in entry else bind(entry["function"], functions)
     ignore = tuple(_list(entry.get("ignore", []), "ignore", str))
-    return Reward(**{**entry, "value": value, "ignore": ignore})
+    objects = tuple((k, tuple(v)) for k, v in checked_objects(entry.get("objects", {})).items())
+    return Reward(**{**entry, "value": value, "ignore": ignore, "objects": objects})
 
 
 def _automaton(data: dict[str, Any], num_rewards: int) -> Automaton[Fired]:

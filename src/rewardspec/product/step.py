@@ -7,6 +7,7 @@
 import math
 import zlib
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from rewardspec.arguments import finite, instance_of
 from rewardspec.arrays import Indices
 from rewardspec.errors import SpecError
 from rewardspec.kernels import kernel
-from rewardspec.machine import Fired, Machine
+from rewardspec.machine import Fired, Machine, at_stake, end_rewards
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping, shaping_term
 
@@ -26,7 +27,8 @@ _MOST_REMEMBERED = 2**16
 def ending(machine_ends: Any, env_terminated: Any, truncated: Any) -> tuple[Any, Any]:
     """Whether nothing can be earned after a step, and whether the episode is over.
 
-    A truncation only stops the episode: values still bootstrap, and the potential is kept.
+    A truncation only stops the episode: values still bootstrap, and the potential is kept. But a
+    machine with a reward at the end judges the episode there, and so ends it.
     """
     terminated = machine_ends | env_terminated
     return terminated, terminated | truncated
@@ -74,6 +76,7 @@ class Rules:
 
     Attributes:
         functions: The indices of the rewards whose values are functions.
+        pays_at_end: Whether a reward has `pay="end"`, so that it matters which step is the last.
         potentials: The machine's part of Φ, for each state.
         summary: A few plain values by which a replay buffer tells that it has the same settings.
     """
@@ -105,12 +108,18 @@ class Rules:
         checksum = zlib.crc32(repr(identity).encode())
         self.summary = (checksum, shaping and shaping.gamma, self.env_reward, terminate)
         self._final_rewards = np.array([reward.ends for reward in machine.rewards], bool)
+        self._at_end = np.array([reward.pay == "end" for reward in machine.rewards], bool)
+        self._once = np.array([reward.pay == "once" for reward in machine.rewards], bool)
+        self._at_stake = at_stake(machine)
+        self._may_lose = any(reward.required for reward in machine.rewards)
+        self.pays_at_end = bool(end_rewards(machine))
         self._remembered: dict[tuple[int, frozenset[str]], tuple[int, Fired, Any, bool]] = {}
 
     @property
     def can_end(self) -> bool:
         """Whether the machine may end an episode."""
-        return bool(self._ends(self.machine.terminal is not None, self._final_rewards.any()))
+        may_stop = self._final_rewards.any() or self._may_lose
+        return bool(self._ends(self.machine.terminal is not None, may_stop))
 
     @property
     def live_states(self) -> Indices:
@@ -136,7 +145,10 @@ class Rules:
         amounts: dict[str, float] | None = None,
     ) -> Transition:
         """The scalar form. Given `amounts`, as from a recorded step, it calls no function value."""
-        move = self._remembered.get((state, true)) or self._remember(state, true)
+        if self.pays_at_end and (env_terminated or truncated):
+            move = self._move(state, true, is_last=True)
+        else:
+            move = self._remembered.get((state, true)) or self._remember(state, true)
         next_state, fired, constants, ends = move
         if amounts is None and (amounts := constants) is None:
             paid = [self.machine.rewards[index] for index in sorted(fired)]
@@ -168,7 +180,7 @@ class Rules:
 
         Args:
             state: The machine states, in any shape.
-            moves: `self.moves(state, truths)`.
+            moves: `self.moves(state, truths, env_terminated | truncated)`.
             amounts: `[..., function]`, what each function value comes to if it is paid.
             experiences: One for each index of the first axis, or `None` where no step was taken.
                 They serve the user's potential, and the function values if there are no `amounts`.
@@ -197,34 +209,62 @@ class Rules:
         experiences: Sequence[Experience],
         env_reward: Any,
         env_terminated: Any,
+        truncated: Any = False,
     ) -> Transition:
         """The all-states form: `[step, state]`. Φ has only the machine's part."""
-        numbers = {true: number for number, true in enumerate(set(labels))}
-        by_label = map(np.stack, zip(*map(self.moves_from_all, numbers), strict=True))
-        rows = np.array([numbers[true] for true in labels])
+        truncated = np.broadcast_to(truncated, len(labels))
+        is_last = self.pays_at_end & (env_terminated | truncated)
+        keys = list(zip(labels, is_last.tolist(), strict=True))
+        numbers = {key: number for number, key in enumerate(set(keys))}
+        by_label = map(np.stack, zip(*starmap(self.moves_from_all, numbers), strict=True))
+        rows = np.array([numbers[key] for key in keys])
         moves = MachineMoves(*(part[rows] for part in by_label))
         amounts = self._amounts(moves.paid[..., self.functions].any(axis=1), experiences)
-        states, from_env = np.arange(self.machine.num_states), (env_reward, env_terminated)
+        states, from_env = (
+            np.arange(self.machine.num_states),
+            (env_reward, env_terminated, truncated),
+        )
         columns = (part[:, None] for part in from_env)
         return self.step_batch(states, moves, *columns, amounts=amounts[:, None])
 
-    def moves(self, state: Any, truths: Mapping[str, Any], xp: Any = np) -> MachineMoves:
-        """What the machine does in arrays of states, on an array for each proposition."""
-        return self.moves_to(*self.machine.advance_batch(state, truths, xp), xp)
+    def moves(
+        self, state: Any, truths: Mapping[str, Any], is_last: Any = False, xp: Any = np
+    ) -> MachineMoves:
+        """What the machine does in arrays of states, on an array for each proposition.
 
-    def moves_from_all(self, true: frozenset[str]) -> MachineMoves:
+        `is_last` says where the environment or a time limit ends the episode.
+        """
+        return self.moves_to(state, *self.machine.advance_batch(state, truths, xp), is_last, xp)
+
+    def moves_from_all(self, true: frozenset[str], is_last: bool = False) -> MachineMoves:
         """What the machine does on one label, in each of its states."""
-        return self.moves_to(*self.machine.advance_all(true))
+        return self.moves_to(slice(None), *self.machine.advance_all(true), is_last)
 
-    def moves_to(self, next_state: Any, paid: Any, xp: Any = np) -> MachineMoves:
-        """The moves that lead to these states and pay these rewards."""
+    def moves_to(
+        self, state: Any, next_state: Any, due: Any, is_last: Any = False, xp: Any = np
+    ) -> MachineMoves:
+        """The moves from and to these states, on which these rewards are due."""
         terminal = -1 if self.machine.terminal is None else self.machine.terminal
-        ends = self._ends(next_state == terminal, (paid & self._final_rewards).any(axis=-1))
+        is_terminal, stops = next_state == terminal, (due & self._final_rewards).any(axis=-1)
+        if self._may_lose:
+            unearned = xp.asarray(self._at_stake)[state] & ~(due & self._once)
+            stops = stops | (is_terminal & unearned.any(axis=-1))
+        ends = self._ends(is_terminal, stops)
+        if self.pays_at_end:
+            ends = ends | xp.asarray(is_last, bool)
+        return self.settled(next_state, due, ends, xp)
+
+    def settled(self, next_state: Any, due: Any, ends: Any, xp: Any = np) -> MachineMoves:
+        """The moves, once it is known which end the episode. Only those pay an end reward."""
+        paid = due & (~self._at_end | xp.asarray(ends)[..., None]) if self.pays_at_end else due
         return MachineMoves(next_state, paid, (paid * xp.asarray(self.constants)).sum(-1), ends)
 
-    def _ends(self, is_terminal: Any, pays_a_final_reward: Any) -> Any:
-        """Where the environment's reward counts, a terminal state leaves something to earn."""
-        return self.terminate & (pays_a_final_reward if self.env_reward else is_terminal)
+    def _ends(self, is_terminal: Any, stops: Any) -> Any:
+        """Where the environment's reward counts, a terminal state leaves something to earn.
+
+        Then only a reward that `ends`, or the loss of one that is `required`, `stops` the episode.
+        """
+        return self.terminate & (stops if self.env_reward else is_terminal)
 
     def _amounts(self, paid: Any, experiences: Sequence[Experience | None]) -> Any:
         """`[step, function]`. A function is called only where it is paid."""
@@ -235,12 +275,20 @@ class Rules:
                 amounts[row, function] = reward.amount(experience)
         return amounts
 
-    def _remember(self, state: int, true: frozenset[str]) -> tuple[int, Fired, Any, bool]:
+    def _move(
+        self, state: int, true: frozenset[str], is_last: bool = False
+    ) -> tuple[int, Fired, Any, bool]:
         """The next state, the rewards paid, their amounts if all are numbers, and if it ends."""
         next_state, fired = self.machine.advance(state, true)
-        paid = [self.machine.rewards[index] for index in sorted(fired)]
+        due = np.zeros(len(self.constants), bool)
+        due[list(fired)] = True
+        move = self.moves_to(state, next_state, due, is_last)
+        indices = np.flatnonzero(move.paid).tolist()
+        fired, paid = Fired(indices), [self.machine.rewards[index] for index in indices]
         amounts = {r.name: r.constant for r in paid} if fired.isdisjoint(self.functions) else None
-        ends = self._ends(next_state == self.machine.terminal, any(r.ends for r in paid))
+        return next_state, fired, amounts, bool(move.ends)
+
+    def _remember(self, state: int, true: frozenset[str]) -> tuple[int, Fired, Any, bool]:
         if len(self._remembered) == _MOST_REMEMBERED:
             self._remembered.clear()
-        return self._remembered.setdefault((state, true), (next_state, fired, amounts, ends))
+        return self._remembered.setdefault((state, true), self._move(state, true))

@@ -6,6 +6,7 @@ environment's state is `obs`. The number after the last state, `end`, means that
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,11 @@ from numpy.typing import NDArray
 
 from rewardspec.arrays import Floats
 from rewardspec.kernels import kernel
-from rewardspec.machine import Fired, Machine, stacked
+from rewardspec.machine import LAST, Fired, Machine, stacked
 from rewardspec.product.step import MachineMoves, Rules, ending, settle
 from rewardspec.rewards import Experience, Reward
 from rewardspec.shaping import Shaping
+from rewardspec.success import Success
 
 _IDLE_DOUBLINGS = 10
 
@@ -35,6 +37,18 @@ class Moves(NamedTuple):
     pays: Any
 
 
+class Credits(NamedTuple):
+    """What a label does for success in each state. That needs all `TaskStates.goals`.
+
+    Attributes:
+        goals: How many goals are paid.
+        holds: Whether the rest of `Success` is met, if this step is the last.
+    """
+
+    goals: Any
+    holds: Any
+
+
 class TaskStates:
     """Numbers the states in which an episode can go on, task after task.
 
@@ -45,6 +59,9 @@ class TaskStates:
         task: For each state, its task.
         q: For each state, its number in that task's machine.
         starts: The state in which each task begins.
+        goals: How many goals each task has.
+        propositions: Those of all the tasks. Where one has a reward at the end, `LAST` is among
+            them, and a label that holds it is that of an episode's last step.
         functions: One reward for each distinct function value.
         potential: For each state and `end`, the machine's part of Φ.
         extra_at: The values of `q` at which the user's potential is needed.
@@ -56,7 +73,9 @@ class TaskStates:
         """`alike` has a number for each `q` of each task in turn. Equal ones become one state."""
         self.tasks, self.shaping = tuple(tasks), shaping
         self._rules = [Rules(task, shaping) for task in tasks]
+        self.pays_at_end = any(rules.pays_at_end for rules in self._rules)
         self.propositions = sorted({name for task in tasks for name in task.propositions})
+        self.propositions += [LAST] * self.pays_at_end
         functions = {id(r.value): r for task in tasks for r in task.rewards if callable(r.value)}
         self.functions: list[Reward] = list(functions.values())
         number = {identity: n for n, identity in enumerate(functions)}
@@ -74,6 +93,8 @@ class TaskStates:
         self.task = offsets.searchsorted(self._kept, side="right") - 1
         self.q = self._kept - offsets[self.task]
         self.starts = np.array([own[t.initial] for own, t in zip(self.of_task, tasks, strict=True)])
+        self._judges = [(Success(task), task) for task in tasks]
+        self.goals = np.array([len(success.goals) for success, _ in self._judges])
 
         self.potential = self.gather([rules.potentials for rules in self._rules])
         self.discount = self._rules[0].discount
@@ -92,21 +113,41 @@ class TaskStates:
         live = np.concatenate(by_task)[self._kept]
         return np.concatenate([live, np.full((1, *live.shape[1:]), at_end, live.dtype)])
 
+    def marked(self, true: frozenset[str], is_last: bool) -> frozenset[str]:
+        """A step's label, given whether the environment or a time limit ends the episode there."""
+        return true | {LAST} if is_last and self.pays_at_end else true
+
     def moves_of(self, labels: Sequence[frozenset[str]]) -> Moves:
         """The `moves` of several labels, along a new first axis: the tables that kernels read."""
         return Moves(*map(np.stack, zip(*map(self.moves, labels), strict=True)))
 
     def moves_batch(self, truths: Any, xp: Any) -> Moves:
         """`[..., state]` without `end`, from `[..., proposition]`. No label is ever listed."""
-        rules, tested = self._stack
-        states = xp.broadcast_to(self._kept, (*truths.shape[:-1], self.end))
-        moves = rules.moves(states, {name: truths[..., at] for name, at in tested.items()}, xp)
-        return self._renumbered(slice(None), moves, xp)
+        return self._renumbered(slice(None), self._machine_moves(truths, xp), xp)
 
-    def edge(self, task: int, next_q: int, fired: Fired) -> Moves:
-        """The move along one edge of a task's machine."""
-        paid = np.isin(np.arange(len(self.tasks[task].rewards)), list(fired))
-        return self._renumbered(slice(task, task + 1), self._rules[task].moves_to(next_q, paid), np)
+    def credits_of(self, labels: Sequence[frozenset[str]]) -> Credits:
+        """`[label, state]` without `end`, for tasks that have no function values."""
+        truths = np.array([[name in true for name in self.propositions] for true in labels], bool)
+        return self.credits_batch(truths, np.zeros((len(labels), 0)), np)
+
+    def credits_batch(self, truths: Any, amounts: Any, xp: Any) -> Credits:
+        """`[..., state]` without `end`, from `[..., proposition]` and `[..., function]`."""
+        paid = 1.0 * self._machine_moves(truths, xp).paid
+        goal, standing = (
+            np.array([i in part(s) for s, t in self._judges for i in range(len(t.rewards))], float)
+            for part in (attrgetter("goals"), attrgetter("standing"))
+        )
+        each = self._stack[0].constants + amounts @ np.concatenate(self._uses).T
+        is_positive = (paid * each[..., None, :] > 0).any(axis=-1)
+        rules = np.array([len(success.standing) for success, _ in self._judges])[self.task]
+        needs = np.array([success.needs_payment for success, _ in self._judges])[self.task]
+        return Credits(paid @ goal, (paid @ standing == rules) & (is_positive | ~needs))
+
+    def edge(self, task: int, q: int, next_q: int, fired: Fired) -> Moves:
+        """The move along one edge of a task's machine, if the episode need not end there."""
+        due = np.isin(np.arange(len(self.tasks[task].rewards)), list(fired))
+        moves = self._rules[task].moves_to(q, next_q, due)
+        return self._renumbered(slice(task, task + 1), moves, np)
 
     def step_all(
         self, moves: Moves, amounts: Any, env_terminated: Any, extras: Sequence[Any], xp: Any
@@ -172,12 +213,23 @@ class TaskStates:
         return np.asarray(values)
 
     def _moves_on(self, true: frozenset[str]) -> Moves:
-        by_task = enumerate(rules.moves_from_all(true) for rules in self._rules)
+        by_task = enumerate(rules.moves_from_all(true, LAST in true) for rules in self._rules)
         parts = [self._renumbered(slice(task, task + 1), moves, np) for task, moves in by_task]
         next_state, reward, pays = zip(*parts, strict=True)
         # Unsigned indices spare compiled code a test for negative ones.
         unsigned = self.gather(next_state, self.end).astype(np.uint32)
         return Moves(unsigned, self.gather(reward), self.gather(pays))
+
+    def _machine_moves(self, truths: Any, xp: Any) -> MachineMoves:
+        rules, tested = self._stack
+        states = xp.broadcast_to(self._kept, (*truths.shape[:-1], self.end))
+        by_name = {name: truths[..., at] for name, at in tested.items()}
+        next_q, due = rules.machine.advance_batch(states, by_name, xp)
+        ends = xp.asarray(np.concatenate(self.of_task))[next_q] == self.end
+        if self.pays_at_end:
+            is_judged = np.array([own.pays_at_end for own in self._rules])[self.task]
+            ends = ends | (is_judged & (truths[..., -1:] != 0))
+        return rules.settled(next_q, due, ends, xp)
 
     @cached_property
     def _stack(self) -> tuple[Rules, dict[str, Any]]:
@@ -185,10 +237,11 @@ class TaskStates:
 
         One walk through its diagrams then serves all tasks, where JAX would compile one for each.
         """
+        names = [name for name in self.propositions if name != LAST]
         if len(self.tasks) == 1:
-            return self._rules[0], {name: np.array([n]) for n, name in enumerate(self.propositions)}
+            return self._rules[0], {name: np.array([n]) for n, name in enumerate(names)}
         machine, meanings = stacked(self.tasks)
-        places = np.searchsorted(self.propositions, meanings)[self.task]
+        places = np.searchsorted(names, meanings)[self.task]
         return Rules(machine), {str(level): column for level, column in enumerate(places.T)}
 
     def _renumbered(self, tasks: slice, moves: MachineMoves, xp: Any) -> Moves:

@@ -19,7 +19,7 @@ from rewardspec.automata import Automaton, Ints
 from rewardspec.automata.graph import NOWHERE, arrivals_of, moves_of
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.kernels import compiled, kernel
-from rewardspec.machine import Fired, RewardMachine, feasible
+from rewardspec.machine import Fired, RewardMachine, feasible, with_last_step
 
 PotentialKind = Literal["-value", "+value", "distance"]
 
@@ -37,7 +37,8 @@ def potentials(machine: RewardMachine, gamma: float, *, kind: PotentialKind = "-
     """Compute the shaping potential Φ of each state of a reward machine.
 
     v* is the best discounted return of an agent that may choose every label, among those that
-    `exclusive` and the comparisons allow. A reward that is a function counts as 0, with a warning.
+    `exclusive` and the comparisons allow, and when to collect a reward with `pay="end"`. A reward
+    that is a function counts as 0, with a warning.
 
     Args:
         machine: The task.
@@ -62,11 +63,12 @@ def potentials(machine: RewardMachine, gamma: float, *, kind: PotentialKind = "-
             RewardWarning,
             stacklevel=2,
         )
-    automaton = feasible(machine)
-    # Adding 0.0 turns -0.0 into 0.0.
+    automaton = feasible(with_last_step(machine))
     if kind == "distance":
-        return -_distances(machine, automaton) + 0.0
-    return _values(machine, automaton, gamma) * (1 if kind == "+value" else -1) + 0.0
+        potential = -_distances(machine, automaton)
+    else:
+        potential = _values(machine, automaton, gamma) * (1 if kind == "+value" else -1)
+    return potential[: machine.num_states] + 0.0  # This turns -0.0 into 0.0.
 
 
 def known_kind(kind: PotentialKind) -> PotentialKind:

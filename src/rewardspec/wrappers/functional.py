@@ -41,8 +41,9 @@ def step_function(
     The settings are those of `rs.wrap`. The caller holds the machine's state.
 
     Returns:
-        `step(state, label, env_reward=0.0, env_terminated=False, experience=None)`, which works on
-        NumPy or JAX arrays of any shape. Its result has `state`, `reward`, `terminated` and `paid`.
+        `step(state, label, env_reward=0.0, env_terminated=False, experience=None,
+        truncated=False)`, which works on NumPy or JAX arrays of any shape. Its result has `state`,
+        `reward`, `terminated` and `paid`.
 
     Example:
         >>> step = rs.step_function(rs.compile("F x > 0.5", pay="once"))
@@ -73,6 +74,7 @@ class StepFunction:
         env_reward: Any = 0.0,
         env_terminated: Any = False,
         experience: Experience | None = None,
+        truncated: Any = False,
     ) -> StepResult:
         """One step of the machine.
 
@@ -83,10 +85,11 @@ class StepFunction:
             env_reward: The environment's own reward.
             env_terminated: Whether the environment ended the episode.
             experience: Passed to the rewards whose values are functions.
+            truncated: Whether a time limit strikes. It matters only to a reward with `pay="end"`.
         """
         rules, machine = self._rules, self._rules.machine
         truths = self._truths(label)
-        xp = _library_of(state, *truths, env_reward, env_terminated)
+        xp = _library_of(state, *truths, env_reward, env_terminated, truncated)
         if xp is np and not np.all(
             (np.asarray(state) >= 0) & (state < np.int64(machine.num_states))
         ):
@@ -99,7 +102,9 @@ class StepFunction:
             )
         values = [xp.asarray(reward.value(experience)) for reward in functions]  # type: ignore[operator, arg-type]
         amounts = xp.stack(xp.broadcast_arrays(*values), axis=-1) if values else None
-        moves = rules.moves(state, dict(zip(machine.propositions, truths, strict=True)), xp)
+        is_last = rules.pays_at_end and xp.logical_or(env_terminated, truncated)
+        by_name = dict(zip(machine.propositions, truths, strict=True))
+        moves = rules.moves(state, by_name, is_last, xp)
         step = rules.step_batch(state, moves, env_reward, env_terminated, amounts=amounts, xp=xp)
         return StepResult(step.state, step.reward, step.terminated, step.paid)
 

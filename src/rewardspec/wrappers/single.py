@@ -1,19 +1,25 @@
 """The wrapper for one environment."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 
 from rewardspec.errors import RewardWarning, SpecError
-from rewardspec.labels import Labeller, Labels, goals, is_success
+from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import Fired, RewardMachine
 from rewardspec.product.environments import snapshot, wrappers_of
-from rewardspec.product.step import Rules
+from rewardspec.product.step import Rules, Transition
+from rewardspec.product.verdicts import Verdicts
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
+from rewardspec.success import Success
 from rewardspec.wrappers.observations import Observations
 from rewardspec.wrappers.potential import PotentialShaping
+from rewardspec.wrappers.watch import LabelWatch, warn_of_missed_end
+
+_SUSPECT_RESETS = 10  # An environment checker, or a change of phase, makes a few.
 
 
 class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -49,49 +55,75 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
         self._rules = Rules(machine, shaping, env_reward, terminate)
         self._labeller = Labeller(labels, [machine])
         self._observations = Observations(env.observation_space, machine.num_states)
-        self._goals = goals(machine)
+        self._success, self._verdicts = Success(machine), Verdicts(machine)
+        self._watch = LabelWatch(machine, self._labeller)
         # Relabelling calls these functions for other machine states, on the bare experience.
         self._shares_experience = bool(self._rules.functions) or self._rules.has_extra_potential
         self.observation_space = self._observations.space
         self.machine, self.machine_state = machine, machine.initial
         self.bare_obs: Any = None
-        self._paid, self._potential = Fired(), 0.0
+        self._collected, self._position, self._potential = Fired(), self._verdicts.start, 0.0
+        self._has_stepped = self._is_under_way = False
+        self._missed_ends = 0
+        self._listener: Callable[[frozenset[str], Transition, dict[str, Any]], None] | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
-        self.bare_obs, self.machine_state, self._paid = snapshot(obs), self.machine.initial, Fired()
+        self._labeller.reset()
+        if self._listener is None:
+            self._review_episode()
+        self._has_stepped = self._is_under_way = False
+        self.bare_obs, self.machine_state = snapshot(obs), self.machine.initial
+        self._collected, self._position = Fired(), self._verdicts.start
         self._potential = self._rules.potential(obs, self.machine_state)
         return self._observations.join(obs, self.machine_state), info
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         obs, env_reward, env_terminated, truncated, info = self.env.step(action)
-        rules, state = self._rules, self.machine_state
+        rules, success, state = self._rules, self._success, self.machine_state
         experience = Experience(self.bare_obs, action, snapshot(obs), info)
         label = self._labeller(experience)
-        env_terminated = bool(env_terminated)
-        next_state, reward, terminated, _, fired, amounts, self._potential = rules.step(
-            state, label, experience, env_reward, env_terminated, bool(truncated), self._potential
+        if label not in self._watch.known:
+            self._watch.note(label)
+        env_terminated, env_truncated = bool(env_terminated), bool(truncated)
+        step = rules.step(
+            state, label, experience, env_reward, env_terminated, env_truncated, self._potential
         )
-        if fired:
-            self._paid |= fired
+        next_state, reward, terminated, done, paid, amounts, self._potential = step
+        if paid or success.standing:
+            self._collected = success.collect(self._collected, state, paid)
+        self._position, satisfied = self._verdicts.step(self._position, label)
+        self._has_stepped, self._is_under_way = True, not done
         self.bare_obs, self.machine_state = experience.next_obs, next_state
         details = {
             "label": label,
             "state": state,
             "next_state": next_state,
             "rewards": amounts.copy(),
+            "satisfied": satisfied.copy(),
             "env_reward": float(env_reward),
             "env_terminated": env_terminated,
-            "env_truncated": bool(truncated),
+            "env_truncated": env_truncated,
             "settings": rules.summary,
         }
         if self._shares_experience:
             details["experience"] = experience
-        success = is_success(self._goals, self._paid, amounts.values())
-        info = {**info, "is_success": success, "rewardspec": details}
+        if self._listener:
+            self._listener(label, step, details)
+        if env_truncated and rules.pays_at_end:
+            truncated = False
+        is_success = success.holds(self._collected, amounts.values())
+        info = {**info, "is_success": is_success, "rewardspec": details}
         return self._observations.join(obs, next_state), reward, terminated, truncated, info
+
+    def _review_episode(self) -> None:
+        self._watch.count_episodes(self._has_stepped)
+        if self._is_under_way and self._rules.pays_at_end:
+            self._missed_ends += 1
+            if self._missed_ends == _SUSPECT_RESETS:
+                warn_of_missed_end()
 
 
 def _check_inner_wrappers(env: gym.Env[Any, Any]) -> None:

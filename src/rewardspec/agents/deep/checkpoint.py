@@ -21,7 +21,7 @@ from rewardspec.agents.deep.tracing import func_env_of
 from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, replacing
-from rewardspec.formats.machine_json import check_version, to_json
+from rewardspec.formats.machine_json import check_version, identity_json
 from rewardspec.product.environments import episode_limit
 
 FORMAT = "rewardspec checkpoint"
@@ -78,7 +78,7 @@ class Checkpoint:
             "func_env": type(func_env).__name__ if (func_env := func_env_of(run.env)) else None,
             "spaces": _digest([learner.features.parts, actions_of(run.env.action_space)]),
             "map": None if starts is None else _digest(jax.tree.leaves(starts)),
-            "tasks": _digest([to_json(task) for task in run.tasks]),
+            "tasks": _digest([identity_json(task) for task in run.tasks]),
             **own,
             "max_episode_steps": episode_limit(run.env, settings.max_episode_steps),
             "keep_best": bool(settings.keep_best),

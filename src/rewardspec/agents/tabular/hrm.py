@@ -94,7 +94,7 @@ def options_of(states: TaskStates, actions: int, gamma: float) -> Options:
     for number, (task, state_of) in enumerate(zip(tasks, states.of_task, strict=True)):
         bonus = max((abs(reward.constant) for reward in task.rewards), default=0) or 1.0
         for q, next_q, fired in _useful_edges(task, idle[state_of], gamma):
-            found.append((state_of[q], bonus, *states.edge(number, next_q, fired)))
+            found.append((state_of[q], bonus, *states.edge(number, q, next_q, fired)))
     # `end` has an option too, which is worth 0 and never learns.
     found.append((states.end, 0.0, states.end, 0.0, np.zeros(len(states.functions))))
     source, bonuses, *edge = map(np.array, zip(*found, strict=True))

@@ -14,8 +14,8 @@ from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions
 from rewardspec.formats.hoa.syntax import HoaFile, HoaState, Item, Postfix, Token
-from rewardspec.formats.hoa.writer import HEADER, VERSION
-from rewardspec.formats.machine_json import check_version, parse_json, rewards_from_json
+from rewardspec.formats.hoa.writer import HEADER
+from rewardspec.formats.machine_json import VERSION, check_version, parse_json, rewards_from_json
 from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Reward

@@ -4,13 +4,11 @@ import json
 import re
 
 from rewardspec.formats.guard_text import Notation, exact_edges, readable_text
-from rewardspec.formats.machine_json import rewards_to_json
+from rewardspec.formats.machine_json import rewards_to_json, version_of
 from rewardspec.machine import RewardMachine
 
 HEADER = "rewardspec"
 """The header that holds the rewards. Its name is in lower case, so other tools may ignore it."""
-
-VERSION = 1
 
 _NOTATION = Notation(lambda level, on: f"{'' if on else '!'}{level}", "&", " | ", "t")
 
@@ -32,7 +30,7 @@ def to_text(machine: RewardMachine) -> str:
         "Acceptance: 0 t",
         "properties: trans-labels explicit-labels deterministic",
         " ".join(["controllable-AP:", *map(str, outputs)]),
-        f"{HEADER}: {VERSION} {_string(json.dumps(rewards_to_json(machine)))}",
+        f"{HEADER}: {version_of(machine)} {_string(json.dumps(rewards_to_json(machine)))}",
         "--BODY--",
     ]
     current = None

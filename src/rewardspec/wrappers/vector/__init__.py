@@ -8,12 +8,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, iterate
 
 from rewardspec.arrays import Floats, Mask
-from rewardspec.labels import Labels, goals
+from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.product.environments import snapshot
 from rewardspec.product.step import Rules
+from rewardspec.product.verdicts import Verdicts
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
+from rewardspec.success import Success
 from rewardspec.wrappers.observations import Observations
 from rewardspec.wrappers.vector.infos import info_row, marked, merge_infos
 from rewardspec.wrappers.vector.labels import BatchLabeller
@@ -43,17 +45,18 @@ class VectorMachineReward(VectorWrapper):
     ) -> None:
         super().__init__(env)
         self._rules = Rules(machine, shaping, env_reward, terminate)
-        self._labeller = BatchLabeller(labels, machine)
+        self._labeller = BatchLabeller(labels, machine, env)
         self._observations = Observations(env.single_observation_space, machine.num_states)
         self._resets = Resets(env, needed=self._rules.can_end)
-        self._goals = sorted(goals(machine))
+        self._success, self._verdicts = Success(machine), Verdicts(machine)
+        self._positions = [self._verdicts.start] * env.num_envs
         self.single_observation_space = self._observations.space
         self.observation_space = self._observations.space_with(
             env.observation_space, batch_space(self._observations.space["machine"], env.num_envs)
         )
         self.machine, self.machine_state = machine, np.full(env.num_envs, machine.initial)
         self._obs: Any = None
-        self._paid = np.zeros((env.num_envs, len(machine.rewards)), dtype=bool)
+        self._collected = np.zeros((env.num_envs, len(machine.rewards)), dtype=bool)
         self._ended_by_env = self._ended_by_machine = np.zeros(env.num_envs, dtype=bool)
 
     def reset(
@@ -78,7 +81,7 @@ class VectorMachineReward(VectorWrapper):
                 obs, info = self._resets.reset(late, obs, info)
         truncated = truncated & ~restarting
         experience = Experience(self._obs, actions, obs, info)
-        reward, terminated, added = self._pay(
+        reward, terminated, truncated, added = self._pay(
             experience, reward, terminated, truncated, ~restarting
         )
         self._restart(restarting)
@@ -89,7 +92,9 @@ class VectorMachineReward(VectorWrapper):
         last_obs, last_info, info = self._resets.before_autoreset(terminated | truncated, obs, info)
         experience = Experience(self._obs, actions, last_obs, last_info)
         everywhere = np.ones(self.num_envs, dtype=bool)
-        reward, terminated, added = self._pay(experience, reward, terminated, truncated, everywhere)
+        reward, terminated, truncated, added = self._pay(
+            experience, reward, terminated, truncated, everywhere
+        )
         last_info = {**last_info, **added}
         if not (ended := terminated | truncated).any():
             return self._observe(obs), reward, terminated, truncated, last_info
@@ -112,11 +117,12 @@ class VectorMachineReward(VectorWrapper):
         env_terminated: Mask,
         truncated: Mask,
         rows: Mask,
-    ) -> tuple[Floats, Mask, dict[str, Any]]:
-        """Move the machine in these rows: their rewards, terminations and additions to the info."""
+    ) -> tuple[Floats, Mask, Mask, dict[str, Any]]:
+        """Move the machine in these rows: their rewards, their flags and additions to the info."""
         rules, state = self._rules, self.machine_state
-        truths = self._labeller(experience, rows)
-        moves = rules.moves(state, dict(zip(self.machine.propositions, truths, strict=True)))
+        truths, names = self._labeller(experience, rows), self.machine.propositions
+        is_last = env_terminated | truncated
+        moves = rules.moves(state, dict(zip(names, truths, strict=True)), is_last)
         paid, experiences = moves.paid & rows[:, None], []
         if rules.has_extra_potential or paid[:, rules.functions].any():
             experiences = self._unbatch(experience, rows)
@@ -129,27 +135,33 @@ class VectorMachineReward(VectorWrapper):
         amounts[:, rules.functions] = step.amounts if rules.functions else 0
 
         self.machine_state = step.state.astype(state.dtype)
-        self._paid |= paid
-        self._ended_by_env = (env_terminated | truncated) & rows
+        self._collected = self._success.collect_batch(self._collected, state, paid)
+        self._ended_by_env = is_last & rows
         self._ended_by_machine = step.done & rows & ~self._ended_by_env
 
         by_name: dict[str, Any] = {}
         for index in np.flatnonzero(paid.any(axis=0)).tolist():
             by_name |= marked({self.machine.rewards[index].name: amounts[:, index]}, paid[:, index])
-        names = self.machine.propositions
+        labels = [frozenset(compress(names, row)) for row in truths.T.tolist()]
+        self._labeller.note(labels, int((step.done & rows).sum()))
         details = {
-            "label": np.array([frozenset(compress(names, row)) for row in truths.T.tolist()]),
+            "label": np.array(labels),
             "state": state,
             "next_state": self.machine_state.copy(),
             "rewards": by_name,
+            "satisfied": marked(self._satisfied(labels), rows),
             "env_reward": env_reward,
             "env_terminated": env_terminated,
             "env_truncated": truncated,
         }
-        # `labels.is_success`, for all the rows at once.
-        success = self._paid[:, self._goals].all(1) if self._goals else (amounts > 0).any(1)
+        success = self._success.holds_batch(self._collected, amounts)
         added = {"is_success": success & rows, "rewardspec": marked(details, rows)}
-        return reward, terminated, marked(added, rows)
+        return reward, terminated, truncated & (not rules.pays_at_end), marked(added, rows)
+
+    def _satisfied(self, labels: list[frozenset[str]]) -> dict[str, Mask]:
+        positions, verdicts = zip(*map(self._verdicts.step, self._positions, labels), strict=True)
+        self._positions = list(positions)
+        return {name: np.array([each[name] for each in verdicts]) for name in verdicts[0]}
 
     def _unbatch(self, batch: Experience, rows: Mask) -> list[Experience | None]:
         obs, next_obs = self._resets.rows_of(batch.obs), self._resets.rows_of(batch.next_obs)
@@ -162,7 +174,10 @@ class VectorMachineReward(VectorWrapper):
 
     def _restart(self, rows: Mask) -> None:
         self.machine_state = np.where(rows, self.machine.initial, self.machine_state)
-        self._paid[rows] = False
+        self._collected[rows] = False
+        for row in np.flatnonzero(rows).tolist():
+            self._positions[row] = self._verdicts.start
+        self._labeller.reset(rows)
         self._ended_by_env = self._ended_by_env & ~rows
         self._ended_by_machine = self._ended_by_machine & ~rows
 

@@ -1,18 +1,23 @@
 """Labels for all the rows of a vector environment at once."""
 
+import copy
+import inspect
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv, VectorWrapper
 
 from rewardspec.arrays import Mask
 from rewardspec.atoms import as_comparison
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import LabelFunction, Labeller, Labels
 from rewardspec.machine import RewardMachine, truth_value
+from rewardspec.product.environments import wrappers_of
 from rewardspec.rewards import Experience
+from rewardspec.wrappers.watch import LabelWatch
 
 _ADVICE = (
     "In a vector environment a label function takes a batch: write e.next_obs[:, 0] for "
@@ -21,26 +26,85 @@ _ADVICE = (
 
 
 class BatchLabeller:
-    """Called with a batch of experiences, gives `[proposition, environment]` truth values."""
+    """Called with a batch of experiences, gives `[proposition, environment]` truth values.
 
-    def __init__(self, labels: Labels, machine: RewardMachine) -> None:
+    Rows start their episodes at different times, but a label object's `reset()` forgets all of
+    them. So, unless it takes `rows`, the rows that go on are handed to a copy of the labels. Each
+    copy sees the whole batch, and answers for its own rows.
+    """
+
+    def __init__(
+        self, labels: Labels, machine: RewardMachine, env: VectorEnv[Any, Any, Any]
+    ) -> None:
+        self._labels, self._machine, self._env = labels, machine, env
         self._labeller = Labeller(labels, [machine])
+        self._watch = LabelWatch(machine, self._labeller)
+        self._copies: list[tuple[Labeller, Mask]] = []
+        self._own_rows = np.zeros(env.num_envs, bool)
         self._atoms = {atom: as_comparison(atom) for atom in machine.propositions}
-        self._untried = dict(self._labeller.functions or {})
+        # To try a function that remembers would change what it says next.
+        self._untried = {} if self._labeller.has_memory else dict(self._labeller.functions or {})
 
     def __call__(self, batch: Experience, rows: Mask) -> Mask:
         """What holds in these rows. The others took no step, so their labels mean nothing."""
+        truths = self._truths(self._labeller, batch, rows & self._own_rows)
+        for labeller, own_rows in self._copies:
+            truths |= self._truths(labeller, batch, rows & own_rows)
+        return truths
+
+    def note(self, labels: list[frozenset[str]], finished: int) -> None:
+        """Let the warnings see a step's labels, and how many episodes it finished."""
+        for true in set(labels) - self._watch.known:
+            self._watch.note(true)
+        self._watch.count_episodes(finished)
+
+    def reset(self, rows: Mask) -> None:
+        """These rows start an episode."""
+        if not rows.any():
+            return
+        objects = self._labeller.resettable
+        if all("rows" in inspect.signature(each.reset).parameters for each in objects):
+            self._own_rows = self._own_rows | rows
+            return self._labeller.reset(rows=rows.copy())
+        copies = [(labeller, own_rows & ~rows) for labeller, own_rows in self._copies]
+        if (going_on := self._own_rows & ~rows).any():
+            copies.append((self._copy(), going_on))
+        self._copies = [(labeller, own_rows) for labeller, own_rows in copies if own_rows.any()]
+        self._own_rows = rows.copy()
+        self._labeller.reset()
+
+    def _copy(self) -> Labeller:
+        """The labels as they are now. They still look at the real environment."""
+        layers: list[Any] = [self._env]
+        while isinstance(layers[-1], VectorWrapper):
+            layers.append(layers[-1].env)
+        for env in getattr(layers[-1], "envs", ()):
+            layers += [*wrappers_of(env), env.unwrapped]
+        try:
+            labels = copy.deepcopy(self._labels, {id(layer): layer for layer in layers})
+            labeller = Labeller(labels, [self._machine])
+            if not {*map(id, labeller.resettable)}.isdisjoint(map(id, self._labeller.resettable)):
+                raise TypeError("what it remembers is not in the object itself")
+        except Exception as error:
+            raise SpecError(
+                "Some environments start an episode while others go on, so a label's reset() must "
+                f"forget only theirs, or the label be copied; and that failed: {error}. Write "
+                "reset(self, rows=None), where `rows` is a mask of the environments to forget."
+            ) from error
+        return labeller
+
+    def _truths(self, labeller: Labeller, batch: Experience, rows: Mask) -> Mask:
         truths = np.zeros((len(self._atoms), len(rows)), dtype=bool)
         if not (rows.any() and self._atoms):
             return truths
-        label = self._labeller.mapping_of(batch)
+        label = labeller.mapping_of(batch)
         self._try_functions(batch)
         if isinstance(label, Mapping):
             for truth, atom in zip(truths, self._atoms, strict=True):
                 truth[rows] = self._holds(atom, label, rows)
         elif isinstance(label, list | tuple | np.ndarray) and len(label) == len(rows):
             for row in np.flatnonzero(rows):
-                true = self._labeller.true_in(label[row])
+                true = labeller.true_in(label[row])
                 truths[:, row] = [atom in true for atom in self._atoms]
         else:
             raise SpecError(

@@ -1,0 +1,60 @@
+"""Mistakes in the labels that show only as episodes run. Each is warned of once."""
+
+import warnings
+from typing import Any
+
+from rewardspec.errors import RewardWarning
+from rewardspec.labels import Labeller
+from rewardspec.machine import Machine
+
+_MANY_EPISODES = 100
+_MOST_REMEMBERED = 4096
+
+
+class LabelWatch:
+    """Looks at the labels of one wrapped environment.
+
+    Attributes:
+        known: Labels that have been noted already, which the caller may skip.
+    """
+
+    def __init__(self, machine: Machine, labeller: Labeller) -> None:
+        self.known: set[frozenset[str]] = set()
+        self._labeller, self._never_true = labeller, set(machine.propositions)
+        self._groups: Any = getattr(machine, "exclusive", ())
+        self._episodes = 0
+
+    def note(self, true: frozenset[str]) -> None:
+        if len(self.known) < _MOST_REMEMBERED:
+            self.known.add(true)
+        self._never_true -= true
+        for group in self._groups:
+            if len(together := sorted(true.intersection(group))) > 1:
+                self._groups = ()
+                return warnings.warn(
+                    f"{' and '.join(map(repr, together))} are true on one step, although the task "
+                    "declares them exclusive. Rewards are right, but shaping, checks and drawings "
+                    "assume that this cannot happen. Mend the labels, or the `exclusive` setting.",
+                    RewardWarning,
+                    stacklevel=3,
+                )
+
+    def count_episodes(self, finished: int) -> None:
+        before, self._episodes = self._episodes, self._episodes + finished
+        if before < _MANY_EPISODES <= self._episodes and self._never_true:
+            warnings.warn(
+                self._labeller.never_true_message(self._never_true, f"{self._episodes} episodes")
+                + " If they are just rare, or the policy avoids them, all is well.",
+                RewardWarning,
+                stacklevel=3,
+            )
+
+
+def warn_of_missed_end() -> None:
+    warnings.warn(
+        "An episode was reset before it had ended, so its pay='end' reward was not paid. Put any "
+        "time limit inside the machine: rs.wrap(TimeLimit(env, ...), ...), or "
+        "gymnasium.make(..., max_episode_steps=...).",
+        RewardWarning,
+        stacklevel=3,
+    )
