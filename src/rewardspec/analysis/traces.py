@@ -17,9 +17,10 @@ from rewardspec.automata.graph import Truths
 from rewardspec.budget import check_limit
 from rewardspec.errors import SpecError
 from rewardspec.files import read_text
+from rewardspec.formats.prospects import prizes as prizes
 from rewardspec.languages.syntax.scanner import Atom, Lexicon, scan, spell_atom, spellings
 from rewardspec.languages.syntax.source import Source
-from rewardspec.machine import Fired, Label, RewardMachine
+from rewardspec.machine import Label, RewardMachine
 from rewardspec.rewards import Reward
 from rewardspec.shaping import Shaping
 
@@ -42,13 +43,6 @@ def total(rewards: Iterable[Reward]) -> Decimal:
     """The sum of the constant values, in decimal, so that 0.1 and 0.2 make exactly 0.3."""
     exact = sum((Decimal(repr(reward.constant)) for reward in rewards), Decimal())
     return Decimal(f"{exact:.15g}")
-
-
-def prizes(machine: RewardMachine) -> Fired:
-    """The rewards worth aiming for. A task of costs alone aims for an end that costs nothing."""
-    rewards = list(enumerate(machine.rewards))
-    gains = Fired(i for i, reward in rewards if callable(reward.value) or reward.value > 0)
-    return gains or Fired(i for i, reward in rewards if reward.ends and reward.value == 0)
 
 
 def as_labels(propositions: Sequence[str], steps: Iterable[Truths]) -> list[Label]:

@@ -51,17 +51,17 @@ class _TooLongError(Exception):
 
 def _shortest(diagrams: Diagrams, must: int, never: int, notation: Notation) -> str | None:
     """An expression that is true on `must` and false on `never`; `None` if too long."""
-    direct = _cover(diagrams, must, never)
+    direct = cover(diagrams, must, never)
     if not notation.has_brackets:
         return None if direct is None else _sum_of_products(direct, notation)
     candidates = [] if direct is None else [_factored(direct, notation)]
     # By De Morgan's laws, a cover of the complement is a product of sums, which may be shorter.
-    if (direct is None or len(direct) > 1) and (complement := _cover(diagrams, never, must)):
+    if (direct is None or len(direct) > 1) and (complement := cover(diagrams, never, must)):
         candidates.append(_factored(complement, notation, dual=True))
     return min(candidates, key=lambda text: (_operators(text, notation), len(text)), default=None)
 
 
-def _cover(diagrams: Diagrams, must: int, never: int) -> list[Cube] | None:
+def cover(diagrams: Diagrams, must: int, never: int) -> list[Cube] | None:
     """An irredundant sum of prime cubes (Minato and Morreale); `None` past `_MAX_LITERALS`."""
     both, either, negate = diagrams.and_, diagrams.or_, diagrams.not_
     known: dict[tuple[int, int], _Cover] = {}
@@ -141,6 +141,13 @@ def _operators(text: str, notation: Notation) -> int:
     return text.count(notation.conjunction) + text.count(notation.disjunction)
 
 
+def readable_literal(name: str, value: bool) -> str:
+    """A proposition or its negation, for people: `!(x > 2)` is `x <= 2`."""
+    if not value and (comparison := as_comparison(name)):
+        name, value = comparison._replace(relation=_OPPOSITE[comparison.relation]).name, True
+    return f"{'' if value else '!'}{spell_atom(name, LTL)}"
+
+
 class Guards:
     """Finds the edges of one machine, a state at a time.
 
@@ -174,10 +181,7 @@ class Guards:
         return _shortest(diagrams, must, never, self._notation)
 
     def _readable(self, level: int, value: bool) -> str:
-        name = self.automaton.variables[level]
-        if not value and (comparison := as_comparison(name)):
-            name, value = comparison._replace(relation=_OPPOSITE[comparison.relation]).name, True
-        return f"{'' if value else '!'}{spell_atom(name, LTL)}"
+        return readable_literal(self.automaton.variables[level], value)
 
     def _visit(self, state: int) -> None:
         if state == self._state:

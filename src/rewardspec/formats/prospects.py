@@ -1,0 +1,111 @@
+"""What each state of a machine can still earn, and what each edge does to that."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rewardspec.arrays import Mask
+from rewardspec.automata import Automaton
+from rewardspec.automata.graph import FAR, NOWHERE, Graph
+from rewardspec.automata.minimise import merge_states
+from rewardspec.machine import Fired, RewardMachine, feasible
+from rewardspec.rewards import Reward
+
+Stake = tuple[int, float]
+"""How many wanted rewards an edge pays or leaves open, and the sum of its penalties."""
+
+
+def prizes(machine: RewardMachine) -> Fired:
+    """The rewards worth aiming for. A task of costs alone aims for an end that costs nothing."""
+    rewards = list(enumerate(machine.rewards))
+    gains = Fired(i for i, reward in rewards if callable(reward.value) or reward.value > 0)
+    return gains or Fired(i for i, reward in rewards if reward.ends and reward.value == 0)
+
+
+def beneath(graph: Graph, at_leaves: Any, best: Callable[[Any, Any], Any], nothing: int) -> Any:
+    """For each node, the `best` of the values at the possible leaves under it.
+
+    The result has one more entry, so that the node `NOWHERE` has the value `nothing`.
+    """
+    values, level = np.append(at_leaves, nothing), graph.automaton.level
+    inner = np.flatnonzero(~graph.is_leaf)
+    inner = inner[np.argsort(-level[inner], kind="stable")]
+    for nodes in np.split(inner, np.flatnonzero(np.diff(level[inner])) + 1):
+        values[nodes] = best(*values[graph.moves[nodes].T])
+    return values
+
+
+class Prospects:
+    """A machine over the labels that can occur. It holds no reference to the machine.
+
+    Attributes:
+        wanted: The prizes, and the rules that are `required`.
+        fired: `[node, reward]`: whether the node is a leaf on which the reward is due.
+        open: `[q, reward]`: whether it can still be due from `q`.
+    """
+
+    def __init__(self, machine: RewardMachine) -> None:
+        self.graph = graph = Graph(feasible(machine))
+        self.rewards, self.terminal = machine.rewards, machine.terminal
+        self.wanted = prizes(machine) | self.where(lambda r: r.required and r.constant >= 0)
+        self.is_possible = graph.leaves_where(lambda _: True)
+        self.fired: Mask = np.zeros((graph.size, len(self.rewards)), bool)
+        self.open: Mask = np.zeros((machine.num_states, len(self.rewards)), bool)
+        for index in range(len(self.rewards)):
+            leaves = self.fired[:, index] = graph.leaves_where({index}.intersection)
+            self.open[:, index] = graph.distances(leaves) != FAR
+        self.penalty = self.fired @ np.array([min(r.constant, 0) for r in self.rewards])
+
+    def where(self, test: Callable[[Reward], object]) -> Fired:
+        return Fired(index for index, reward in enumerate(self.rewards) if test(reward))
+
+    def firing(self, rewards: Fired) -> Mask:
+        """The leaves on which one of these rewards is due."""
+        return self.fired[:, sorted(rewards)].any(axis=1)  # type: ignore[return-value]
+
+    def closing(self, rewards: Fired) -> Mask:
+        """The possible leaves after which none of these rewards is open."""
+        is_open: Any = self.open[:, sorted(rewards)].any(axis=1)
+        return self.is_possible & ~self.graph.leaves_into(is_open)
+
+    def kept(self, rewards: Fired) -> Any:
+        """For each leaf, how many of these rewards it pays or leaves open."""
+        columns = sorted(rewards)
+        return (self.fired[:, columns] | self.open[:, columns][self.graph.target]).sum(axis=1)
+
+    def keeping(self, rewards: Fired) -> Graph:
+        """The graph, with the same nodes, in which no walk loses one of these rewards."""
+        graph, automaton = self.graph, self.graph.automaton
+        most = beneath(graph, self.kept(rewards), np.maximum, 0)
+        cut = ~graph.is_leaf[:, None] & (most[graph.moves] < most[:-1, None])
+        outputs = tuple(dict.fromkeys((*automaton.outputs, None)))
+        low, high = np.where(cut.T, graph.size, [automaton.low, automaton.high])
+        columns = automaton.level, low, high
+        added = automaton.level.max(), 0, outputs.index(None)
+        arrays = (np.append(*each).astype(np.int32) for each in zip(columns, added, strict=True))
+        return Graph(Automaton(automaton.variables, outputs, automaton.roots, *arrays))
+
+    def repeatable(self) -> Fired:
+        """The rewards that are due on some cycle."""
+        graph = self.graph
+        inside = (graph.component == graph.component[graph.moves[:, 0]]) & graph.is_leaf
+        on_cycle = self.fired[inside & (graph.component != NOWHERE)].any(axis=0)
+        return Fired(np.flatnonzero(on_cycle).tolist())
+
+    @cached_property
+    def stakes(self) -> Automaton[Stake | None]:
+        """Each state's labels by their `Stake`. Without next states, its diagrams are small."""
+        automaton, leaves = self.graph.automaton, self.graph.automaton.leaves
+        rows = np.stack(
+            [np.where(self.is_possible, self.kept(self.wanted), -1), self.penalty], axis=1
+        )
+        stakes, numbers = np.unique(rows[leaves], axis=0, return_inverse=True)
+        low, high = automaton.low.copy(), automaton.high.copy()
+        low[leaves], high[leaves] = 0, numbers.ravel()
+        outputs = tuple(None if kept < 0 else (int(kept), cost) for kept, cost in stakes.tolist())
+        relabelled: Any = replace(automaton, outputs=outputs, low=low, high=high)
+        states = automaton.num_states
+        return merge_states(relabelled, np.arange(states, dtype=np.int32), keep=states)
