@@ -61,12 +61,17 @@ def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Findin
     return [finding for finding in findings if not concerned([finding]) & ignoring[finding.code]]
 
 
-def warn_once(machine: RewardMachine, shaping: Shaping | None = None) -> None:
+def warn_once(
+    machine: RewardMachine,
+    shaping: Shaping | None = None,
+    env_reward: float = 0.0,
+    terminate: bool = True,
+) -> None:
     """Raise each finding as a warning, from the caller's caller, unless this machine has before."""
     if id(machine) not in _done:
         weakref.finalize(machine, _done.pop, id(machine), None)
     done = _done.setdefault(id(machine), set())
-    setting = shaping and (shaping.gamma, shaping.kind)
+    setting = (shaping and (shaping.gamma, shaping.kind), bool(env_reward), terminate)
     if setting in done:
         return
     try:
@@ -77,7 +82,7 @@ def warn_once(machine: RewardMachine, shaping: Shaping | None = None) -> None:
     except LimitError as error:
         texts = [f"The rewards were not checked. {error}"]
     new = [text for text in texts if text not in done]
-    done.update([setting, None, *new])
+    done.update([setting, (None, *setting[1:]), *new])
     for text in new:
         warnings.warn(text, RewardWarning, stacklevel=3)
 
