@@ -138,8 +138,10 @@ def test_problems_that_cannot_be_read(problem, complaint):
 
 
 def test_a_wrapper_that_may_change_steps_gives_a_warning():
-    with pytest.warns(rs.RewardWarning, match="PotentialShaping"):
-        rs.solve(rs.shape(gym.make("FrozenLake-v1"), float, gamma=0.9), gamma=0.9)
+    shaped = rs.shape(gym.make("FrozenLake-v1", is_slippery=False), float, gamma=0.9)
+    with pytest.warns(rs.RewardWarning, match="PotentialShaping") as caught:
+        solution = rs.solve(shaped, rs.compile("F door", pay="once"), LAKE, gamma=0.9)
+    assert (solution.value, caught[0].filename) == (pytest.approx(0.9**5), __file__)
 
 
 def test_limits_and_bad_policies():

@@ -10,8 +10,9 @@ import numpy as np
 
 from rewardspec.analysis.audit.fit import NO_ROUTE, Fit, fit_potential, positive_cycle
 from rewardspec.analysis.audit.report import Audit, Change, PaidTransition, counterexample
+from rewardspec.analysis.solver.dynamics import Outcome, TransitionTable
 from rewardspec.analysis.solver.mdp import optimum
-from rewardspec.analysis.solver.model import Model, Outcome, TransitionTable, read_model, tabulate
+from rewardspec.analysis.solver.model import Model, read_model, tabulate
 from rewardspec.arguments import discount_factor, finite, function_of
 from rewardspec.arrays import Floats, Mask
 from rewardspec.errors import SpecError, did_you_mean
@@ -66,6 +67,14 @@ def audit_shaping(
         model = _in_play(read_model(problem, machine, labels), isinstance(problem, Mapping))
     else:
         model = _from_triples(problem, terminal)
+    if model.mdp.horizon:
+        raise SpecError(
+            f'A reward has pay="end", so the time limit of {model.mdp.horizon} steps ends the '
+            "episode, and a sound bonus takes the potential back on that step. A function of "
+            "(state, action, next_state) cannot tell which step that is. Let "
+            "rs.Shaping(gamma, extra=potential) pay the bonus, or audit env.unwrapped, which has "
+            "no time limit."
+        )
 
     names = model.transitions()
     paid = np.array([finite(bonus(*triple), f"The bonus of {triple!r}") for triple in names])
@@ -122,12 +131,10 @@ def _from_triples(triples: Any, terminal: Collection[Any]) -> Model:
 def _in_play(model: Model, any_start: bool) -> Model:
     """The model without the transitions that no episode takes, such as those out of a goal."""
     mdp = model.mdp
-    reached = model.start > 0
+    starts = model.start > 0
     if any_start:
-        reached[mdp.state[~mdp.terminated | (mdp.state != mdp.next_state)]] = True
-    while (fresh := reached[mdp.state] & ~mdp.terminated & ~reached[mdp.next_state]).any():
-        reached[mdp.next_state[fresh]] = True
-    return replace(model, mdp=mdp.only(reached[mdp.state]))
+        starts[mdp.state[~mdp.terminated | (mdp.state != mdp.next_state)]] = True
+    return replace(model, mdp=mdp.only(mdp.reachable(starts)[mdp.state]))
 
 
 def _require_one_end(model: Model, fit: Fit) -> None:

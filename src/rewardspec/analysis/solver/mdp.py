@@ -23,6 +23,10 @@ class MDP:
     """Arrays with one entry for each possible transition.
 
     An action with no transition is not available. A state with no action is worth 0.
+
+    Attributes:
+        horizon: The step that ends every episode, if there is one.
+        last_reward: With a horizon, what each transition pays on that step.
     """
 
     num_states: int
@@ -33,6 +37,8 @@ class MDP:
     probability: Floats
     reward: Floats
     terminated: Mask
+    horizon: int | None = None
+    last_reward: Floats | None = None
 
     @cached_property
     def available(self) -> Mask:
@@ -49,9 +55,31 @@ class MDP:
         means = np.bincount(self._pair, self.probability * outcome, size)
         return means.astype(float, copy=False).reshape(self.num_states, self.num_actions)
 
+    def best(self, q_values: Floats) -> Floats:
+        """For each state, the largest of `[state, action]`."""
+        best = np.full(self.num_states, -np.inf)
+        for column in q_values.T:  # Much faster than a reduction along a short axis.
+            np.maximum(best, column, out=best)
+        return np.where(self.has_action, best, 0.0)
+
+    def reachable(self, starts: Mask) -> Mask:
+        """The states in which an episode can go on, if it begins in one of `starts`."""
+        onward: list[list[int]] = [[] for _ in starts]
+        moves = np.stack([self.state, self.next_state], axis=1)[~self.terminated]
+        for state, after in moves.tolist():
+            onward[state].append(after)
+        reached, queue = starts.tolist(), np.flatnonzero(starts).tolist()
+        for state in queue:
+            for after in onward[state]:
+                if not reached[after]:
+                    reached[after] = True
+                    queue.append(after)
+        return np.array(reached)
+
     def only(self, kept: Mask) -> "MDP":
         """The same states, with some of the transitions."""
-        columns = ("state", "action", "next_state", "probability", "reward", "terminated")
+        columns = ["state", "action", "next_state", "probability", "reward", "terminated"]
+        columns += ["last_reward"] if self.horizon else []
         return replace(self, **{name: getattr(self, name)[kept] for name in columns})
 
     def following(self, policy: Indices) -> "MDP":
@@ -82,6 +110,8 @@ def optimum(mdp: MDP, gamma: float) -> Optimum:
     With γ = 1, idling can tie with progress although a policy that idles earns nothing. So the
     optimal actions are then those that stay optimal under a slight discount.
     """
+    if mdp.horizon:
+        return _induct(mdp, gamma)
     if gamma < 1:
         return _iterate(mdp, gamma, np.zeros(mdp.num_states))
     far = _iterate(mdp, 1 - 2 * _GAP, np.zeros(mdp.num_states))
@@ -93,7 +123,7 @@ def optimum(mdp: MDP, gamma: float) -> Optimum:
         unbounded = np.abs(change) > np.maximum(np.abs(near.q_values) / 4, noise)
         limit = np.where(unbounded, np.sign(change) * np.inf, near.q_values + change)
     q_values = np.where(mdp.available, limit, -np.inf)
-    return Optimum(_best(mdp, q_values), q_values, near.optimal)
+    return Optimum(mdp.best(q_values), q_values, near.optimal)
 
 
 def _iterate(mdp: MDP, gamma: float, values: Floats) -> Optimum:
@@ -106,7 +136,7 @@ def _iterate(mdp: MDP, gamma: float, values: Floats) -> Optimum:
         before = values
         for _ in range(_SWEEPS):
             q_values = immediate + mdp.expected(discount * values[mdp.next_state])
-            values = _best(mdp, q_values)
+            values = mdp.best(q_values)
         # The tolerance is relative, since a distant reward can be worth very little.
         sizes = mdp.expected(np.abs(mdp.reward) + discount * np.abs(values[mdp.next_state]))
         greedy = q_values.argmax(axis=1)
@@ -124,11 +154,32 @@ def _iterate(mdp: MDP, gamma: float, values: Floats) -> Optimum:
     )
 
 
-def _best(mdp: MDP, q_values: Floats) -> Floats:
-    best = np.full(mdp.num_states, -np.inf)
-    for column in q_values.T:  # Much faster than a reduction along a short axis.
-        np.maximum(best, column, out=best)
-    return np.where(mdp.has_action, best, 0.0)
+def _induct(mdp: MDP, gamma: float) -> Optimum:
+    """Backward induction from the horizon, to the values of an episode's first step.
+
+    With time to spare, idling ties with progress. So an action counts as optimal only if it was
+    also with fewer steps left, as far back as some action always was.
+    """
+    assert mdp.horizon and mdp.last_reward is not None
+    discount, states = gamma * ~mdp.terminated, np.arange(mdp.num_states)
+    reward, values, kept = mdp.last_reward, np.zeros(mdp.num_states), mdp.available
+    for steps_left in range(1, mdp.horizon + 1):
+        later, onward = values, discount * values[mdp.next_state]
+        q_values = np.where(mdp.available, mdp.expected(reward + onward), -np.inf)
+        values = mdp.best(q_values)
+        sizes = mdp.expected(np.abs(reward) + np.abs(onward))[states, q_values.argmax(axis=1)]
+        optimal = q_values >= (values - _TOLERANCE * sizes)[:, None]
+        kept = kept & optimal
+        kept |= optimal & ~kept.any(axis=1, keepdims=True)
+        if steps_left > 1 and np.array_equal(values, later):
+            break
+        if steps_left * (len(mdp.state) + 1000) > _MOST_BACKUPS:
+            raise LimitError(
+                f"A time limit of {mdp.horizon:,} steps takes more than {_MOST_BACKUPS:,} backups "
+                "to solve. Use a shorter one."
+            )
+        reward = mdp.reward
+    return Optimum(values, q_values, kept)
 
 
 def _settle(chain: MDP, gamma: float, values: Floats, unknown: Mask) -> Floats:

@@ -1,44 +1,25 @@
-"""Reading the model of a tabular environment, and its product with a machine."""
+"""The model of a tabular environment under a task, checked against real episodes."""
 
-import copy
 import math
-import reprlib
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from rewardspec.analysis.solver.dynamics import Outcome, TransitionTable, numbered, read_dynamics
 from rewardspec.analysis.solver.mdp import MDP
-from rewardspec.arguments import finite
+from rewardspec.analysis.solver.readings import Readings
+from rewardspec.analysis.solver.real_world import RealWorld
+from rewardspec.analysis.solver.trial import Trial
 from rewardspec.arrays import Floats
 from rewardspec.budget import check_limit, working_on
 from rewardspec.errors import RewardWarning, SpecError
-from rewardspec.labels import Labeller, Labels
+from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.product.step import Rules
-from rewardspec.product.tables import WorldTables
-from rewardspec.rewards import Experience
-
-TransitionTable = Mapping[Any, Any] | Sequence[Any]
-"""Gymnasium's `P`: `P[state][action]` lists `(probability, next_state, reward, terminated)`."""
-
-_TRANSFORMING = (gym.ObservationWrapper, gym.ActionWrapper, gym.RewardWrapper)
-_HARMLESS = {
-    "HumanRendering", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics",
-    "RecordVideo", "RenderCollection", "TimeLimit",
-}  # fmt: skip
-
-
-class Outcome(NamedTuple):
-    """One thing that can happen, with states and actions under the user's names."""
-
-    experience: Experience
-    probability: float = 1.0
-    reward: float = 0.0
-    terminated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +56,39 @@ def read_model(
         raise SpecError(
             f"The task must be one machine, such as rs.compile('F a'); not {machine!r}."
         )
-    outcomes, start = _dynamics(env)
-    world = tabulate(outcomes, start)
-    if machine is None:
-        return world
-    experiences = [outcome.experience for outcome in outcomes]
-    return _product(world, experiences, machine, labels, env_reward or 0.0)
+    tasks = [] if machine is None else [Rules(machine, env_reward=env_reward or 0.0)]
+    models, doubts = read_models(env, tasks, labels)
+    for doubt in doubts:
+        warnings.warn(doubt, RewardWarning, stacklevel=3)
+    return models[0]
+
+
+def read_models(
+    env: gym.Env[Any, Any] | TransitionTable,
+    tasks: Sequence[Rules],
+    labels: Labels,
+    max_episode_steps: int | None = None,
+) -> tuple[list[Model], list[str]]:
+    """A process for each task, or the world's own if there is none; and why they may be wrong."""
+    real = RealWorld(env)
+    outcomes, start = read_dynamics(real.unwrapped)
+    limit = min(filter(None, [real.time_limit, max_episode_steps]), default=None)
+    with real.borrowed():
+        world = tabulate(outcomes, real.only_start() if start is None else start)
+        with working_on("the product of the environment and the machine"):
+            for rules in tasks:
+                check_limit("max_states", world.mdp.num_states * rules.machine.num_states)
+        readings = Readings(tasks, labels, outcomes, is_timed=bool(limit)) if tasks else None
+        doubts = Trial(
+            real,
+            world,
+            readings,
+            rewards_count=not tasks or any(rules.env_reward for rules in tasks),
+            uncut_steps=(limit or math.inf) if any(rules.pays_at_end for rules in tasks) else 0,
+        ).run()
+        if readings is None:
+            return [world], doubts
+        return [_product(world, readings, rules, limit) for rules in tasks], doubts
 
 
 def tabulate(outcomes: Sequence[Outcome], start: Mapping[Any, float]) -> Model:
@@ -89,7 +97,7 @@ def tabulate(outcomes: Sequence[Outcome], start: Mapping[Any, float]) -> Model:
         raise SpecError("The problem has no transitions.")
     experiences, probability, reward, terminated = zip(*outcomes, strict=True)
     sources, moves, targets, _ = zip(*experiences, strict=True)
-    states, actions = _numbered([*sources, *targets, *start]), _numbered(moves)
+    states, actions = numbered([*sources, *targets, *start]), numbered(moves)
     mdp = MDP(
         len(states),
         len(actions),
@@ -106,122 +114,12 @@ def tabulate(outcomes: Sequence[Outcome], start: Mapping[Any, float]) -> Model:
     return Model(mdp, np.array([start.get(name, 0.0) for name in states]), [*states], [*actions])
 
 
-def _numbered(names: Iterable[Any]) -> dict[Any, int]:
-    try:
-        distinct = list(dict.fromkeys(names))
-    except TypeError as error:
-        raise SpecError(f"States and actions must be hashable, as tuples are: {error}.") from None
-    if all(isinstance(name, int | np.integer) for name in distinct):
-        distinct = sorted(map(int, distinct))
-    return {name: index for index, name in enumerate(distinct)}
-
-
-def _dynamics(env: gym.Env[Any, Any] | TransitionTable) -> tuple[list[Outcome], dict[Any, float]]:
-    """Everything that can happen, and the probability of each start."""
-    if isinstance(env, Mapping | list):
-        outcomes = _read_table(env)
-        return outcomes, {outcome.experience.obs: 1.0 for outcome in outcomes[:1]}
-    world: Any = _without_wrappers(env)
-    if isinstance(tables := getattr(world, "tables", None), WorldTables):
-        return _read_tables(tables, world)
-    if not hasattr(world, "P") or getattr(world, "fickle_passenger", False):
-        raise SpecError(
-            f"{reprlib.repr(env)} offers no complete model. An exact solution needs a Gymnasium "
-            "environment with a table `P`, as FrozenLake has, or with `.tables`, as Office has."
-        )
-    return _read_table(world.P), _start(world)
-
-
-def _read_tables(tables: WorldTables, env: Any) -> tuple[list[Outcome], dict[Any, float]]:
-    start, *columns = tables.outcomes(env)
-    infos, possible = [{"labels": label} for label in tables.labels], np.nonzero(columns[2])
-    rows = zip(*(a.tolist() for a in (*possible[:2], *(c[possible] for c in columns))), strict=True)
-    return [
-        Outcome(Experience(obs, action, next_obs, infos[label]), probability, 0.0, terminated)
-        for obs, action, next_obs, label, probability, terminated in rows
-    ], dict(enumerate(start.tolist()))
-
-
-def _without_wrappers(env: Any) -> Any:
-    while isinstance(env, gym.Wrapper):
-        name = type(env).__name__
-        spaces = (env.observation_space, env.action_space)
-        if isinstance(env, _TRANSFORMING) or spaces != (
-            env.env.observation_space,
-            env.env.action_space,
-        ):
-            raise SpecError(
-                f"The wrapper {name} changes the environment, so its model no longer describes "
-                "it. Pass env.unwrapped, with any machine and labels as separate arguments."
-            )
-        if name not in _HARMLESS and type(env).step is not gym.Wrapper.step:
-            message = f"The model is that of env.unwrapped: whatever {name} changes is left out."
-            warnings.warn(message, RewardWarning, stacklevel=5)
-        env = env.env
-    return env
-
-
-def _start(world: Any) -> dict[Any, float]:
-    if hasattr(world, "initial_state_distrib"):
-        return dict(enumerate(map(float, world.initial_state_distrib)))
-    trial = copy.deepcopy(world)
-    starts = {trial.reset(seed=seed)[0] for seed in range(32)}
-    if len(starts) > 1:
-        raise SpecError(
-            "The environment starts in different states. Give it `initial_state_distrib`, the "
-            "probability of each, as Gymnasium's toy-text environments have."
-        )
-    return dict.fromkeys(starts, 1.0)
-
-
-def _read_table(table: TransitionTable) -> list[Outcome]:
-    outcomes, place = [], "P"
-    try:
-        for obs, row in _items(table):
-            place = f"P[{obs!r}]"
-            for action, entries in _items(row):
-                place, total = f"P[{obs!r}][{action!r}]", 0.0
-                for chance, next_obs, reward, terminated in entries:
-                    if not chance >= 0:
-                        raise ValueError(f"{chance} is no probability")
-                    if chance > 0:
-                        experience = Experience(obs, action, next_obs, {"prob": chance})
-                        reward = finite(reward, "a reward")
-                        outcomes.append(Outcome(experience, chance, reward, terminated))
-                        total += chance
-                if entries and not math.isclose(total, 1, rel_tol=1e-6):
-                    raise ValueError(f"its probabilities add up to {total:g}, not 1")
-    except (TypeError, ValueError) as error:
-        raise SpecError(
-            f"Cannot read {place}: {str(error).rstrip('.')}. P[state][action] is a list of "
-            "(probability, next_state, reward, terminated)."
-        ) from None
-    sources = [outcome.experience.obs for outcome in outcomes]
-    listed = _numbered([*sources, *(obs for obs, _ in _items(table))])
-    for (obs, action, next_obs, _), _, _, terminated in outcomes:
-        if not terminated and not (isinstance(next_obs, Hashable) and next_obs in listed):
-            raise SpecError(f"P[{obs!r}][{action!r}] goes on to {next_obs!r}, which is not in P.")
-    return outcomes
-
-
-def _items(table: TransitionTable) -> Iterable[tuple[Any, Any]]:
-    return table.items() if isinstance(table, Mapping) else enumerate(table)
-
-
-def _product(
-    world: Model,
-    experiences: Sequence[Experience],
-    machine: RewardMachine,
-    labels: Labels,
-    env_reward: float,
-) -> Model:
+def _product(world: Model, readings: Readings, rules: Rules, limit: int | None) -> Model:
     """Each transition of the world from each machine state. `(obs, q)` has the number obs·Q + q."""
-    size, base = machine.num_states, world.mdp
-    with working_on("the product of the environment and the machine"):
-        check_limit("max_states", base.num_states * size)
-    seen = list(map(Labeller(labels, [machine]), experiences))
-    rules = Rules(machine, env_reward=env_reward)
-    step = rules.step_all(seen, experiences, base.reward, base.terminated)
+    size, base = rules.machine.num_states, world.mdp
+    labels = [reading.true for reading in readings.expected]
+    steps = labels, readings.experiences, base.reward, base.terminated
+    step = rules.step_all(*steps)
     mdp = MDP(
         base.num_states * size,
         base.num_actions,
@@ -232,5 +130,8 @@ def _product(
         reward=step.reward.ravel(),
         terminated=step.terminated.ravel(),
     )
-    start = np.outer(world.start, np.arange(size) == machine.initial).ravel()
+    if limit and rules.pays_at_end:
+        last = rules.step_all(*steps, truncated=True)
+        mdp = replace(mdp, horizon=limit, last_reward=last.reward.ravel())
+    start = np.outer(world.start, np.arange(size) == rules.machine.initial).ravel()
     return Model(mdp, start, [(obs, q) for obs in world.states for q in range(size)], world.actions)

@@ -1,6 +1,7 @@
 """The exact optimum of a tabular environment under a task: a normaliser, and an oracle."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,18 +10,22 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rewardspec.analysis.solver.dynamics import TransitionTable, count_transitions
 from rewardspec.analysis.solver.mdp import optimum
-from rewardspec.analysis.solver.model import Model, TransitionTable, read_model
+from rewardspec.analysis.solver.model import Model, read_model, read_models
 from rewardspec.arguments import discount_factor
 from rewardspec.arrays import Floats, Indices
-from rewardspec.errors import SpecError
+from rewardspec.errors import Error, RewardWarning, SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
+from rewardspec.product.step import Rules
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
     """What `rs.solve` finds. Without a machine, the arrays have no axis `q`.
+
+    Where a time limit is part of the problem, the values are those of an episode's first step.
 
     Attributes:
         value: The optimal expected return from the start.
@@ -86,7 +91,9 @@ def solve(
 ) -> Solution:
     """The optimal values and policy of a tabular environment, stochastic or not, under a task.
 
-    The problem is the one that `rs.wrap` poses with the same arguments, with no time limit.
+    The problem is the one that `rs.wrap` poses with the same arguments. It has no time limit,
+    unless a reward has `pay="end"`. The model and the labels are first checked against real
+    episodes of `env`, and a difference raises a `SpecError` that names it.
 
     Args:
         env: An environment whose `unwrapped` has a table `P`, as Gymnasium's toy-text ones do, or
@@ -118,3 +125,31 @@ def solve(
         best.policy.reshape(shape),
         model,
     )
+
+
+def optima(
+    env: gym.Env[Any, Any],
+    machines: Sequence[RewardMachine],
+    labels: Labels,
+    gamma: float,
+    most_transitions: int,
+    max_episode_steps: int | None = None,
+) -> list[float] | None:
+    """The optimal return of each task; `None` unless that is sure and quick to find.
+
+    It is not sure wherever `solve` would refuse, or warn of the model. The world is read and
+    checked once for all the tasks.
+
+    Args:
+        most_transitions: The largest sum, over the tasks, of world transitions × machine states.
+        max_episode_steps: A time limit beside the environment's own, for rewards paid at the end.
+    """
+    states = sum(machine.num_states for machine in machines)
+    if not 0 < count_transitions(env.unwrapped) * states <= most_transitions:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore", category=RewardWarning):
+            models, doubts = read_models(env, [*map(Rules, machines)], labels, max_episode_steps)
+        return None if doubts else [m.from_start(optimum(m.mdp, gamma).values) for m in models]
+    except Error:
+        return None
