@@ -1,28 +1,38 @@
 """Machines built by hand, from edges with guards (Camacho et al. 2019, Definition 4)."""
 
+import json
+import re
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count, filterfalse
 from typing import Any, NamedTuple
 
+from lark import Token
+
 from rewardspec.arguments import instance_of
-from rewardspec.atoms import possible_labels
+from rewardspec.atoms import as_comparison, possible_labels
 from rewardspec.automata import FALSE, TRUE, Diagrams, explore
 from rewardspec.budget import check_limit
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.exclusive import exclusive_groups, refuse_misspelt
+from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula
 from rewardspec.languages.logic.progression import boolean_diagrams
-from rewardspec.languages.logic.temporal import read_guard
+from rewardspec.languages.logic.temporal import FUTURE, PAST, TemporalReader, refusing
 from rewardspec.languages.syntax.lexicons import LTL
-from rewardspec.languages.syntax.scanner import Lexicon
+from rewardspec.languages.syntax.parsing import parse
+from rewardspec.languages.syntax.scanner import Lexicon, as_atom, spell_atom
 from rewardspec.languages.syntax.source import PlacedError, Source
 from rewardspec.machine import Fired, RewardMachine, assemble
-from rewardspec.rewards import Reward, RewardFunction, finding_codes
+from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
 
 Blame = Callable[..., AbstractContextManager[None]]
 """Given a place such as `("edge", 2, "guard")`, makes the errors of a `with` block point there."""
+
+_ONE_STEP = "{} is a temporal operator, but a guard speaks of one step. Use states for the rest."
+_QUOTED_OR_ESCAPED = re.compile(r"""\be("(?:[^"\\]|\\.)*")|"[^"\n\r]*"|'[^'\n\r]*'|(?:#|//).*""")
 
 
 class Edge(NamedTuple):
@@ -32,6 +42,7 @@ class Edge(NamedTuple):
         source: The state that it leaves: a name or a number.
         target: The state that it enters.
         guard: A propositional formula, or `"else"` for the labels that the other edges leave.
+            One that needs `last`, as in `"home & last"`, makes an extra payment with `pay="end"`.
         value: What it pays: a finite number, or a function of an `Experience`.
         name: The name of that reward. Edges with one name, or none and one value, share a reward.
         ends: Whether the whole machine stops after it, with any rewards that are added to it.
@@ -59,12 +70,13 @@ def from_edges(
 ) -> RewardMachine:
     """Build a reward machine by hand, from a list of its transitions.
 
-    Every possible label must take exactly one edge out of each state that is not terminal.
+    Every possible label must take exactly one edge out of each state that is not terminal. An edge
+    whose guard needs `last` is not counted: it pays on top of that one, on an episode's last step.
 
     Args:
         edges: Each an `Edge`, or a tuple of its fields.
         initial: The first state. The default is the source of the first edge.
-        terminal: The states that have no edges, where the task is over.
+        terminal: The states where the task is over. They have no edges, or only an unpaid loop.
         exclusive: As in `rs.compile`. Edges may overlap or leave a gap on the labels that it rules
             out: there the first matching edge wins, and with none the machine stays, unpaid.
         ignore: As in `rs.compile`.
@@ -97,14 +109,18 @@ class Entry(NamedTuple):
 
 
 class EdgeTable:
-    """Collects the edges `leaving` each state. The first that matches wins, and `else` is last."""
+    """Collects the edges `leaving` each state. The first that matches wins, and `else` is last.
+
+    The edges `at_end` of each state only add their rewards.
+    """
 
     def __init__(self, lexicon: Lexicon = LTL) -> None:
         self.leaving: dict[str, list[Entry]] = {}
+        self.at_end: dict[str, list[Entry]] = {}
         self._lexicon = lexicon
         self._diagrams = Diagrams()
         self._levels: dict[str, int] = {}
-        self._guards: dict[str, int] = {}
+        self._guards: dict[str, tuple[int, Pay]] = {}
         self._rewards: dict[str, tuple[Reward, Fired]] = {}
         self._functions: dict[str, RewardFunction] = {}
         self._exclusive: tuple[tuple[str, ...], ...] = ()
@@ -117,9 +133,10 @@ class EdgeTable:
         name: str | None = None,
         ends: bool = False,
         function: str = "",
+        pay: Pay = "every",
     ) -> Fired:
         """What an edge with these settings fires. A nameless 0 is no reward at all."""
-        reward = Reward("reward" if name is None else name, value, ends=ends, function=function)
+        reward = Reward("reward" if name is None else name, value, pay, ends, function=function)
         if callable(value):
             # A file binds functions by name, so two of them must not share one.
             spellings = _numbered(reward.function, "{}_{}")
@@ -132,14 +149,23 @@ class EdgeTable:
             reward = next(filterfalse(self._is_taken, (replace(reward, name=n) for n in names)))
         elif self._is_taken(reward):
             raise SpecError(
-                f"An earlier edge gives the reward {name!r} another value or `ends`. Rename one."
+                f"An earlier edge gives the reward {name!r} another value or `ends`, or differs "
+                "in needing `last`. Rename one."
             )
         return self._rewards.setdefault(reward.name, (reward, Fired([len(self._rewards)])))[1]
 
-    def add(self, source: str, target: str, guard: str, fired: Fired) -> None:
+    def read(self, guard: str) -> tuple[int | None, Pay]:
+        """A guard's diagram, `None` for `else`; and when the reward of its edge is paid."""
         instance_of(guard, str, "A guard is text, such as 'key & !hole' or 'true'")
-        entries = self.leaving.setdefault(source, [])
-        diagram = None if guard.strip().lower() == "else" else self._diagram(guard)
+        if guard.strip().lower() == "else":
+            return None, "every"
+        if guard not in self._guards:
+            self._guards[guard] = self._translate(guard)
+        return self._guards[guard]
+
+    def add(self, source: str, target: str, guard: str, fired: Fired) -> None:
+        diagram, pay = self.read(guard)
+        entries = (self.at_end if pay == "end" else self.leaving).setdefault(source, [])
         if diagram is None and any(entry.diagram is None for entry in entries):
             raise SpecError(f"{source!r} already has an 'else' edge. Give this one a guard.")
         entries.append(Entry(self._count, target, guard, diagram, fired))
@@ -197,7 +223,16 @@ class EdgeTable:
             for entry in reversed(by_priority):
                 guard = TRUE if entry.diagram is None else entry.diagram
                 result = diagrams.ite(guard, diagrams.leaf((entry.target, entry.fired)), result)
+            for entry in self.at_end.get(state, []):
+                result = diagrams.ite(entry.diagram or FALSE, paying(entry.fired, result), result)
             return result
+
+        def paying(extra: Fired, transitions: int) -> int:
+            def at_leaf(leaf: int) -> int:
+                target, fired = diagrams.value(leaf)
+                return diagrams.leaf((target, fired | extra))
+
+            return diagrams.fold(transitions, at_leaf, diagrams.node)
 
         codes = finding_codes(ignore)
         rewards = [replace(reward, ignore=codes) for reward, _ in self._rewards.values()]
@@ -207,14 +242,23 @@ class EdgeTable:
     def _is_taken(self, reward: Reward) -> bool:
         return reward.name in self._rewards and self._rewards[reward.name][0] != reward
 
-    def _diagram(self, text: str) -> int:
-        if text not in self._guards:
-            check_limit("max_length", len(text))
-            formulas, guard = read_guard(Source(text), self._lexicon)
-            for atom in formulas.atoms:
-                self._levels.setdefault(atom, len(self._levels))
-            self._guards[text] = boolean_diagrams(formulas, self._diagrams, self._variable)(guard)
-        return self._guards[text]
+    def _translate(self, text: str) -> tuple[int, Pay]:
+        check_limit("max_length", len(text))
+        reader = _GuardReader(text, self._lexicon)
+        earlier, at_end = reader.read_as(BOTTOM), reader.read_as(TOP) if reader.has_last else None
+        for atom in reader.formulas.atoms:
+            self._levels.setdefault(atom, len(self._levels))
+        diagram_of = boolean_diagrams(reader.formulas, self._diagrams, self._variable)
+        if at_end is None:
+            return diagram_of(earlier), "every"
+        if diagram_of(earlier) != FALSE:
+            raise reader.source.error(
+                "A guard with `last` must need it, as 'home & last' does: that edge pays on top "
+                'of the others when the episode ends. For a proposition, write "last" in quotes.',
+                0,
+                len(text),
+            )
+        return diagram_of(at_end), "end"
 
     def _variable(self, atom: str) -> int:
         return self._diagrams.variable(self._levels[atom])
@@ -231,6 +275,50 @@ class EdgeTable:
         return f"{{{', '.join(true)}}}"
 
 
+class _GuardReader(TemporalReader):
+    """Reads a propositional formula that may have `last`, and names with escapes: `e"a\\nb"`."""
+
+    def __init__(self, text: str, lexicon: Lexicon) -> None:
+        self._escaped: dict[int, str] = {}
+        source = Source(_QUOTED_OR_ESCAPED.sub(self._plainly_quoted, text))
+        super().__init__(source, refusing(FUTURE | PAST, _ONE_STEP))
+        self._syntax = parse(source, "logic/temporal", lexicon)
+        self._last, self.has_last = BOTTOM, False
+
+    def read_as(self, last: Formula) -> Formula:
+        self._last = last
+        return self.read(self._syntax)
+
+    def constant(self, token: Token) -> Formula:
+        if token.type == "FINAL":
+            self.has_last = True
+            return self._last
+        if name := self._escaped.get(token.start_pos or 0):
+            token.value = token.value._replace(head=name)
+        return super().constant(token)
+
+    def _plainly_quoted(self, match: re.Match[str]) -> str:
+        """Something as long in the place of an escaped name, so that errors point right."""
+        with suppress(ValueError):
+            if name := json.loads(match[1] or '""'):
+                self._escaped[match.start()] = name
+                return f'"{"…" * (len(match[0]) - 2)}"'
+        return match[0]
+
+
+@lru_cache(maxsize=1024)
+def spell_in_guard(name: str, value: bool = True) -> str:
+    """Any proposition, or its negation, as a guard must have it."""
+    text = f'"{name}"' if name.lower() == "else" else spell_atom(name, LTL)
+    atom = as_atom(text, LTL)
+    # LaTeX's commands are read before quotes are, and one could reach into the next name.
+    if not atom or atom.name() != name or re.search(r"\\.*\{", name):
+        text = f"e{json.dumps(name, ensure_ascii=False)}"
+    if value:
+        return text
+    return f"!({text})" if text == name and as_comparison(name) else f"!{text}"
+
+
 def build(
     edges: Sequence[Edge],
     initial: Hashable,
@@ -244,8 +332,10 @@ def build(
         raise SpecError("A machine needs at least one edge.")
     table = EdgeTable()
     for index, edge in enumerate(edges):
+        with blame("edge", index, "guard"):
+            _, pay = table.read(edge.guard)
         with blame("edge", index, "value"):
-            fired = table.reward(edge.value, edge.name, edge.ends)
+            fired = table.reward(edge.value, edge.name, edge.ends, pay=pay)
         with blame("edge", index, "guard"):
             table.add(str(edge.source), str(edge.target), edge.guard, fired)
 
@@ -264,17 +354,26 @@ def build(
         return table.machine(start, ignore)
 
 
-def _check_states(table: EdgeTable, start: str, terminal: list[str], blame: Blame) -> None:
+def _check_states(table: EdgeTable, start: str, ends: list[str], blame: Blame) -> None:
+    terminal = set(ends)
     known = {*table.leaving, *terminal}
-    targets = {entry.target: entry for entries in table.leaving.values() for entry in entries}
+    every = [*table.leaving.items(), *table.at_end.items()]
+    targets = {entry.target: entry for _, entries in every for entry in entries}
+    for state, entries in every:
+        if state not in known:
+            with blame("edge", entries[0].number, "source"):
+                raise SpecError(
+                    f"Every edge out of {state!r} needs `last`.{did_you_mean(state, known)} Add "
+                    "edges for the other steps, such as a loop with the guard 'true'."
+                )
+        for entry in entries if state in terminal else []:
+            if entry.target != state or entry.fired:
+                with blame("edge", entry.number, "source"):
+                    raise SpecError(f"{state!r} is terminal, so no edge may leave it or pay there.")
     if start not in table.leaving:
         with blame("initial"):
             hint = did_you_mean(start, table.leaving)
             raise SpecError(f"No edge leaves the initial state {start!r}.{hint}")
-    for state in terminal:
-        if state in table.leaving:
-            with blame("edge", table.leaving[state][0].number, "source"):
-                raise SpecError(f"{state!r} is terminal, so no edge may leave it.")
     for state, entry in targets.items():
         if state not in known:
             with blame("edge", entry.number, "target"):

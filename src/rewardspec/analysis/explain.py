@@ -2,23 +2,25 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from itertools import islice
 
 from rewardspec.analysis.traces import (
     amounts,
     check_arguments,
-    prizes,
     read_trace,
     spell_label,
     spell_payments,
 )
 from rewardspec.atoms import as_comparison
-from rewardspec.automata.graph import FAR, NOWHERE, Graph, Truths
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
-from rewardspec.machine import Fired, Label, RewardMachine, feasible, truths
+from rewardspec.formats.prospects import prizes
+from rewardspec.formats.routes import Progress
+from rewardspec.formats.state_names import names_of
+from rewardspec.machine import Fired, Label, RewardMachine, end_rewards, truths
 from rewardspec.shaping import Shaping
+from rewardspec.success import Success
 
 _MOST_HINTS = 4
 
@@ -36,6 +38,9 @@ class ExplainedStep:
         shaping: The shaping term from the machine's potentials, if shaping was given.
         terminal: Whether nothing can be paid after this step.
         progress: The smallest few labels that would bring a payment nearer on the next step.
+        description: What is left to do after the step: `machine.describe(next_state)`.
+        outcome: `"success"` or `"failure"`, once the task is over. It is empty before that, and
+            where the machine alone cannot tell.
     """
 
     label: Label
@@ -46,6 +51,8 @@ class ExplainedStep:
     shaping: float | None
     terminal: bool
     progress: list[set[str]]
+    description: str = ""
+    outcome: str = ""
 
 
 class Explanation(list[ExplainedStep]):
@@ -53,16 +60,19 @@ class Explanation(list[ExplainedStep]):
 
     Attributes:
         progress: The labels that would make progress from the initial state.
+        description: What is left to do there.
     """
 
-    def __init__(self, steps: Iterable[ExplainedStep], progress: list[set[str]]) -> None:
+    def __init__(
+        self, steps: Iterable[ExplainedStep], progress: list[set[str]], description: str = ""
+    ) -> None:
         super().__init__(steps)
-        self.progress = progress
+        self.progress, self.description = progress, description
 
     def __str__(self) -> str:
         rows = [
-            ["step", "label", "state", "paid", "shaping", "progress next"],
-            ["", "", "0", "", "", _hints(self.progress)],
+            ["step", "label", "state", "paid", "shaping", "progress next", "left to do"],
+            ["", "", "0", "", "", _hints(self.progress), self.description],
             *(_row(number, step) for number, step in enumerate(self, 1)),
         ]
         if all(step.shaping is None for step in self):
@@ -80,6 +90,7 @@ def explain(
     """Show what a reward machine does on a sequence of labels, step by step.
 
     A name that the machine lacks gives a warning, and so does a label that cannot occur.
+    As in `machine.run`, the trace is a whole episode: its last step pays the end rewards.
 
     Args:
         machine: The task.
@@ -88,7 +99,8 @@ def explain(
 
     Returns:
         A list that prints as a table. Each step has its `label`, `state`, `next_state`, `paid` (by
-        name), `reward`, `shaping`, `terminal` and `progress` (the labels that would help next).
+        name), `reward`, `shaping`, `terminal`, `progress` (the labels that would help next),
+        `description` (what is left to do) and `outcome` (`"success"` or `"failure"`, at the end).
 
     Example:
         >>> steps = rs.explain(rs.compile("F(key & F door)", pay="once"), "{key}{door}")
@@ -100,14 +112,16 @@ def explain(
         raise SpecError(f"A trace is a list of labels, such as [{{'key'}}, set()]; not {trace!r}.")
     labels = read_trace(trace) if isinstance(trace, str) else list(trace)
     compared = {c.variable for c in map(as_comparison, machine.propositions) if c}
-    graph = Graph(feasible(machine))
-    progress = _progress_in(graph, prizes(machine))
+    prospects = names_of(machine).prospects
+    graph, judge = prospects.graph, _Judge(machine)
+    progress = Progress(graph, prospects.firing(prizes(machine)))
     potential = shaping.machine_potentials(machine).tolist() if shaping else []
 
     state, steps, impossible = machine.initial, [], []
     for number, label in enumerate(labels, 1):
+        is_last = number == len(labels) and bool(end_rewards(machine))
         try:
-            next_state, paid = machine.fire(state, label)
+            next_state, paid = machine.fire(state, label, last=is_last)
         except SpecError as error:
             hint = (
                 "\nIn text, give each compared variable on every step: {x=0.5}{x=1}."
@@ -115,14 +129,22 @@ def explain(
                 else ""
             )
             raise SpecError(f"Step {number} of the trace: {error}{hint}") from None
-        if graph.automaton.step(state, truths(machine, label))[1] is None:
+        true = truths(machine, label)
+        if graph.automaton.step(state, true)[1] is None:
             impossible.append(number)
         terminal = machine.is_terminal(next_state)
-        term = shaping.term(potential[state], potential[next_state], terminal) if shaping else None
-        reward = math.fsum(reward.constant for reward in paid)
-        hints = progress(next_state)
+        ends = terminal or is_last
+        term = shaping.term(potential[state], potential[next_state], ends) if shaping else None
         steps.append(
-            ExplainedStep(label, state, next_state, amounts(paid), reward, term, terminal, hints)
+            ExplainedStep(
+                *(label, state, next_state, amounts(paid)),
+                reward=math.fsum(reward.constant for reward in paid),
+                shaping=term,
+                terminal=terminal,
+                progress=_few(progress, next_state),
+                description=machine.describe(next_state),
+                outcome=judge.after(state, machine.advance(state, true)[1], ends),
+            )
         )
         state = next_state
 
@@ -133,36 +155,37 @@ def explain(
     ]
     for doubt in doubts:
         warnings.warn(doubt, RewardWarning, stacklevel=2)
-    return Explanation(steps, progress(machine.initial))
+    return Explanation(steps, _few(progress, machine.initial), machine.describe(machine.initial))
 
 
-def _progress_in(graph: Graph, wanted: Fired) -> Callable[[int], list[set[str]]]:
-    """Progress wins a prize, or lowers the steps plus true propositions that the next one takes."""
-    automaton, wins = graph.automaton, graph.leaves_where(wanted.intersection)
-    effort = graph.distances(wins, effort=True)
+class _Judge:
+    """Follows a trace, and gives the verdict of `info["is_success"]` when the task is over."""
 
-    @cache
-    def smallest(state: int) -> list[Truths]:
-        root = automaton.roots.item(state)
-        below: dict[int, list[Truths]] = {NOWHERE: []}
-        pending = [root]
-        while pending:
-            node = pending.pop()
-            low, high = graph.moves[node].tolist()
-            if node in below:
-                continue
-            if graph.is_leaf[node]:
-                nearer = effort[graph.target[node]] < effort[state]
-                below[node] = [Truths()] if nearer or wins[node] else []
-            elif low in below and high in below:
-                name, without = automaton.variables[automaton.level[node]], below[low]
-                needing = [t | {name} for t in below[high] if not any(map(t.issuperset, without))]
-                below[node] = sorted(needing + without, key=len)[:_MOST_HINTS]
-            else:
-                pending += node, high, low
-        return below[root]
+    def __init__(self, machine: RewardMachine) -> None:
+        self._rewards, self._at_end = machine.rewards, end_rewards(machine)
+        self._success, self._collected = Success(machine), Fired()
+        self._outcome: str | None = None
 
-    return lambda state: [] if effort[state] == FAR else list(map(set, smallest(state)))
+    def after(self, state: int, due: Fired, ends: bool) -> str:
+        if self._outcome is None:
+            paid = due if ends else due - self._at_end
+            self._collected = self._success.collect(self._collected, state, paid)
+            self._outcome = self._verdict(paid) if ends else None
+        return self._outcome or ""
+
+    def _verdict(self, paid: Fired) -> str:
+        latest = [self._rewards[index] for index in paid]
+        if self._success.holds(self._collected, (reward.constant for reward in latest)):
+            return "success"
+        # A function's amount is unknown here, and a task of costs alone has no success to miss.
+        is_unknown = any(callable(reward.value) for reward in latest) or not any(
+            callable(reward.value) or reward.value > 0 for reward in self._rewards
+        )
+        return "" if self._success.needs_payment and is_unknown else "failure"
+
+
+def _few(progress: Progress, state: int) -> list[set[str]]:
+    return [set(label) for label in islice(progress.labels(state), _MOST_HINTS)]
 
 
 def _unknown_names(labels: list[Label], known: set[str]) -> list[str]:
@@ -182,7 +205,14 @@ def _row(number: int, step: ExplainedStep) -> list[str]:
         spell_payments(step.paid),
         f"{round(step.shaping or 0, 12) + 0.0:+.4g}",
         "(terminal)" if step.terminal else _hints(step.progress),
+        _left_to_do(step),
     ]
+
+
+def _left_to_do(step: ExplainedStep) -> str:
+    if step.outcome == "failure" and not step.terminal:
+        return f"failure, ending before: {step.description}"
+    return step.outcome or step.description
 
 
 def _hints(labels: list[set[str]]) -> str:

@@ -29,10 +29,11 @@ def command(
     gamma: Gamma = 0.9,
     json: Json = False,
 ) -> None:
-    """Show each step's state, rewards and shaping term, and what would make progress next."""
+    """Show each step's state, rewards and shaping term, and what is left to do."""
     steps = explain(read_spec(spec, language, pay), load_trace(trace), Shaping(gamma))
     if json:
-        say_json({"progress": trace_to_json(steps.progress), "steps": list(map(_to_json, steps))})
+        start = {"description": steps.description, "progress": trace_to_json(steps.progress)}
+        say_json({**start, "steps": list(map(_to_json, steps))})
     else:
         say(str(steps))
 

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -16,6 +16,7 @@ from rewardspec.machine import RewardMachine
 
 _WORLD = (560, 360)
 _MACHINE = (760, 420)
+_LEAST_SCALE = 0.4
 _MARGIN = 12
 _CAPTION_HEIGHT = 32
 _LAST_FRAME_MS = 1500
@@ -40,11 +41,13 @@ def write_gif(
     font_file = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
     font = ImageFont.truetype(font_file, 16)
     try:
-        whole = _machine_picture(machine, False, machine.initial)
+        whole = _drawing(machine, False, True, machine.initial)
     except LimitError:
         whole = None
-    picture_at = cache(partial(_machine_picture, machine, whole is None))
-    room = whole.size if whole else _MACHINE
+    # Names widen a drawing, which must then shrink to fit. The caption has the current one anyway.
+    named = whole is not None and _fitted(whole).width >= _LEAST_SCALE * whole.width
+    picture_at = cache(lambda *lit: _fitted(_drawing(machine, whole is None, named, *lit)))
+    room = picture_at(machine.initial, "").size if whole else _MACHINE
 
     frames: list[Image.Image] = []
     for moment in moments:
@@ -52,12 +55,12 @@ def write_gif(
         if not frames:
             width, height = world.width + room[0], max(world.height, room[1])
         frame = Image.new("RGB", (width + 3 * _MARGIN, height + _MARGIN + _CAPTION_HEIGHT), "white")
-        picture = picture_at(moment.state)
+        picture = picture_at(moment.state, moment.outcome)
         frame.paste(world, (_MARGIN, _MARGIN + (height - world.height) // 2))
         left = width + 2 * _MARGIN - (room[0] + picture.width) // 2
         frame.paste(picture, (left, _MARGIN + (height - picture.height) // 2))
         place = (_MARGIN, frame.height - _CAPTION_HEIGHT // 2)
-        ImageDraw.Draw(frame).text(place, _caption(moment), "black", font, anchor="lm")
+        ImageDraw.Draw(frame).text(place, _caption(machine, moment), "black", font, anchor="lm")
         frames.append(_in_256_colours(frame, frames[-1] if frames else None))
 
     durations = [round(1000 / fps)] * (len(frames) - 1) + [_LAST_FRAME_MS]
@@ -86,14 +89,23 @@ def _world_picture(pixels: Any) -> Image.Image:
     )
 
 
-def _machine_picture(machine: RewardMachine, only_nearby: bool, state: int) -> Image.Image:
-    png = draw(machine, "png", highlight=state, around=state if only_nearby else None)
-    picture = Image.open(io.BytesIO(png)).convert("RGB")
+def _drawing(
+    machine: RewardMachine, only_nearby: bool, named: bool, state: int, outcome: str = ""
+) -> Image.Image:
+    around = state if only_nearby else None
+    png = draw(machine, "png", highlight=state, around=around, outcome=outcome, named=named)
+    return Image.open(io.BytesIO(png)).convert("RGB")
+
+
+def _fitted(drawing: Image.Image) -> Image.Image:
+    picture = drawing.copy()
     picture.thumbnail(_MACHINE, Image.Resampling.LANCZOS)
     return picture
 
 
-def _caption(moment: Moment) -> str:
+def _caption(machine: RewardMachine, moment: Moment) -> str:
     label = "{" + ", ".join(sorted(moment.label)) + "}" if moment.step else ""
-    parts = [f"step {moment.step}", f"return {moment.reward:g}", moment.outcome, label]
+    is_done = moment.outcome == "success" or moment.state == machine.terminal
+    left = "" if is_done else f"to do: {machine.describe(moment.state)}"
+    parts = [f"step {moment.step}", f"return {moment.reward:g}", moment.outcome, left, label]
     return printable("   ·   ".join(filter(None, parts)))

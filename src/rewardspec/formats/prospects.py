@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rewardspec.arrays import Mask
-from rewardspec.automata import Automaton
+from rewardspec.automata import LEAF, Automaton
 from rewardspec.automata.graph import FAR, NOWHERE, Graph
 from rewardspec.automata.minimise import merge_states
 from rewardspec.machine import Fired, RewardMachine, feasible
@@ -30,7 +30,8 @@ def beneath(graph: Graph, at_leaves: Any, best: Callable[[Any, Any], Any], nothi
 
     The result has one more entry, so that the node `NOWHERE` has the value `nothing`.
     """
-    values, level = np.append(at_leaves, nothing), graph.automaton.level
+    values = np.concatenate([at_leaves, np.full_like(at_leaves[:1], nothing)])
+    level = graph.automaton.level
     inner = np.flatnonzero(~graph.is_leaf)
     inner = inner[np.argsort(-level[inner], kind="stable")]
     for nodes in np.split(inner, np.flatnonzero(np.diff(level[inner])) + 1):
@@ -71,20 +72,20 @@ class Prospects:
         is_open: Any = self.open[:, sorted(rewards)].any(axis=1)
         return self.is_possible & ~self.graph.leaves_into(is_open)
 
-    def kept(self, rewards: Fired) -> Any:
-        """For each leaf, how many of these rewards it pays or leaves open."""
+    def kept(self, rewards: Fired) -> Mask:
+        """`[leaf, one of these rewards]`: whether it is due there, or open afterwards."""
         columns = sorted(rewards)
-        return (self.fired[:, columns] | self.open[:, columns][self.graph.target]).sum(axis=1)
+        return self.fired[:, columns] | self.open[:, columns][self.graph.target]
 
     def keeping(self, rewards: Fired) -> Graph:
-        """The graph, with the same nodes, in which no walk loses one of these rewards."""
+        """The graph in which no walk loses one of these rewards. It has one more node."""
         graph, automaton = self.graph, self.graph.automaton
-        most = beneath(graph, self.kept(rewards), np.maximum, 0)
-        cut = ~graph.is_leaf[:, None] & (most[graph.moves] < most[:-1, None])
+        within_reach = beneath(graph, self.kept(rewards), np.logical_or, False).sum(axis=1)
+        cut = ~graph.is_leaf[:, None] & (within_reach[graph.moves] < within_reach[:-1, None])
         outputs = tuple(dict.fromkeys((*automaton.outputs, None)))
         low, high = np.where(cut.T, graph.size, [automaton.low, automaton.high])
         columns = automaton.level, low, high
-        added = automaton.level.max(), 0, outputs.index(None)
+        added = LEAF, 0, outputs.index(None)
         arrays = (np.append(*each).astype(np.int32) for each in zip(columns, added, strict=True))
         return Graph(Automaton(automaton.variables, outputs, automaton.roots, *arrays))
 
@@ -95,17 +96,23 @@ class Prospects:
         on_cycle = self.fired[inside & (graph.component != NOWHERE)].any(axis=0)
         return Fired(np.flatnonzero(on_cycle).tolist())
 
+    def idle_penalty(self, state: int) -> float:
+        """What a step on which nothing happens pays in penalties."""
+        _, stake = self.stakes.step(state, ())
+        return stake[1] if stake else 0.0
+
     @cached_property
     def stakes(self) -> Automaton[Stake | None]:
         """Each state's labels by their `Stake`. Without next states, its diagrams are small."""
         automaton, leaves = self.graph.automaton, self.graph.automaton.leaves
-        rows = np.stack(
-            [np.where(self.is_possible, self.kept(self.wanted), -1), self.penalty], axis=1
+        # A complex number holds both parts, and sorts far faster than a row does.
+        pairs = (
+            np.where(self.is_possible, self.kept(self.wanted).sum(axis=1), -1) + 1j * self.penalty
         )
-        stakes, numbers = np.unique(rows[leaves], axis=0, return_inverse=True)
+        stakes, numbers = np.unique(pairs[leaves], return_inverse=True)
         low, high = automaton.low.copy(), automaton.high.copy()
-        low[leaves], high[leaves] = 0, numbers.ravel()
-        outputs = tuple(None if kept < 0 else (int(kept), cost) for kept, cost in stakes.tolist())
+        low[leaves], high[leaves] = 0, numbers
+        outputs = tuple(None if z.real < 0 else (int(z.real), z.imag) for z in stakes.tolist())
         relabelled: Any = replace(automaton, outputs=outputs, low=low, high=high)
         states = automaton.num_states
         return merge_states(relabelled, np.arange(states, dtype=np.int32), keep=states)

@@ -83,7 +83,7 @@ class StateNames:
             yield self._to_a_goal
         if self.prospects.wanted:
             yield self._to_a_prize
-        elif _idle_penalty(self.prospects, state):
+        elif self.prospects.idle_penalty(state):
             yield self._to_relief
 
     @cached_property
@@ -95,8 +95,9 @@ class StateNames:
         wins &= (due >= later).all(axis=1)
         # An end reward that is due for the last time is lost unless the episode stops there.
         stops = ~wins & (due > later).any(axis=1) & prospects.graph.is_leaf
-        graph = prospects.keeping(self._goals)
-        return self._routes(graph, np.append(wins, False), np.append(stops, False))
+        graph = prospects.keeping(self._goals) if len(self._goals) > 1 else prospects.graph
+        added = 0, graph.size - len(wins)
+        return self._routes(graph, np.pad(wins, added), np.pad(stops, added))
 
     @cached_property
     def _to_a_goal(self) -> Routes:
@@ -113,18 +114,12 @@ class StateNames:
         targets, outputs = automaton.step_all(())
         is_free = np.array([fired == Fired() for fired in automaton.outputs])[outputs]
         is_restful = is_free & (targets == np.arange(automaton.num_states))
-        is_dear = prospects.penalty < _idle_penalty(prospects, 0)
+        is_dear = prospects.penalty < prospects.idle_penalty(0)
         wins = prospects.graph.leaves_into(is_restful) & prospects.is_possible
         return self._routes(prospects.graph, wins & ~is_dear, is_dear)
 
     def _routes(self, graph: Graph, wins: Mask, stops: Mask | None = None) -> Routes:
         return Routes(self.prospects.graph, Progress(graph, wins, stops), self.prospects.rewards)
-
-
-def _idle_penalty(prospects: Prospects, state: int) -> float:
-    """What a step on which nothing happens pays in penalties."""
-    _, stake = prospects.stakes.step(state, ())
-    return stake[1] if stake else 0.0
 
 
 class _Phrasing:
@@ -309,7 +304,8 @@ def _listed(items: Sequence[Item], spell: Callable[[Item], str], word: str, room
     for item in items[1:]:
         rest = 0 if len(texts) + 1 == len(items) else len(" 10 more")
         if len(", ".join([*texts, text := spell(item)])) + len(word) + rest > room:
-            texts.append(f"{len(items) - len(texts)} more")
+            # Only so many choices are ever looked for, so those that are left have no count.
+            texts.append("others" if word == "or" else f"{len(items) - len(texts)} more")
             break
         texts.append(text)
     return f" {word} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))

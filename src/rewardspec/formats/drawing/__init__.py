@@ -10,12 +10,16 @@ from functools import cache
 from types import ModuleType
 
 from rewardspec.errors import LimitError, MissingExtraError, import_extra
-from rewardspec.formats.drawing.sketch import Sketch, sketch
+from rewardspec.formats.drawing.outcomes import FAILURE, OVER, SUCCESS
+from rewardspec.formats.drawing.sketch import Node, Sketch, sketch
 from rewardspec.machine import RewardMachine
 
 _COLOURS = {None: "#444444", 1: "#00794e", 0: "#0060a8", -1: "#c23b00"}
 _FILL = "#f2f2f2"
+_FAILURE_FILL = "#fbe9e4"
 _HIGHLIGHT = "#ffd966"
+_DOT_SHAPES = {SUCCESS: "doublecircle", FAILURE: "octagon", OVER: "square"}
+_MERMAID_SHAPES = {SUCCESS: ("(((", ")))"), FAILURE: ("{{", "}}"), OVER: ("[", "]")}
 _BARE = "fill:none,stroke:none"
 _INCHES_PER_LETTER = 0.085
 
@@ -30,6 +34,8 @@ def draw(
     *,
     highlight: int | None = None,
     around: int | None = None,
+    outcome: str = "",
+    named: bool = True,
 ) -> bytes:
     """A drawing as the bytes of a file.
 
@@ -38,8 +44,10 @@ def draw(
         format: `"dot"`, `"mmd"`, `"svg"`, `"png"` or `"pdf"`.
         highlight: A state to fill with colour. It does not change the layout.
         around: Show only the neighbourhood of this state.
+        outcome: Which of the terminal state's nodes to highlight: `"success"` or `"failure"`.
+        named: Whether states have their names beside their numbers, if there are few enough.
     """
-    shown = sketch(machine, highlight, around)
+    shown = sketch(machine, highlight, around, outcome, named)
     if format == "mmd":
         return _mermaid(shown).encode()
     if format == "dot":
@@ -72,21 +80,36 @@ def _dot(shown: Sketch) -> str:
     ]
     if shown.caption:
         lines.append(f"  label={_dot_label(shown.caption)};")
-    if shown.initial in shown.states:
-        lines += ["  start [shape=point, style=invis];", f"  start -> {shown.initial};"]
-    for state in shown.states:
-        options = {
-            "shape=doublecircle": state == shown.terminal,
-            'style="filled,dashed"': state not in shown.complete,
-            f'fillcolor="{_HIGHLIGHT}"': state == shown.highlight,
-        }
-        chosen = ", ".join(option for option, applies in options.items() if applies)
-        lines.append(f"  {state} [{chosen}];" if chosen else f"  {state};")
+    if start := shown.node(shown.initial):
+        lines += ["  start [shape=point, style=invis];", f"  start -> {_id(start)};"]
+    for node, words in shown.nodes.items():
+        options = {"label": _dot_label(words)}
+        styles = ["filled", *["dashed"] * (node.state not in shown.complete)]
+        if node.outcome:
+            options |= {"shape": _DOT_SHAPES[node.outcome], "fontsize": "11", "margin": "0.02"}
+        elif len(words) > 1:
+            options |= {"shape": "box", "fontsize": "12"}
+            styles.append("rounded")
+        if node.outcome == FAILURE:
+            options |= dict.fromkeys(["color", "fontcolor"], f'"{_COLOURS[-1]}"')
+            options["fillcolor"] = f'"{_FAILURE_FILL}"'
+        if node == shown.highlight:
+            options["fillcolor"] = f'"{_HIGHLIGHT}"'
+        if len(styles) > 1:
+            options["style"] = f'"{",".join(styles)}"'
+        lines.append(f"  {_id(node)} [{', '.join(map('='.join, options.items()))}];")
     for arrow in shown.arrows:
-        colour = _COLOURS[arrow.sign]
-        paid = f', color="{colour}", fontcolor="{colour}", penwidth=1.6' if arrow.payments else ""
-        lines.append(f"  {arrow.source} -> {arrow.target} [label={_dot_label(arrow.lines)}{paid}];")
+        fails = arrow.outcome == FAILURE
+        colour = _COLOURS[-1 if fails else arrow.sign]
+        look = f', color="{colour}", fontcolor="{colour}"' if arrow.payments or fails else ""
+        look += ", penwidth=1.6" * bool(arrow.payments) + ", style=dashed" * fails
+        target = _id(shown.head(arrow))
+        lines.append(f"  {arrow.source} -> {target} [label={_dot_label(arrow.lines)}{look}];")
     return "\n".join([*lines, "}", ""])
+
+
+def _id(node: Node) -> str:
+    return node.outcome if node.outcome in (FAILURE, OVER) else str(node.state)
 
 
 def _dot_label(lines: list[str]) -> str:
@@ -97,18 +120,24 @@ def _dot_label(lines: list[str]) -> str:
 
 def _mermaid(shown: Sketch) -> str:
     lines = ["flowchart LR"]
-    for state in shown.states:
-        rings = 3 if state == shown.terminal else 2
-        lines.append(f"  q{state}{'(' * rings}{state}{')' * rings}")
-        if state not in shown.complete:
-            lines.append(f"  style q{state} stroke-dasharray:4")
-        if state == shown.highlight:
-            lines.append(f"  style q{state} fill:{_HIGHLIGHT}")
-    if shown.initial in shown.states:
-        lines += [f'  start[" "] --> q{shown.initial}', f"  style start {_BARE}"]
+    for node, words in shown.nodes.items():
+        plain = ("(", ")") if len(words) > 1 else ("((", "))")
+        opening, closing = _MERMAID_SHAPES.get(node.outcome, plain)
+        lines.append(f"  q{_id(node)}{opening}{_mermaid_label(words)}{closing}")
+        styles = {
+            "stroke-dasharray:4": node.state not in shown.complete,
+            f"fill:{_FAILURE_FILL},stroke:{_COLOURS[-1]},color:{_COLOURS[-1]}": (
+                node.outcome == FAILURE
+            ),
+            f"fill:{_HIGHLIGHT}": node == shown.highlight,
+        }
+        lines += [f"  style q{_id(node)} {style}" for style, applies in styles.items() if applies]
+    if start := shown.node(shown.initial):
+        lines += [f'  start[" "] --> q{_id(start)}', f"  style start {_BARE}"]
     for arrow in shown.arrows:
-        link = "==>" if arrow.payments else "-->"
-        lines.append(f"  q{arrow.source} {link}|{_mermaid_label(arrow.lines)}| q{arrow.target}")
+        link = "-.->" if arrow.outcome == FAILURE else "==>" if arrow.payments else "-->"
+        target = _id(shown.head(arrow))
+        lines.append(f"  q{arrow.source} {link}|{_mermaid_label(arrow.lines)}| q{target}")
     if shown.caption:
         lines += [f"  caption[{_mermaid_label(shown.caption)}]", f"  style caption {_BARE}"]
     return "\n".join([*lines, ""])

@@ -6,6 +6,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ import numpy as np
 from rewardspec.automata import LEAF
 from rewardspec.edges import default_name
 from rewardspec.errors import LimitError, printable
+from rewardspec.formats.drawing.outcomes import FAILURE, OVER, SUCCESS, Outcomes
 from rewardspec.formats.guard_text import Guards, Move
+from rewardspec.formats.state_names import names_of
 from rewardspec.machine import Fired, RewardMachine
 from rewardspec.rewards import Reward
 
@@ -22,6 +25,8 @@ MAX_EDGES = 300
 
 _EDGES_AROUND = 24
 _SOURCES_AROUND = 4
+_MOST_NAMED = 30
+_NAME_WIDTH = 20
 _LINE_WIDTH = 24
 _LONGEST_PAYMENT = 60
 _LONGEST_GUARD = 240
@@ -36,14 +41,19 @@ class Payment(NamedTuple):
 
 
 class Arrow(NamedTuple):
+    """Edges with one target and one `outcome`. `note` marks a failure that ends nothing."""
+
     source: int
     target: int
     guard: list[str]
     payments: list[Payment]
+    outcome: str
+    note: list[str]
 
     @property
     def lines(self) -> list[str]:
-        return [*self.guard, *(line for payment in self.payments for line in payment.lines)]
+        paid = (line for payment in self.payments for line in payment.lines)
+        return [*self.guard, *paid, *self.note]
 
     @property
     def sign(self) -> int | None:
@@ -52,20 +62,41 @@ class Arrow(NamedTuple):
         return int(np.sign(max(values, key=abs))) if values else None
 
 
+class Node(NamedTuple):
+    """A state; or the terminal state as reached with one `outcome`."""
+
+    state: int
+    outcome: str = ""
+
+
 @dataclass
 class Sketch:
-    """States and arrows. `complete` holds the states that have all their edges drawn."""
+    """Nodes with their words, and arrows. A `complete` state has all its edges drawn."""
 
-    states: list[int]
     initial: int
     terminal: int | None
-    highlight: int | None
+    nodes: dict[Node, list[str]] = field(default_factory=dict)
+    highlight: Node | None = None
     complete: set[int] = field(default_factory=set)
     arrows: list[Arrow] = field(default_factory=list)
     caption: list[str] = field(default_factory=list)
 
+    def head(self, arrow: Arrow) -> Node:
+        return Node(arrow.target, arrow.outcome if arrow.target == self.terminal else "")
 
-def sketch(machine: RewardMachine, highlight: int | None, around: int | None) -> Sketch:
+    def node(self, state: int | None, outcome: str = "") -> Node | None:
+        """The node of a state, if it is drawn: of several, the one that fits an outcome best."""
+        fitting = (Node(state or 0, each) for each in (outcome, "", OVER, SUCCESS, FAILURE))
+        return None if state is None else next(filter(self.nodes.__contains__, fitting), None)
+
+
+def sketch(
+    machine: RewardMachine,
+    highlight: int | None,
+    around: int | None,
+    outcome: str = "",
+    named: bool = True,
+) -> Sketch:
     """The whole machine, refused if it is too large to read; or the part `around` a state."""
     for state in (highlight, around):
         if state is not None:
@@ -73,8 +104,7 @@ def sketch(machine: RewardMachine, highlight: int | None, around: int | None) ->
     guards = Guards(machine)
     shown = _whole(guards) if around is None else _near(guards, int(around))
     states = {*shown, *(target for moves in shown.values() for target, _ in moves)}
-    highlight = around if highlight is None else highlight
-    result = Sketch(sorted(states), machine.initial, machine.terminal, highlight)
+    result = Sketch(machine.initial, machine.terminal)
     result.complete = {
         state
         for state in states
@@ -89,8 +119,20 @@ def sketch(machine: RewardMachine, highlight: int | None, around: int | None) ->
     running = _running_costs(guards, shown)
     result.caption = [f"On every arrow: {' '.join(payment.lines)}" for payment in running]
     said = Fired(payment.reward for payment in running)
+    names = names_of(machine)
+    outcomes = Outcomes(machine, names.prospects)
     for state, moves in shown.items():
-        result.arrows += _arrows(guards, state, moves, said)
+        result.arrows += _arrows(guards, outcomes, state, moves, said)
+
+    for state in sorted(states):
+        if state == machine.terminal:
+            endings = {arrow.outcome for arrow in result.arrows if arrow.target == state}
+            for ending in sorted(endings or [OVER], reverse=True):
+                result.nodes[Node(state, ending)] = [str(state), ending]
+        else:
+            name = names[state] if named and len(states) <= _MOST_NAMED else ""
+            result.nodes[Node(state)] = [str(state), *_wrapped_name(name)]
+    result.highlight = result.node(around if highlight is None else highlight, outcome)
     if result.complete != states:
         result.caption.append(
             f"{len(states):,} of {machine.num_states:,} states. A dashed state has more edges."
@@ -164,12 +206,14 @@ def _running_costs(guards: Guards, shown: dict[int, list[Move]]) -> list[Payment
     return [payment for payment in candidates if all(payment in each for each in payments)]
 
 
-def _arrows(guards: Guards, state: int, moves: list[Move], said: Fired) -> Iterator[Arrow]:
-    """One arrow a target; or two, as for the success and the failure that both end a task."""
+def _arrows(
+    guards: Guards, outcomes: Outcomes, state: int, moves: list[Move], said: Fired
+) -> Iterator[Arrow]:
+    """One arrow for each target and outcome; or two, if they pay in just two ways."""
     groups: list[list[Move]] = []
-    for group in _grouped(moves, lambda move: move[0]):
-        outcomes = _grouped(group, lambda move: move[1] - said)
-        groups += outcomes if len(outcomes) == 2 and group[0][0] != state else [group]
+    for group in _grouped(moves, lambda move: (move[0], outcomes.of(state, move))):
+        ways = _grouped(group, lambda move: move[1] - said)
+        groups += ways if len(ways) == 2 and group[0][0] != state else [group]
     targets = [group[0][0] for group in groups]
     texts = [guards.text(state, group) for group in groups]
     lengths = [len(text) if text else math.inf for text in texts]
@@ -178,8 +222,10 @@ def _arrows(guards: Guards, state: int, moves: list[Move], said: Fired) -> Itera
     if lengths[longest] > room and len(moves) == len(guards.moves(state)):
         texts[longest] = "else"
     for target, group, text in zip(targets, groups, texts, strict=True):
-        payments = _payments(guards, state, group)
-        yield Arrow(state, target, _wrapped(text), [p for p in payments if p.reward not in said])
+        payments = [p for p in _payments(guards, state, group) if p.reward not in said]
+        outcome = outcomes.of(state, group[0])
+        note = ["(loses a goal)"] if outcome and target != guards.machine.terminal else []
+        yield Arrow(state, target, _wrapped(text), payments, outcome, note)
 
 
 def _payments(guards: Guards, state: int, group: list[Move]) -> list[Payment]:
@@ -187,6 +233,7 @@ def _payments(guards: Guards, state: int, group: list[Move]) -> list[Payment]:
     machine, payments = guards.machine, []
     for index in sorted(Fired().union(*(fired for _, fired in group))):
         lines = [_amount(machine, machine.rewards[index])]
+        lines += ["at the end"] * (machine.rewards[index].pay == "end")
         paying = [move for move in group if index in move[1]]
         if paying != group:
             lines += _wrapped(guards.text(state, paying, among=group), "if ")
@@ -208,6 +255,14 @@ def _wrapped(guard: str | None, lead: str = "") -> list[str]:
     glued = re.sub(r"(?<! [&|]) ", "\0", lead + printable(guard))
     lines = textwrap.wrap(glued, _LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
     return [line.replace("\0", " ") for line in lines]
+
+
+def _wrapped_name(name: str) -> list[str]:
+    """Each clause starts a line, and a comparison stays whole."""
+    glued = re.sub(r" [<>=!]?[<>=] ", lambda match: match[0].replace(" ", "\0"), name)
+    wrap = partial(textwrap.wrap, width=_NAME_WIDTH, break_long_words=False, break_on_hyphens=False)
+    clauses = re.split(r"(?<=;) ", glued)
+    return [line.replace("\0", " ") for clause in clauses for line in wrap(clause)]
 
 
 def _amount(machine: RewardMachine, reward: Reward) -> str:
