@@ -1,7 +1,9 @@
 """The specification languages.
 
 Each is a module of that name with `translate(source) -> Automaton[bool]`: the minimal automaton
-whose output says whether the trace so far is paid.
+whose output says whether the trace so far is paid. Those that read "always" and "eventually" on
+finite traces also have `as_ltlf(source)`: a table of formulas and the text's formula in it, or
+`None` if LTLf cannot say it.
 """
 
 import importlib

@@ -6,6 +6,7 @@ from lark import Tree
 
 from rewardspec.automata import Automaton
 from rewardspec.languages.logic.composition import automaton_of
+from rewardspec.languages.logic.formulas import Formula, Formulas
 from rewardspec.languages.logic.temporal import FUTURE, PAST, TemporalReader
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import Syntax, is_rule, parse, span
@@ -17,6 +18,11 @@ def translate(source: Source) -> Automaton[bool]:
     _refuse_bare_past(source, syntax)
     reader = TemporalReader(source)
     return automaton_of(reader.formulas, reader.read(syntax), describe=reader.describe)
+
+
+def as_ltlf(source: Source) -> tuple[Formulas, Formula]:
+    reader = TemporalReader(source)
+    return reader.formulas, reader.read()
 
 
 def _refuse_bare_past(source: Source, syntax: Syntax) -> None:

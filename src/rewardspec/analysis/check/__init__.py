@@ -4,7 +4,9 @@ import warnings
 import weakref
 from collections.abc import Hashable, Iterable
 
-from rewardspec.analysis.check.findings import CODES, Checks, Finding
+from rewardspec.analysis.check.findings import Checks
+from rewardspec.analysis.check.finite import finite_traces
+from rewardspec.analysis.check.report import CODES, Finding
 from rewardspec.analysis.traces import check_arguments
 from rewardspec.budget import working_on
 from rewardspec.errors import LimitError, RewardWarning, SpecError, did_you_mean
@@ -49,9 +51,11 @@ def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Findin
         never, forever = list(checks.unsatisfiable()), list(checks.paid_forever())
         # One cause gives one finding, so a reward reported as endless is not also a cycle.
         excused = checks.endless | concerned(forever) | ignoring["reward-cycle"]
+        idling = list(checks.paid_for_idling())
         findings = [
+            *finite_traces(machine, ignoring["finite-trace"], concerned(idling)),
             *never,
-            *checks.paid_for_idling(),
+            *idling,
             *forever,
             *checks.reward_cycles(excused),
             *checks.early_failure(),

@@ -1,79 +1,26 @@
-"""What `rs.check` reports, and the search for each kind of finding."""
+"""The findings that a machine alone shows, whatever its rewards were written in."""
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from rewardspec.analysis.check.gains import UNREACHED, Gains, best_walks, shortest_walk, whole_gains
-from rewardspec.analysis.traces import as_labels, prizes, spell_trace, total
+from rewardspec.analysis.check.report import Finding, called, finding
+from rewardspec.analysis.traces import prizes, total
 from rewardspec.arrays import Mask
 from rewardspec.atoms import as_comparison
 from rewardspec.automata import LEAF, Automaton, minimise
 from rewardspec.automata.graph import FAR, NOWHERE, Graph, Truths
-from rewardspec.errors import SpecError, printable
-from rewardspec.languages.syntax.source import Source
-from rewardspec.machine import Fired, Label, RewardMachine, feasible
+from rewardspec.errors import SpecError
+from rewardspec.machine import Fired, RewardMachine, feasible
 from rewardspec.shaping import Shaping
 
-CODES = (
-    "unsatisfiable",
-    "paid-for-idling",
-    "paid-forever",
-    "reward-cycle",
-    "early-failure",
-    "unused-proposition",
-    "flat-potentials",
-)
-
-_MOST_STEPS_SHOWN = 30
 _MOST_LOOPS = 10
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A probable mistake in a task's rewards, as `rs.check` reports it. Print it to read it.
-
-    Attributes:
-        code: Its kind, by which a reward's `ignore` can silence it.
-        message: What is wrong.
-        remedy: What to do about it.
-        rewards: The names of the rewards concerned.
-        trace: A shortest example, as labels for `machine.run`; `None` if no trace can show it.
-        loop: How many steps at the end of `trace` can be repeated to the same effect.
-
-    Example:
-        >>> (finding,) = rs.check(rs.compile("F goal"))
-        >>> finding.code, finding.trace
-        ('paid-forever', [{'goal'}, set()])
-    """
-
-    code: str
-    message: str
-    remedy: str
-    rewards: tuple[str, ...]
-    trace: list[Label] | None = None
-    loop: int = 0
-
-    def __str__(self) -> str:
-        lines = [f"{self.code}: {self.message}"]
-        if self.trace:
-            split = len(self.trace) - self.loop
-            parts = [_abridged(self.trace[:split])] if split else []
-            parts += [f"{_abridged(self.trace[split:])} again and again"] if self.loop else []
-            lines.append(f"  example: {', then '.join(parts)}")
-        return "\n".join(map(printable, [*lines, f"  remedy:  {self.remedy}"]))
-
-
-def _abridged(trace: list[Label]) -> str:
-    if len(trace) <= _MOST_STEPS_SHOWN:
-        return spell_trace(trace)
-    half = _MOST_STEPS_SHOWN // 2
-    return f"{spell_trace(trace[:half])} ... {spell_trace(trace[-half:])} ({len(trace):,} steps)"
 
 
 class Checks:
@@ -89,6 +36,7 @@ class Checks:
 
     def __init__(self, machine: RewardMachine) -> None:
         self._machine, self._graph = machine, Graph(feasible(machine))
+        self._finding, self._called = partial(finding, machine), partial(called, machine)
         (self._label,) = self._graph.trace_to(self._graph.reached.item(0))
         self._waits = [_Waiting(machine, label) for label in dict.fromkeys([self._label, Truths()])]
         self.endless = Fired.intersection(*(wait.endless for wait in self._waits))
@@ -340,29 +288,6 @@ class Checks:
 
     def _sum(self, paid: list[Fired]) -> float:
         return float(total(self._machine.rewards[index] for fired in paid for index in fired))
-
-    def _finding(
-        self,
-        code: str,
-        rewards: Iterable[int],
-        message: str,
-        remedy: str,
-        steps: list[Truths] | None = None,
-        loop: int = 0,
-    ) -> Finding:
-        names = tuple(self._machine.rewards[index].name for index in sorted(rewards))
-        trace = None if steps is None else as_labels(self._machine.propositions, steps)
-        return Finding(code, message, remedy, names, trace, loop)
-
-    def _called(self, rewards: Iterable[int]) -> str:
-        """The rewards' names for a message. One that was given no name goes by its formula."""
-        names = [
-            f"`{Source(reward.text).excerpt(0, len(reward.text))}`"
-            if reward.text and reward.name.partition(" (")[0] == "reward"
-            else repr(reward.name)
-            for reward in (self._machine.rewards[index] for index in sorted(rewards))
-        ]
-        return " and ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} others"
 
     def _rewards_that_name(self, proposition: str) -> Fired:
         """The rewards whose text has the proposition's first word; failing that, all of them."""

@@ -9,11 +9,16 @@ from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.clauses import Clause, read_clause
 from rewardspec.languages.english.conditions import refuse_capitalised, sees_command
 from rewardspec.languages.english.words import Words
+from rewardspec.languages.logic.formulas import Formula, Formulas
 from rewardspec.languages.syntax.source import Source
 
 
 def translate(source: Source) -> Automaton[bool]:
     return ltlf.translate(Source(paraphrase(source)))
+
+
+def as_ltlf(source: Source) -> tuple[Formulas, Formula]:
+    return ltlf.as_ltlf(Source(paraphrase(source)))
 
 
 def paraphrase(source: Source) -> str:

@@ -126,6 +126,9 @@ class Formulas:
                 found.append(part)
         return sorted(found)
 
+    def disjuncts(self, formula: Formula) -> list[Formula]:
+        return list(map(negated, self.conjuncts(negated(formula))))
+
     def next(self, formula: Formula, steps: int = 1) -> Formula:
         return self._repeat(Kind.NEXT, formula, steps)
 
@@ -146,6 +149,15 @@ class Formulas:
     def until_step(self, hold: Formula, goal: Formula, nearer: Formula) -> Formula:
         """`goal | hold & X nearer`, where `nearer` is the same wait with one step less."""
         return self._add(Node(Kind.UNTIL, (hold, goal, nearer)))
+
+    def deadline(self, formula: Formula) -> int | None:
+        """The `within` of an until, or of its negation."""
+        operands, steps = self[formula].operands, 1
+        if len(operands) == 2:
+            return None
+        while operands[2] != operands[1]:
+            operands, steps = self[operands[2]].operands, steps + 1
+        return steps
 
     def release(self, left: Formula, right: Formula, within: int | None = None) -> Formula:
         return negated(self.until(negated(left), negated(right), within))

@@ -75,6 +75,7 @@ class PathFormulas(Formulas):
         steps: What each step asks.
         loops: What each `<path*>formula` stands for. It refers to itself, but only after a step.
         modalities: The formulas that stand for one `<path>formula` or until, unsigned.
+        untils: The hold, the goal and the deadline of each formula that was written as an until.
         more: A label is left to read.
         end: None is.
     """
@@ -84,6 +85,7 @@ class PathFormulas(Formulas):
         self.steps: dict[Formula, Obligation] = {}
         self.loops: dict[Formula, Formula] = {}
         self.modalities: set[Formula] = set()
+        self.untils: dict[Formula, tuple[Formula, Formula, int | None]] = {}
         self._paths: dict[tuple[object, ...], Path] = {}
         self._moves: dict[tuple[Path, Formula], Formula] = {}
         # For each formula, the waits whose `<guard*>goal` it implies.
@@ -148,6 +150,8 @@ class PathFormulas(Formulas):
         else:
             formula = self._add(Node(Kind.UNTIL, (hold, goal)))
             self.loops[formula] = self.or_(goal, self.and_(hold, self._step(TOP, formula)))
+        if positive(formula) > max(hold, goal):  # Otherwise it came to one of its own parts.
+            self.untils[formula] = hold, goal, within
         self.modalities.add(positive(formula))
         return formula
 

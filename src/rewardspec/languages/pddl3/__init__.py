@@ -22,8 +22,12 @@ _AT_END = (":goal", "at end", "at-end")
 
 
 def translate(source: Source) -> Automaton[bool]:
+    return automaton_of(*as_ltlf(source))
+
+
+def as_ltlf(source: Source) -> tuple[Formulas, Formula]:
     reader = _Reader(Problem(Lists(source)))
-    return automaton_of(reader.formulas, reader.read())
+    return reader.formulas, reader.read()
 
 
 class _Reader:

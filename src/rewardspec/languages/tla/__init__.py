@@ -8,7 +8,7 @@ from lark import Tree
 
 from rewardspec.automata import Automaton
 from rewardspec.languages.logic.composition import automaton_of
-from rewardspec.languages.logic.formulas import TOP, Formula
+from rewardspec.languages.logic.formulas import TOP, Formula, Formulas
 from rewardspec.languages.syntax.parsing import is_rule, run
 from rewardspec.languages.syntax.scanner import as_constant
 from rewardspec.languages.syntax.source import Source
@@ -21,8 +21,12 @@ _TYPE_INVARIANT = re.compile("Type_?(?:OK|Inv|Invariant|Correct|Correctness|s)",
 
 
 def translate(source: Source) -> Automaton[bool]:
+    return automaton_of(*as_ltlf(source))
+
+
+def as_ltlf(source: Source) -> tuple[Formulas, Formula]:
     module = _Module(source)
-    return automaton_of(module.formulas, module.specification())
+    return module.formulas, module.specification()
 
 
 class _Module(Evaluator):
