@@ -137,7 +137,7 @@ def test_flat_potentials(kind):
     assert (finding.code, finding.trace) == ("flat-potentials", [{"a"}])
     potentials = rs.potentials(task, 0.9, kind=kind)
     assert potentials[0] == potentials[task.step(0, {"a"})[0]]
-    assert codes(task + cost(), shaping) == ["flat-potentials"]
+    assert codes(task + cost(), shaping) == ["failure-goes-on", "flat-potentials"]
     assert codes(task) == []
     assert codes(goal("F(a & F b)", exclusive=True), shaping) == []
     assert codes(goal("F(a & F b)", ignore=["flat-potentials"]), shaping) == []

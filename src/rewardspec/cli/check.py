@@ -14,6 +14,9 @@ Shaped = Annotated[bool, typer.Option("--shaping", help="Check the potentials to
 Gamma = Annotated[
     float | None, typer.Option(help="The shaping's discount (default: 0.9). Implies --shaping.")
 ]
+EnvReward = Annotated[
+    float, typer.Option(help="The weight that the environment's own reward will have.")
+]
 
 
 @with_limit_flags
@@ -23,11 +26,12 @@ def command(
     pay: Pay = None,
     shaping: Shaped = False,
     gamma: Gamma = None,
+    env_reward: EnvReward = 0.0,
     json: Json = False,
 ) -> None:
     """Find reward mistakes before training. Exits 1 if there are any."""
     settings = Shaping(0.9 if gamma is None else gamma) if shaping or gamma is not None else None
-    findings = check(read_spec(spec, language, pay), settings)
+    findings = check(read_spec(spec, language, pay), settings, env_reward=env_reward)
     if json:
         rows = [{**vars(f), "trace": f.trace and trace_to_json(f.trace)} for f in findings]
         say_json({"findings": rows})

@@ -4,12 +4,10 @@ from typing import Annotated
 
 import typer
 
-from rewardspec.analysis.diff import diff
+from rewardspec.analysis.diff import diff, differing_step
 from rewardspec.analysis.traces import amounts, spell_payments, spell_trace, trace_to_json
 from rewardspec.cli.common import Json, say, say_json
 from rewardspec.cli.specs import Language, Pay, Spec, read_specs, with_limit_flags
-from rewardspec.machine import Label, RewardMachine
-from rewardspec.rewards import Reward
 
 SecondLanguage = Annotated[
     str | None, typer.Option(help="The language of the second formula, if it is another.")
@@ -32,22 +30,16 @@ def command(
     """Compare what two specifications pay. Exits 1 if they differ."""
     machines = read_specs([first, second], [language, second_language or language], pay)
     trace = diff(*machines, exclusive=exclusive)
-    one, other = (_last_payments(machine, trace or []) for machine in machines)
+    step, *paid = differing_step(machines[0], machines[1], trace or [])
+    one, other = map(amounts, paid)
     if json:
         difference = {"trace": trace and trace_to_json(trace), "first": one, "second": other}
-        say_json({"equal": trace is None, **difference})
+        say_json({"equal": trace is None, **difference, "step": step})
     elif trace:
-        say(f"They differ on the last step of {spell_trace(trace)}")
+        where = "the last step" if step == len(trace) else f"step {step}"
+        say(f"They differ on {where} of {spell_trace(trace)}")
         say(f"  the first pays:  {spell_payments(one) or 'nothing'}")
         say(f"  the second pays: {spell_payments(other) or 'nothing'}")
     else:
         say(f"They pay the same on every trace{' of exclusive labels' if exclusive else ''}.")
     raise typer.Exit(1 if trace else 0)
-
-
-def _last_payments(machine: RewardMachine, trace: list[Label]) -> dict[str, float | str]:
-    state = machine.initial
-    paid: tuple[Reward, ...] = ()
-    for label in trace:
-        state, paid = machine.fire(state, label)
-    return amounts(paid)

@@ -3,11 +3,14 @@
 import warnings
 import weakref
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 
+from rewardspec.analysis.check.failures import early_failure, failure_goes_on
 from rewardspec.analysis.check.findings import Checks
 from rewardspec.analysis.check.finite import finite_traces
 from rewardspec.analysis.check.report import CODES, Finding
 from rewardspec.analysis.traces import check_arguments
+from rewardspec.arguments import finite
 from rewardspec.budget import working_on
 from rewardspec.errors import LimitError, RewardWarning, SpecError, did_you_mean
 from rewardspec.machine import Fired, RewardMachine
@@ -15,11 +18,15 @@ from rewardspec.shaping import Shaping
 
 __all__ = ["Finding", "check", "warn_once"]
 
+_REWRITE = "Rewrite its formula as the finite-trace finding says. No other setting will mend it."
+
 # By `id`, since comparing large machines is slow: the shapings checked, and the warnings given.
 _done: dict[int, set[Hashable]] = {}
 
 
-def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Finding]:
+def check(
+    machine: RewardMachine, shaping: Shaping | None = None, *, env_reward: float = 0.0
+) -> list[Finding]:
     """Look for reward mistakes before training, such as a loop that an agent could exploit.
 
     Only the labels that `exclusive` and the comparisons allow are considered. A finding is left
@@ -28,6 +35,7 @@ def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Findin
     Args:
         machine: The task.
         shaping: The shaping that will be used, so that its potentials are checked too.
+        env_reward: As in `rs.wrap`. If it is not 0, a task that is over may not end the episode.
 
     Returns:
         A list of `Finding`s, which is empty for a sound task.
@@ -40,6 +48,7 @@ def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Findin
         ['paid-for-idling']
     """
     check_arguments("rs.check", machine, shaping)
+    finite(env_reward, "env_reward, the weight of the environment's reward,")
     ignoring = _ignoring(machine)
     index_of = {reward.name: index for index, reward in enumerate(machine.rewards)}
 
@@ -52,13 +61,20 @@ def check(machine: RewardMachine, shaping: Shaping | None = None) -> list[Findin
         # One cause gives one finding, so a reward reported as endless is not also a cycle.
         excused = checks.endless | concerned(forever) | ignoring["reward-cycle"]
         idling = list(checks.paid_for_idling())
+        collapsed = list(finite_traces(machine, ignoring["finite-trace"], concerned(idling)))
+        repeated = [
+            replace(finding, remedy=_REWRITE)
+            if concerned([finding]) & concerned(collapsed)
+            else finding
+            for finding in (*forever, *checks.reward_cycles(excused))
+        ]
         findings = [
-            *finite_traces(machine, ignoring["finite-trace"], concerned(idling)),
+            *collapsed,
             *never,
             *idling,
-            *forever,
-            *checks.reward_cycles(excused),
-            *checks.early_failure(),
+            *repeated,
+            *failure_goes_on(machine, checks.graph, checks.waits[0], concerned(never), env_reward),
+            *early_failure(machine, checks.graph, checks.waits[0]),
             *checks.unused_propositions(concerned(never)),
             *(checks.flat_potentials(shaping) if shaping else ()),
         ]
@@ -81,7 +97,8 @@ def warn_once(
     try:
         texts = [
             f"{finding}\n  If it is intended, give the reward ignore=[{finding.code!r}]."
-            for finding in check(machine, shaping)
+            for finding in check(machine, shaping, env_reward=env_reward)
+            if terminate or finding.code != "failure-goes-on"
         ]
     except LimitError as error:
         texts = [f"The rewards were not checked. {error}"]

@@ -2,22 +2,22 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from rewardspec.analysis.check.gains import UNREACHED, Gains, best_walks, shortest_walk, whole_gains
-from rewardspec.analysis.check.report import Finding, called, finding
+from rewardspec.analysis.check.gains import best_walks, shortest_walk, whole_gains
+from rewardspec.analysis.check.report import Finding, called, finding, steps_in
+from rewardspec.analysis.check.waiting import Waiting
 from rewardspec.analysis.traces import prizes, total
-from rewardspec.arrays import Mask
 from rewardspec.atoms import as_comparison
 from rewardspec.automata import LEAF, Automaton, minimise
 from rewardspec.automata.graph import FAR, NOWHERE, Graph, Truths
 from rewardspec.errors import SpecError
-from rewardspec.machine import Fired, RewardMachine, feasible
+from rewardspec.machine import Fired, RewardMachine, end_rewards, feasible
 from rewardspec.shaping import Shaping
 
 _MOST_LOOPS = 10
@@ -31,18 +31,20 @@ class Checks:
     that is possible earns it too, and that one serves in examples. Returns are undiscounted.
 
     Attributes:
+        graph: The walks on those labels.
+        waits: What idling pays, on the least possible label and on the empty one.
         endless: The rewards that idling from the start never stops earning.
     """
 
     def __init__(self, machine: RewardMachine) -> None:
-        self._machine, self._graph = machine, Graph(feasible(machine))
+        self._machine, self.graph = machine, Graph(feasible(machine))
         self._finding, self._called = partial(finding, machine), partial(called, machine)
-        (self._label,) = self._graph.trace_to(self._graph.reached.item(0))
-        self._waits = [_Waiting(machine, label) for label in dict.fromkeys([self._label, Truths()])]
-        self.endless = Fired.intersection(*(wait.endless for wait in self._waits))
+        (self._label,) = self.graph.trace_to(self.graph.reached.item(0))
+        self.waits = [Waiting(machine, label) for label in dict.fromkeys([self._label, Truths()])]
+        self.endless = Fired.intersection(*(wait.endless for wait in self.waits))
 
     def unsatisfiable(self) -> Iterator[Finding]:
-        graph, machine = self._graph, self._machine
+        graph, machine = self.graph, self._machine
         outputs = np.unique(graph.output[graph.reached])
         payable = Fired().union(*(graph.automaton.outputs[output] or () for output in outputs))
         payable_on_any_labels = Fired().union(*machine.automaton.outputs)
@@ -58,33 +60,45 @@ class Checks:
                 cause = "no trace earns it"
                 cause += f" before {self._called(enders)} ends the task" if enders else ""
                 remedy = "Look for two parts that contradict each other, such as `F a & G !a`."
+                if required := [
+                    i for i, r in enumerate(machine.rewards) if r.required and i != index
+                ]:
+                    remedy += f" The task also stops once {self._called(required)} is out of reach."
             message = f"The reward {self._called([index])} can never be paid: {cause}."
             yield self._finding("unsatisfiable", [index], message, remedy)
 
     def paid_for_idling(self) -> Iterator[Finding]:
         machine = self._machine
-        for index, reward in enumerate(machine.rewards):
-            if reward.constant <= 0 or not all(index in wait.first for wait in self._waits):
+        earned = set(self.waits[0].first).intersection(*(wait.first for wait in self.waits))
+        for index in sorted(earned):
+            reward = machine.rewards[index]
+            # A rule that is judged at the end is sound beside a goal that takes some doing.
+            if reward.constant <= 0 or (reward.pay == "end" and not prizes(machine) <= earned):
                 continue
+            remedy = (
+                "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the "
+                "violation instead. `G !hole` and `a -> F b` hold until something happens."
+            )
+            if reward.language and reward.pay != "end":
+                remedy += ' To judge such a rule over the whole episode, set pay="end".'
             yield self._finding(
                 "paid-for-idling",
                 [index],
                 f"The reward {self._called([index])} is paid although nothing has happened"
                 + (", and waiting keeps earning it." if index in self.endless else "."),
-                "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the "
-                "violation instead. `G !hole` and `a -> F b` hold until something happens.",
-                [self._label] * self._waits[0].first[index],
+                remedy,
+                [self._label] * self.waits[0].first[index],
             )
 
     def paid_forever(self) -> Iterator[Finding]:
-        graph, machine = self._graph, self._machine
+        graph, machine = self.graph, self._machine
         # What needs no earning is a running cost, or is reported as paid for idling.
-        for index in sorted(self._waits[0].ever_paid - self.endless):
+        for index in sorted(self.waits[0].ever_paid - self.endless):
             reward = machine.rewards[index]
-            if reward.pay == "once" or reward.value == 0:
+            if reward.pay != "every" or reward.value == 0:
                 continue
             is_paid = {index}.intersection
-            earned = np.all([wait.always(is_paid) for wait in self._waits], axis=0)
+            earned = np.all([wait.always(is_paid) for wait in self.waits], axis=0)
             if not earned.any():
                 continue
             pays = graph.leaves_where(is_paid)
@@ -110,24 +124,25 @@ class Checks:
     def reward_cycles(self, excused: Fired) -> Iterator[Finding]:
         """Loops that gain without the help of the `excused` rewards, or of an earlier loop's."""
         machine = self._machine
-        rewards = dict(enumerate(machine.rewards))
+        rewards = {i: reward for i, reward in enumerate(machine.rewards) if reward.pay == "every"}
         costs = {index for index, reward in rewards.items() if reward.constant < 0}
         suspects = {
             index
             for index, reward in rewards.items()
-            if reward.constant > 0 and reward.pay == "every" and index not in excused
+            if reward.constant > 0 and index not in excused
         }
         for _ in range(_MOST_LOOPS):
             if not suspects or not (lasso := self._gaining_loop(Fired(suspects | costs))):
                 return
             way_in, lap = lasso
-            paid = self._paid(way_in + lap)[len(way_in) :]
-            farmed = suspects & Fired().union(*paid)
+            steps = list(machine.automaton.run(way_in + lap))[len(way_in) :]
+            paid = [index for _, fired in steps for index in fired if index in rewards]
+            gain, farmed = total(rewards[index] for index in paid), suspects.intersection(paid)
             suspects -= farmed
             yield self._finding(
                 "reward-cycle",
                 farmed,
-                f"A loop of {_count(lap)} pays {self._sum(paid):g} on every lap, through "
+                f"A loop of {steps_in(lap)} pays {float(gain):g} on every lap, through "
                 f"{self._called(farmed)}. An agent can farm it for ever.",
                 'Pay it once (pay="once"), end the task with it (ends=True), or charge as much '
                 "for undoing it. To reward progress safely, use rs.Shaping.",
@@ -135,53 +150,9 @@ class Checks:
                 loop=len(lap),
             )
 
-    def early_failure(self) -> Iterator[Finding]:
-        """To fail is to come to rest, in the terminal state or another, with the prizes lost."""
-        graph, machine = self._graph, self._machine
-        rewards, at_rest = machine.rewards, self._waits[0].always(lambda fired: not fired)
-        unknown = any(callable(reward.value) for reward in rewards)
-        if unknown or not at_rest.any() or all(r.constant >= 0 for r in rewards):
-            return
-        finishes, hopeless = self._finishing_leaves()
-        if not finishes.any():
-            return
-        gains = self._gains(Fired(range(len(rewards))), graph.leaves_where(bool))
-        moves = np.where(finishes[:, None], NOWHERE, graph.moves)
-        before, parent, loop = best_walks(graph, moves, gains)
-        reached = before != UNREACHED
-        fails = hopeless & graph.leaves_into(at_rest) & ~finishes & reached
-        if loop or not fails.any() or not (finishes & reached).any():
-            return
-
-        def best_of(leaves: Mask) -> tuple[int, list[Truths]]:
-            leaf = int(np.where(leaves, before + gains * reached, UNREACHED).argmax())
-            return int(before[leaf] + gains[leaf]), graph.trace_to(leaf, parent)
-
-        (to_beat, finish), (most, failure) = best_of(finishes & reached), best_of(fails)
-        to_beat += len(finish)  # Each step was rounded down by less than one unit.
-        if most <= to_beat:
-            return
-        _, failure = shortest_walk(
-            graph,
-            gains,
-            [machine.initial],
-            allows=lambda _, leaf: not finishes[leaf],
-            is_goal=lambda _, leaf, gain: fails[leaf] and gain > to_beat,
-        ) or (machine.initial, failure)
-        on_failing, on_finishing = self._paid(failure), self._paid(finish)
-        yield self._finding(
-            "early-failure",
-            Fired().union(*on_failing, *on_finishing),
-            f"Failing after {_count(failure)} is worth {self._sum(on_failing):g} in all, but "
-            f"the best way to finish takes {_count(finish)} and is worth "
-            f"{self._sum(on_finishing):g}. An agent will learn to give up.",
-            "Raise the goal's value or the penalty for failing, or lower the running cost.",
-            failure,
-        )
-
     def unused_propositions(self, never_paid: Fired) -> Iterator[Finding]:
         """Propositions that only the rewards in `never_paid` name have been accounted for."""
-        graph, machine = self._graph, self._machine
+        graph, machine = self.graph, self._machine
         tested = set(np.unique(machine.automaton.level).tolist())
         possible = minimise(graph.automaton) if machine.exclusive else None
         for name, level in sorted((name, i) for i, name in enumerate(graph.automaton.variables)):
@@ -202,8 +173,9 @@ class Checks:
 
     def flat_potentials(self, shaping: Shaping) -> Iterator[Finding]:
         """Any payment is one step away, so progress shows only if propositions come singly."""
-        graph, machine = self._graph, self._machine
+        graph, machine = self.graph, self._machine
         positive = Fired(i for i, reward in enumerate(machine.rewards) if reward.constant > 0)
+        positive -= end_rewards(machine).intersection(self.waits[0].first)  # It needs no progress.
         if shaping.kind is None or not positive or len(machine.propositions) < 2:
             return
         steps = graph.distances(graph.leaves_where(positive.intersection))[graph.depth != FAR]
@@ -238,23 +210,11 @@ class Checks:
                     trace,
                 )
 
-    def _finishing_leaves(self) -> tuple[Mask, Mask]:
-        """The steps that win the last prize, and all the steps that leave none to win."""
-        graph, rewards = self._graph, self._machine.rewards
-        ending = {index for index, reward in enumerate(rewards) if reward.ends}
-        wanted = prizes(self._machine)
-        wanted = wanted & ending or wanted
-        wins = graph.leaves_where(lambda fired: fired & wanted)
-        # A prize taken on the step that something else ends the task does not finish it.
-        cut_short = graph.leaves_where(lambda fired: fired & ending and not wanted & ending)
-        hopeless = graph.leaves_into(graph.distances(wins) == FAR)
-        return wins & hopeless & ~cut_short, hopeless
-
     def _gaining_loop(self, counted: Fired) -> tuple[list[Truths], list[Truths]] | None:
         """The way to a loop on which the counted rewards gain, and one lap of it."""
-        graph, component = self._graph, self._graph.component
+        graph, component = self.graph, self.graph.component
         on_a_loop = (component != NOWHERE) & (component == component[graph.moves[:, 0]])
-        gains = self._gains(counted, graph.is_leaf & on_a_loop)
+        (gains,) = whole_gains(graph, self._machine.rewards, graph.is_leaf & on_a_loop, counted)
         if not (gains > 0).any():
             return None
         loop = best_walks(graph, graph.moves, gains).loop
@@ -275,20 +235,6 @@ class Checks:
             found = int(target[loop[cut - 1]]), graph.spell(loop[cut:] + loop[:cut])
         return graph.trace_to_state(found[0]), found[1]
 
-    def _gains(self, counted: Fired, leaves: Mask) -> Gains:
-        graph = self._graph
-        amounts = [
-            total(self._machine.rewards[index] for index in counted.intersection(fired or ()))
-            for fired in graph.automaton.outputs
-        ]
-        return whole_gains(graph, amounts, leaves)
-
-    def _paid(self, steps: list[Truths]) -> list[Fired]:
-        return [fired for _, fired in self._machine.automaton.run(steps)]
-
-    def _sum(self, paid: list[Fired]) -> float:
-        return float(total(self._machine.rewards[index] for fired in paid for index in fired))
-
     def _rewards_that_name(self, proposition: str) -> Fired:
         """The rewards whose text has the proposition's first word; failing that, all of them."""
         word = re.findall(r"\w+", proposition)[:1]
@@ -297,47 +243,6 @@ class Checks:
             i for i, reward in rewards if set(word) & set(re.findall(r"\w+", reward.text))
         )
         return named or Fired(range(len(self._machine.rewards)))
-
-
-class _Waiting:
-    """What a machine pays if one label comes again and again.
-
-    Attributes:
-        first: For each reward paid from the initial state, the number of the step that does it.
-        endless: Those of them that never stop coming.
-    """
-
-    def __init__(self, machine: RewardMachine, label: Truths) -> None:
-        self._outputs = machine.automaton.outputs
-        self._next, self._output = machine.automaton.step_all(label)
-        self.first: dict[int, int] = {}
-        visited: dict[int, int] = {}
-        state = machine.initial
-        while state not in visited:
-            visited[state] = len(visited)
-            for index in self._outputs[self._output.item(state)]:
-                self.first.setdefault(index, len(visited))
-            state = self._next.item(state)
-        self.endless = self._paid_from(list(visited)[visited[state] :])
-
-    def always(self, test: Callable[[Fired], object]) -> Mask:
-        """For each state, whether the rewards of every step from there on pass a test."""
-        passes: Mask = np.array([bool(test(fired)) for fired in self._outputs])[self._output]
-        jump = self._next
-        while not (passes <= passes[jump]).all():
-            passes, jump = passes & passes[jump], jump[jump]
-        return passes
-
-    @cached_property
-    def ever_paid(self) -> Fired:
-        return self._paid_from(list(range(len(self._next))))
-
-    def _paid_from(self, states: list[int]) -> Fired:
-        return Fired().union(*(self._outputs[output] for output in np.unique(self._output[states])))
-
-
-def _count(steps: list[Truths]) -> str:
-    return "1 step" if len(steps) == 1 else f"{len(steps):,} steps"
 
 
 def _can_matter(automaton: Automaton[Fired | None], level: int) -> bool:

@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardspec.analysis.traces import total
 from rewardspec.arrays import Mask
 from rewardspec.automata import Ints
 from rewardspec.automata.graph import NOWHERE, Graph, Truths
 from rewardspec.kernels import compiled, kernel
+from rewardspec.machine import Fired
+from rewardspec.rewards import Reward
 
 Gains = NDArray[np.int64]
 
@@ -23,16 +26,21 @@ _PATIENCE = 500_000
 """The nodes and steps that `shortest_walk` may try: unlike the rest, it is not linear."""
 
 
-def whole_gains(graph: Graph, amounts: Sequence[Decimal], leaves: Mask) -> Gains:
-    """What these leaves pay, given each output's amount, as whole numbers in one unit.
+def whole_gains(
+    graph: Graph, rewards: Sequence[Reward], leaves: Mask, *counted: Fired
+) -> list[Gains]:
+    """For each set of counted rewards, what these leaves pay, as whole numbers in one unit.
 
     Sums are then exact. Rounding is downward, so a loop that breaks even never seems to gain.
     """
     used, index = np.unique(graph.output[leaves], return_inverse=True)
-    largest = max((abs(amounts[output]) for output in used), default=Decimal())
+    outputs = [graph.automaton.outputs[output] or Fired() for output in used]
+    amounts = [[total(rewards[i] for i in fired & some) for fired in outputs] for some in counted]
+    largest = max((abs(amount) for row in amounts for amount in row), default=Decimal())
     shift = _DIGITS - 1 - largest.adjusted()
-    gains = np.zeros(graph.size, dtype=np.int64)
-    gains[leaves] = np.array([math.floor(amounts[output].scaleb(shift)) for output in used])[index]
+    gains = [np.zeros(graph.size, dtype=np.int64) for _ in counted]
+    for gain, row in zip(gains, amounts, strict=True):
+        gain[leaves] = np.array([math.floor(amount.scaleb(shift)) for amount in row])[index]
     return gains
 
 

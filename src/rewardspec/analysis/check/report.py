@@ -96,6 +96,10 @@ def listed(names: list[str]) -> str:
     return " and ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} others"
 
 
+def steps_in(trace: list[Truths]) -> str:
+    return "1 step" if len(trace) == 1 else f"{len(trace):,} steps"
+
+
 def quoted(formula: str) -> str:
     """A formula in a message, abridged if it is long."""
     return f"`{Source(formula).excerpt(0, len(formula))}`"

@@ -68,7 +68,7 @@ class _Printer:
         if kind is Kind.IFF:
             sides = operands[0], operands[1] ^ denied
             return _joined("<->", (yield from each(map(self.text, sides))))
-        return (yield self._shift(formula) if kind in _WORDS else self._wait(formula))
+        return (yield from self._shift(formula) if kind in _WORDS else self._wait(formula))
 
     def _shift(self, formula: Formula) -> Walk[_Text]:
         formulas, denied = self.formulas, is_negated(formula)

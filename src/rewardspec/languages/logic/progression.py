@@ -88,6 +88,11 @@ class _Progression:
         self.progressed: dict[int, int] = {}
         self.transitions: dict[tuple[int, ...], int] = {}
 
+        # `X[n] true` implies `X[n-1] true`, which keeps a hold of n steps to n states.
+        self.counting = {TOP}
+        for part in self.parts:
+            if formulas[part].kind is Kind.NEXT and formulas[part].operands[0] in self.counting:
+                self.counting.add(part)
         for part in self.looking_back:
             kind, operands, _ = formulas[part]
             if kind in LOOKING_BACK:
@@ -173,6 +178,8 @@ class _Progression:
         formulas = self.formulas
         kind, operands, _ = formulas[part]
         if kind in (Kind.AND, Kind.IFF):
+            return [], list(operands)
+        if part in self.counting:
             return [], list(operands)
         if kind is not Kind.UNTIL:
             return [], []

@@ -4,10 +4,6 @@ Nothing comes after the last step, so there `F p` and `G p` both come to `p`. `G
 holds on every step whenever it holds on the last. `F q` is the negation of `G !q`.
 """
 
-import random
-from functools import reduce
-from operator import and_
-
 from rewardspec.analysis.check.finite.workbench import Workbench
 from rewardspec.languages.logic.formulas import (
     BOTTOM,
@@ -19,24 +15,21 @@ from rewardspec.languages.logic.formulas import (
     positive,
 )
 
-_SAMPLES = 512
-
 
 class Endings:
     """A formula's parts that collapse so.
 
     Attributes:
-        parts: Each of them, innermost first, with what it asks of the last step.
+        parts: Each of them, innermost first, with the pieces of its operand that collapse.
         formula: An equivalent formula, with `F(... & last)` in their place.
     """
 
     def __init__(self, bench: Workbench, formula: Formula) -> None:
         self._bench, self._formulas = bench, bench.formulas
         self._conditions: dict[Formula, Formula] = {}  # of each `F(condition & last)`
-        self._sampled: dict[Formula, tuple[int, int]] = {}
-        self._random = random.Random(0)
         self.parts: dict[Formula, list[Formula]] = {}
-        self.formula = bench.rewritten(formula, self._collapsed)
+        collapsed = bench.rewritten(formula, self._collapsed)
+        self.formula = bench.rewritten(collapsed, lambda _, part: self._merged(part))
 
     def on_any_step(self) -> Formula:
         """`formula` with `F p` for each `F(p & last)`."""
@@ -88,45 +81,8 @@ class Endings:
         bench, formulas = self._bench, self._formulas
         if not any(bench.is_endless(part) and not is_negated(part) for part in bench.parts(kept)):
             return False
-        # Most rules, such as `G(a -> F b)`, are cleared by two steps, with no automaton built.
-        on_first, on_last = self._on_two_steps(always)
-        if on_first != on_last:
-            return False
         # On every step and not just the first, since a part may look back.
-        same = formulas.always(formulas.iff(always, self._ending(kept)))
-        automaton = bench.automaton(same)
-        return automaton is not None and all(automaton.outputs)
-
-    def _on_two_steps(self, formula: Formula) -> tuple[int, int]:
-        """Its truth on both steps of some random traces, with one bit for each trace."""
-        known = self._sampled
-
-        def truths(part: Formula) -> tuple[int, int]:
-            first, last = known[positive(part)]
-            return (~first, ~last) if is_negated(part) else (first, last)
-
-        for part in self._formulas.below(formula, lambda part: part not in known):
-            if part in known:
-                continue
-            kind, operands, _ = self._formulas[part]
-            first, last = ([truths(operand)[step] for operand in operands] for step in (0, 1))
-            match kind:
-                case Kind.ATOM:
-                    bits = self._random.getrandbits
-                    known[part] = bits(_SAMPLES), bits(_SAMPLES)
-                case Kind.TOP | Kind.AND:
-                    known[part] = reduce(and_, first, ~0), reduce(and_, last, ~0)
-                case Kind.IFF:
-                    known[part] = ~first[0] ^ first[1], ~last[0] ^ last[1]
-                case Kind.NEXT:
-                    known[part] = last[0], 0
-                case Kind.YESTERDAY:
-                    known[part] = 0, first[0]
-                case Kind.UNTIL:
-                    known[part] = first[1] | first[0] & last[1], last[1]
-                case Kind.SINCE:
-                    known[part] = first[1], last[1] | last[0] & first[1]
-        return truths(formula)
+        return bool(bench.are_equal(formulas.always(formulas.iff(always, self._ending(kept))), TOP))
 
     def _ending(self, formula: Formula) -> Formula:
         """The formula that says that this one holds on the last step."""

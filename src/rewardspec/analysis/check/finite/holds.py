@@ -37,9 +37,7 @@ def idle_holds(bench: Workbench, formula: Formula, *, once: bool, bare: bool) ->
     scopes: dict[Formula, list[Formula]] = {}
     if once:
         # Beside a goal, `G !hole` is a rule for the way there, and too common to try each time.
-        bare = bare and not any(
-            bench.is_future(p) and not is_negated(p) for p in bench.parts(formula)
-        )
+        bare = bare and _is_safe(bench, formula)
         scopes[formula] = [
             hold for hold, _, is_inner in places if is_inner or bare or is_bounded(bench, hold)
         ]
@@ -73,7 +71,7 @@ def lasting(bench: Workbench, hold: Formula) -> Formula:
 
 def _is_hold(bench: Workbench, part: Formula) -> bool:
     """`last` and `WX[3] false` speak of the end on purpose."""
-    if not (bench.is_future(part) and is_negated(part)):
+    if not bench.is_weak(part):
         return False
     while bench.formulas[part].kind is Kind.NEXT and is_negated(part):
         (part,) = bench.operands(part)
@@ -108,12 +106,25 @@ def _cut_short(
         shorter = bench.replaced(scope, cut | {hold: bench.if_last(hold)})
         if shorter == without:
             continue
-        is_as_soon = bench.are_equal(scope, shorter, once=True)
+        is_as_soon = _is_met_at_once(bench, scope) or bench.are_equal(scope, shorter, once=True)
         if is_as_soon is None:
             break
         if is_as_soon and not bench.are_equal(without, shorter):
             cut[hold], without = bench.if_last(hold), shorter
     return list(cut), without
+
+
+def _is_safe(bench: Workbench, formula: Formula) -> bool:
+    """With weak operators alone, what holds on a trace holds on each of its prefixes."""
+    return all(map(bench.is_weak, filter(bench.is_future, bench.parts(formula))))
+
+
+def _is_met_at_once(bench: Workbench, scope: Formula) -> bool:
+    """A plain wait for such a formula is over when it begins: no automaton need count the steps."""
+    if bench.formulas[scope].kind is not Kind.UNTIL or is_negated(scope):
+        return _is_safe(bench, scope)
+    meanwhile, goal = bench.operands(scope)
+    return _is_safe(bench, goal) and not any(map(bench.is_future, bench.parts(meanwhile)))
 
 
 def _made_to_last(bench: Workbench, scope: Formula, holds: list[Formula]) -> Formula:

@@ -1,7 +1,10 @@
 """Taking one reward's formula apart, and comparing its variants within a small budget."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 
+from rewardspec.analysis.check.finite.samples import Samples
 from rewardspec.automata import Automaton, stop_after
 from rewardspec.automata.graph import shortest_difference
 from rewardspec.errors import LimitError
@@ -33,6 +36,10 @@ class Workbench:
         self._automata: dict[tuple[Formula, bool], Automaton[bool] | None] = {}
         self._budget = _MOST_AUTOMATA
 
+    @cached_property
+    def _samples(self) -> Samples:
+        return Samples(self.formulas)
+
     def operands(self, formula: Formula) -> list[Formula]:
         """Each with the sign that it has in the formula. A deadline is no operand."""
         kind, operands, _ = self.formulas[formula]
@@ -57,6 +64,9 @@ class Workbench:
 
     def is_future(self, formula: Formula) -> bool:
         return self.formulas[formula].kind in (Kind.UNTIL, Kind.NEXT)
+
+    def is_weak(self, formula: Formula) -> bool:
+        return is_negated(formula) and self.is_future(formula)
 
     def rewritten(self, formula: Formula, change: Callable[[Formula, Formula], Formula]) -> Formula:
         """Put `change(part, that part with its operands rewritten)` for each part."""
@@ -101,16 +111,16 @@ class Workbench:
             if once and (every := self.automaton(formula)):
                 automaton = stop_after(every, bool, False)
             elif not once and self._budget > 0:
-                try:
+                with suppress(LimitError):
                     automaton = automaton_of(self.formulas, formula)
-                except LimitError:
-                    pass
                 self._budget -= 1 if automaton else _TOO_LARGE
             self._automata[formula, once] = automaton
         return self._automata[formula, once]
 
     def are_equal(self, one: Formula, other: Formula, *, once: bool = False) -> bool | None:
         """Whether two formulas are satisfied on the same steps; `None` past the budget."""
+        if self._samples.tell_apart(one, other, once=once):
+            return False
         left = self.automaton(one, once=once)
         right = left and self.automaton(other, once=once)
         return not shortest_difference(left, right) if left and right else None
