@@ -14,7 +14,7 @@ from rewardspec import sb3
 from rewardspec.cli import COMMANDS
 
 MEMBERS = {
-    rs.RewardMachine: "step fire run is_terminal __add__",
+    rs.RewardMachine: "step fire run is_terminal describe edges __add__",
     rs.Agent: "act value add_task save",
 }
 

@@ -33,6 +33,7 @@ _NAMES_BY_MODULE = {
     "wrappers": ["wrap"],
     "wrappers.functional": ["step_function"],
     "wrappers.potential": ["shape"],
+    "evaluation.evaluate": ["Evaluation", "evaluate"],
     "evaluation.record": ["record"],
     "agents": ["Agent", "load_agent", "train"],
     "experiments": ["load_results", "sweep"],

@@ -15,6 +15,8 @@ from rewardspec.errors import Error as Error
 from rewardspec.errors import LimitError as LimitError
 from rewardspec.errors import RewardWarning as RewardWarning
 from rewardspec.errors import SpecError as SpecError
+from rewardspec.evaluation.evaluate import Evaluation as Evaluation
+from rewardspec.evaluation.evaluate import evaluate as evaluate
 from rewardspec.evaluation.record import record as record
 from rewardspec.experiments import load_results as load_results
 from rewardspec.experiments import sweep as sweep

@@ -64,9 +64,10 @@ def test_without_chance_it_gives_the_very_agent_that_stepping_gives(method):
     settings = {"method": method, "steps": 900, "evaluate_every": 300, "shaping": shaping}
     worlds = World(3, outcomes=1), gym.Wrapper(World(3, outcomes=1))
     inside, outside = (rs.train(env, TASK, max_episode_steps=20, **settings) for env in worlds)
-    assert [env.unwrapped.calls for env in worlds] == [0, 900]
+    assert worlds[0].calls < 900 <= worlds[1].unwrapped.calls
     np.testing.assert_equal(*([a.value(obs, 0) for obs in range(6)] for a in (inside, outside)))
     np.testing.assert_allclose(inside.curve.returns, outside.curve.returns)
+    np.testing.assert_equal(inside.curve.success, outside.curve.success)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`rewardspec train`, as a user runs it."""
+"""`rewardspec train` and `rewardspec evaluate`, as a user runs them."""
 
 import csv
 import json
@@ -14,6 +14,7 @@ import gymnasium as gym
 
 labels = {"key": lambda e: e.next_obs == 2, "door": lambda e: e.next_obs == 15}
 functions = {"prize": lambda e: 3}
+right = lambda obs: 2
 
 def lake(slippery):
     return gym.make("FrozenLake-v1", is_slippery=slippery)
@@ -31,8 +32,8 @@ def train(tmp_path, monkeypatch, capsys):
         '[[reward]]\nname = "$^$"\nvalue = "prize"\npay = "once"\nltlf = "F key"\n'
     )
 
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["rewardspec", "train", *arguments])
+    def run(*arguments, command="train"):
+        monkeypatch.setattr(sys, "argv", ["rewardspec", command, *arguments])
         with pytest.raises(SystemExit) as stopped:
             main()
         return stopped.value.code, *capsys.readouterr()
@@ -113,3 +114,33 @@ def test_a_machine_in_letters_is_shown_the_worlds_names(train, tmp_path):
     code, out, error = train("t1.txt", "--env", "rewardspec/Office-v0", "--steps", "2000")
     assert (code, out.split(":")[0]) == (0, "t1.txt")
     assert "'coffee'" in error
+
+
+ERRAND = ["F(key & F door)", "--pay", "once", *LAKE, "--labels", "mine.py:labels"]
+
+
+def test_it_reports_success_and_the_optimum(train, tmp_path):
+    (task,) = json.loads(train(*ERRAND, "--json")[1])["tasks"]
+    assert (task["success"], task["optimum"]) == (1, pytest.approx(0.9**5))
+    header, *_, last = csv.reader((tmp_path / "trained/curve.csv").read_text().splitlines())
+    assert (header, last[-1]) == (["steps", "return_0", "success_0"], "1.0")
+
+
+def test_a_used_folder_keeps_nothing_of_the_earlier_agent(train, tmp_path):
+    train(*ERRAND)
+    for name in ("agent.safetensors", "notes.txt"):
+        (tmp_path / "trained" / name).touch()
+    train(*ERRAND, "--evaluate-every", "0")
+    assert {path.name for path in (tmp_path / "trained").iterdir()} == {"agent.npz", "notes.txt"}
+
+
+def test_evaluate_takes_the_folder_or_a_function(train, tmp_path):
+    train(*ERRAND, "--evaluate-every", "0")
+    world = [*LAKE[:-2], "--labels", "mine.py:labels", "--episodes", "3"]
+    code, out, _ = train("trained", *world, "--json", command="evaluate")
+    assert (code, json.loads(out)["success"], json.loads(out)["steps"]) == (0, 1, 6)
+
+    code, out, _ = train("mine.py:right", *world, "--spec", *ERRAND[:3], command="evaluate")
+    assert code == 0
+    assert out.split("out of time")[1].split()[0] == "door"
+    assert "--spec" in train("mine.py:right", *world, command="evaluate")[2]

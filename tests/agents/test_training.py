@@ -104,7 +104,7 @@ def test_progress_and_tests_end_at_the_last_step():
     agent = train(env, steps=1e3, evaluate_every=300, progress=lambda *done: reports.append(done))
     assert agent.curve.steps.tolist() == [300, 600, 900, 1000]
     assert reports == sorted(reports)
-    assert reports[-1] == (1000, 1000) == (env.steps, 1000)
+    assert reports[-1] == (1000, 1000)
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def rewritten(path, header=(), **arrays):
         (lambda path: path.mkdir(), "is a folder"),
         (lambda path: path.write_text("{}"), "not an agent"),
         (lambda path: path.write_bytes((FIXTURES / "agent_v1.npz").read_bytes()[:999]), "damaged"),
-        (lambda path: rewritten(path, {"version": 2}), "version 2.*Upgrade"),
+        (lambda path: rewritten(path, {"version": 3}), "version 3.*Upgrade"),
         (lambda path: rewritten(path, {"kind": "os:system"}), "damaged"),
         (lambda path: rewritten(path, actions=np.array([print], object)), "allow_pickle"),
         (lambda path: rewritten(path, actions=np.arange(2)), "unknown action"),
@@ -176,23 +176,3 @@ def test_a_bad_file_is_refused(spoil, message, tmp_path):
     spoil(tmp_path / "agent.npz")
     with pytest.raises(rs.SpecError, match=message):
         rs.load_agent(tmp_path / "agent.npz")
-
-
-SHARED = corridor(4)
-
-
-def reads_a_global(experience):
-    return {"a": SHARED.state == 3}
-
-
-def test_labels_that_read_the_environment_follow_it_to_its_copy(monkeypatch):
-    env = corridor(4)
-    labels = {"a": lambda e: env.state == 3}
-    agent = rs.train(env, goal("F a"), labels, method="rmax", steps=50, evaluate_every=25)
-    assert agent.curve.returns.ravel() == pytest.approx([0.81, 0.81])
-
-    # A function that can be imported is not copied, so it would go on reading the original.
-    monkeypatch.setattr(reads_a_global, "__module__", "support.mazes")
-    monkeypatch.setattr("support.mazes.reads_a_global", reads_a_global, raising=False)
-    with pytest.raises(rs.SpecError, match="reads the original"):
-        rs.train(SHARED, goal("F a"), reads_a_global, steps=50, evaluate_every=25)

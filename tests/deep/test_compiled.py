@@ -79,9 +79,10 @@ def test_each_task_keeps_the_network_of_its_best_evaluation():
 
 def test_the_curve_ends_at_what_the_agent_earns_in_the_gymnasium_world(agent):
     run, own, _ = parts_for(world(), TASKS, evaluate_episodes=1)
-    earned = run.rollouts(own).returns(agent.act)
+    earned, success = run.evaluate(agent.act, own)
     assert any(earned)
     assert agent.curve.returns[-1] == pytest.approx(earned, rel=1e-3, abs=0)
+    assert agent.curve.success[-1].tolist() == success
 
 
 def test_an_interrupted_run_resumes_to_the_very_same_agent(agent, tmp_path):
@@ -117,7 +118,7 @@ def test_the_last_network_is_the_default_and_the_best_is_kept_on_request(agent, 
         patch.setattr("rewardspec.agents.deep.learn._STEPS_BETWEEN_CANDIDATES", 300)
         best = train(keep_best=True, checkpoint=checkpoint)
     run, own, _ = parts_for(world(), TASKS, evaluate_episodes=1)
-    earned = run.rollouts(own).returns(best.act)
+    earned = run.evaluate(best.act, own).returns
     assert earned == pytest.approx(agent.curve.returns.max(axis=0), rel=1e-3)
     assert train(keep_best=False, checkpoint=checkpoint).value(obs, 0) == agent.value(obs, 0)
 

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -23,8 +24,13 @@ from rewardspec.machine import RewardMachine
 Arrays = Mapping[str, NDArray[Any]]
 
 FORMAT = "rewardspec agent"
-VERSION = 1
+VERSION = 2
+"""Version 2 adds success and the optimum to the curve."""
 
+AGENT_FILES = ("agent.npz", "agent.safetensors")
+"""What `rewardspec train` calls a table, and a network."""
+
+_CURVE = ("steps", "returns", "success", "optimum")
 _KINDS = {
     "table": "rewardspec.agents.tabular.agent:TableAgent",
     "model": "rewardspec.agents.rmax.agent:ModelAgent",
@@ -38,16 +44,32 @@ _DAMAGE = (
 )
 
 
-class LearningCurve(NamedTuple):
-    """Evaluations of the greedy policy during training.
+class _Returns(NamedTuple):
+    steps: NDArray[np.int64]
+    returns: NDArray[np.float64]
+
+
+class LearningCurve(_Returns):
+    """Evaluations of the greedy policy during training. It unpacks as `steps, returns`.
 
     Attributes:
         steps: `[evaluation]`, the training steps before each.
         returns: `[evaluation, task]`, the discounted, unshaped return.
+        success: `[evaluation, task]`, the share of episodes that succeeded; NaN in an old file.
+        optimum: `[task]`, the best return that any policy can expect; NaN where it is not known.
     """
 
-    steps: NDArray[np.int64]
-    returns: NDArray[np.float64]
+    @cached_property
+    def success(self) -> NDArray[np.float64]:
+        return np.full(self.returns.shape, np.nan)
+
+    @cached_property
+    def optimum(self) -> NDArray[np.float64]:
+        return np.full(self.returns.shape[1], np.nan)
+
+    def __repr__(self) -> str:
+        parts = ", ".join(f"{name}={getattr(self, name)!r}" for name in _CURVE)
+        return f"LearningCurve({parts})"
 
 
 class Agent(ABC):
@@ -57,8 +79,9 @@ class Agent(ABC):
         tasks: The machines that it was trained on.
         method: The learner that made it.
         gamma: The discount that it learned with.
-        curve: With `evaluate_every`, `.steps[evaluation]` and `.returns[evaluation, task]`: the
-            discounted, unshaped return of the greedy policy.
+        curve: With `evaluate_every`, what the greedy policy earned after `.steps[evaluation]`:
+            its `.success[evaluation, task]` rate, and its discounted, unshaped
+            `.returns[evaluation, task]`. `.optimum[task]` is the best possible return, or NaN.
         never_true: The tasks' propositions that held on no step of training.
 
     Example:
@@ -145,12 +168,22 @@ class Agent(ABC):
             "tasks": [to_json(task) for task in self.tasks],
             "own": own,
         }
-        curve = {"curve_steps": self.curve.steps, "curve_returns": self.curve.returns}
+        curve = {f"curve_{name}": getattr(self.curve, name) for name in _CURVE}
         with replacing(path) as scratch:
             self._write(scratch, header, {**curve, **arrays})
 
     def __repr__(self) -> str:
-        return f"<Agent: {self.method}, {len(self.tasks)} task{'s' * (len(self.tasks) != 1)}>"
+        parts, curve = (
+            [self.method, f"{len(self.tasks)} task{'s' * (len(self.tasks) != 1)}"],
+            self.curve,
+        )
+        if len(curve.steps) and not np.isnan(curve.success).any():
+            parts += [
+                f"success {curve.success[-1].mean():.0%}",
+                f"return {curve.returns[-1].mean():.3g}",
+            ]
+            parts += [f"optimum {curve.optimum.mean():.3g}"] * (not np.isnan(curve.optimum).any())
+        return f"<Agent: {', '.join(parts)}>"
 
     @abstractmethod
     def _act(self, obs: Any, q: int, task: int) -> Any: ...
@@ -233,6 +266,8 @@ def _agent_from(
         raise ValueError(f"its format is {header['format']!r}")
     check_version(header["version"], VERSION)
     curve = LearningCurve(arrays.pop("curve_steps"), arrays.pop("curve_returns"))
+    if "curve_success" in arrays:
+        curve.success, curve.optimum = arrays.pop("curve_success"), arrays.pop("curve_optimum")
     tasks = [from_json(task, functions) for task in header["tasks"]]
     kind: type[Agent] = pkgutil.resolve_name(_KINDS[header["kind"]])
     agent = kind._restored(tasks, header["own"], arrays)

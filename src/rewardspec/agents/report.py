@@ -5,10 +5,11 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from rewardspec.agents.agent import Agent
+from rewardspec.agents.agent import AGENT_FILES, Agent
 from rewardspec.errors import printable
 from rewardspec.files import replacing
 from rewardspec.machine import RewardMachine
@@ -16,12 +17,16 @@ from rewardspec.machine import RewardMachine
 
 def save_training(agent: Agent, names: Sequence[str], folder: Path) -> dict[str, str]:
     """Write the agent and any curve, with a name for each task, and return their paths."""
-    files = {"agent": folder / ("agent.safetensors" if agent.kind == "deep" else "agent.npz")}
+    files = {"agent": folder / AGENT_FILES[agent.kind == "deep"]}
     agent.save(files["agent"])
+    curves = {"curve": folder / "curve.csv", "plot": folder / "curve.png"}
     if len(agent.curve.steps):
-        files |= {"curve": folder / "curve.csv", "plot": folder / "curve.png"}
+        files |= curves
         _save_curve(agent, files["curve"])
         _save_plot(agent, names, files["plot"])
+    # What an earlier run left would be taken for this agent's.
+    for stale in {*curves.values(), *(folder / name for name in AGENT_FILES)} - {*files.values()}:
+        stale.unlink(missing_ok=True)
     return {name: str(path) for name, path in files.items()}
 
 
@@ -32,24 +37,35 @@ def task_name(task: RewardMachine) -> str:
 
 
 def _save_curve(agent: Agent, path: Path) -> None:
-    steps, returns = agent.curve
+    curve, tasks = agent.curve, range(len(agent.tasks))
+    rows = np.hstack([curve.returns, curve.success]).tolist()
     with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(["steps", *(f"return_{task}" for task in range(len(agent.tasks)))])
-        writer.writerows([step, *row] for step, row in zip(steps, returns.tolist(), strict=True))
+        writer.writerow(
+            ["steps", *(f"{kind}_{n}" for kind in ("return", "success") for n in tasks)]
+        )
+        writer.writerows([step, *row] for step, row in zip(curve.steps, rows, strict=True))
 
 
 def _save_plot(agent: Agent, names: Sequence[str], path: Path) -> None:
-    figure = Figure(figsize=(6, 4.2), layout="constrained")
-    axes = figure.add_subplot()
-    for number, (name, returns) in enumerate(zip(names, agent.curve.returns.T, strict=True)):
-        label = textwrap.shorten(f"{number}: {printable(name)}", 60, placeholder="…")
-        axes.plot(agent.curve.steps, returns, marker=".", label=label)
-    axes.set_title(agent.method, loc="left", fontweight="bold")
-    axes.set(xlabel="training steps", ylabel=f"greedy return, discounted by {agent.gamma:g}")
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.grid(alpha=0.25)
-    axes.spines[["top", "right"]].set_visible(False)
+    figure, curve = Figure(figsize=(9, 4.2), layout="constrained"), agent.curve
+    success, returns = figure.subplots(1, 2)
+    for task, name in enumerate(names):
+        label = textwrap.shorten(f"{task}: {printable(name)}", 60, placeholder="…")
+        success.plot(curve.steps, curve.success[:, task], marker=".", label=label)
+        (line,) = returns.plot(curve.steps, curve.returns[:, task], marker=".")
+        if np.isfinite(best := curve.optimum[task]):
+            returns.axhline(best, color=line.get_color(), linestyle="--", linewidth=0.8)
+    success.set_title(agent.method, loc="left", fontweight="bold")
+    success.set(ylabel="success rate", ylim=(-0.03, 1.03))
+    success.yaxis.set_major_formatter(PercentFormatter(1))
+    dashed = " (dashed: optimum)" if np.isfinite(curve.optimum).any() else ""
+    returns.set(ylabel=f"return, discounted by {agent.gamma:g}{dashed}")
+    for axes in (success, returns):
+        axes.set(xlabel="training steps")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
     for text in figure.legend(loc="outside lower center", frameon=False).get_texts():
         text.set_parse_math(False)
     with replacing(path) as scratch:

@@ -1,6 +1,6 @@
 """What `rs.train` hands to a learner: the problem with one seed, and a place for its record."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ import numpy as np
 from rewardspec.agents.agent import Agent, LearningCurve
 from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError, did_you_mean
-from rewardspec.evaluation.rollouts import Rollouts
+from rewardspec.evaluation.rollouts import Act, BareRollouts, Scores
 from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.product.environments import episode_limit
@@ -58,7 +58,7 @@ class TrainingRun:
 
     Attributes:
         seen: The learner adds each proposition that is true on a training step.
-        returns: The learner adds, for each step that `is_evaluated`, the return on each task.
+        scores: The learner adds those of the greedy policy, for each step that `is_evaluated`.
     """
 
     env: gym.Env[Any, Any]
@@ -72,7 +72,7 @@ class TrainingRun:
     evaluate_every: int | None = None
     progress: Callable[[int, int], None] | None = None
     seen: set[str] = field(default_factory=set, init=False)
-    returns: dict[int, Sequence[float]] = field(default_factory=dict, init=False)
+    scores: dict[int, Scores] = field(default_factory=dict, init=False)
 
     @cached_property
     def labeller(self) -> Labeller:
@@ -93,21 +93,18 @@ class TrainingRun:
         every = self.evaluate_every
         return every is not None and (step % every == 0 or step == self.steps)
 
-    def rollouts(self, settings: Settings) -> Rollouts:
-        return Rollouts(
-            self.env,
-            self.tasks,
-            self.labels,
-            gamma=self.gamma,
-            seed=self.seed,
-            episodes=settings.evaluate_episodes,
-            max_episode_steps=episode_limit(self.env, settings.max_episode_steps),
-        )
+    def evaluate(self, act: Act, settings: Settings) -> Scores:
+        """Run a policy in the training environment, which is then no longer where it was."""
+        limit = episode_limit(self.env, settings.max_episode_steps)
+        rollouts = BareRollouts(self.env, self.tasks, self.labeller, limit)
+        return rollouts.scores(act, self.gamma, self.seed, settings.evaluate_episodes)
 
     def finish(self, agent: AnyAgent) -> AnyAgent:
         """The agent, with the record of this run."""
-        agent.method, agent.gamma = self.method, self.gamma
-        returns = np.array(list(self.returns.values()), float).reshape(-1, len(self.tasks))
-        agent.curve = LearningCurve(np.array(list(self.returns), np.int64), returns)
+        agent.method, agent.gamma, steps = self.method, self.gamma, sorted(self.scores)
+        scores = np.array([self.scores[step] for step in steps], float)
+        returns, success = scores.reshape(-1, 2, len(self.tasks)).swapaxes(0, 1).copy()
+        agent.curve = LearningCurve(np.array(steps, np.int64), returns)
+        agent.curve.success = success
         agent.never_true = tuple(sorted(set(self.labeller.propositions) - self.seen))
         return agent

@@ -8,15 +8,18 @@ from functools import partial
 from typing import Any, overload
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.experimental.functional import FuncEnv
 
 from rewardspec.agents.agent import Agent
 from rewardspec.agents.run import TrainingRun
 from rewardspec.analysis.check import warn_once
+from rewardspec.analysis.solver.solve import optima
 from rewardspec.arguments import discount_factor, instance_of, whole_number
-from rewardspec.errors import RewardWarning, SpecError, did_you_mean, import_extra
+from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.labels import Labels
 from rewardspec.machine import Machine, RewardMachine
+from rewardspec.product.environments import episode_limit, with_step
 from rewardspec.shaping import Shaping
 from rewardspec.wrappers.potential import require_discount
 
@@ -29,6 +32,8 @@ METHODS = {
 
 It may also have `learn_together(runs, **settings)`, which returns `None` for runs that it cannot.
 """
+
+_MOST_TRANSITIONS = 500_000  # For the optimum, which should cost about a second at most.
 
 Environment = gym.Env[Any, Any] | FuncEnv[Any, Any, Any, Any, Any, Any, Any]
 Tasks = RewardMachine | Iterable[RewardMachine]
@@ -63,6 +68,7 @@ def train(
     shaping: Shaping | None = None,
     seed: int | Sequence[int] = 0,
     evaluate_every: int | None = None,
+    optimum: bool = True,
     progress: Callable[[int, int], None] | None = None,
     **settings: Any,
 ) -> Agent | list[Agent]:
@@ -80,8 +86,9 @@ def train(
         shaping: An `rs.Shaping` with the same discount factor.
         seed: Seeds the learner and the environment. A list of seeds gives an agent for each; on a
             `FuncEnv`, the deep methods train them as one batch.
-        evaluate_every: Evaluate the greedy policy this often, for `agent.curve`. Evaluation runs
-            on a copy of the environment, and does not change what is learned.
+        evaluate_every: Evaluate the greedy policy this often, for `agent.curve`. The policies are
+            kept, and run in `env` once training is over, so this does not change what is learned.
+        optimum: Whether the curve also gets the optimal return, where `rs.solve` finds it quickly.
         progress: Called now and then with the steps done and the steps in all.
         **settings: Those of the method, listed below. The manual's pages on learners and deep
             learners give their defaults.
@@ -127,8 +134,8 @@ def train(
         >>> task = rs.compile("F(coffee & F office)", pay="once", exclusive=True)
         >>> office = gym.make("rewardspec/Office-v0")
         >>> agent = rs.train(office, task, steps=10_000, evaluate_every=1_000)
-        >>> agent.curve.returns[-1].round(3).tolist()
-        [0.282]
+        >>> agent
+        <Agent: qrm, 1 task, success 100%, return 0.282, optimum 0.282>
     """
     if not isinstance(method, str) or method not in METHODS:
         hint = did_you_mean(str(method), METHODS)
@@ -155,6 +162,11 @@ def train(
             warn_once(machine, shaping)
 
     agents = _learn(pkgutil.resolve_name(METHODS[method]), runs, settings)
+    if every and optimum:
+        limit = episode_limit(env, settings.get("max_episode_steps"))
+        best = optima(env, machines, labels, gamma, _MOST_TRANSITIONS, max_episode_steps=limit)
+        for agent in agents if best else ():
+            agent.curve.optimum = np.array(best)
 
     if never_true := sorted(set(labeller.propositions).difference(*(run.seen for run in runs))):
         warnings.warn(
@@ -164,6 +176,9 @@ def train(
             stacklevel=2,
         )
     return agents if several else agents[0]
+
+
+train_agents = partial(train, optimum=False)
 
 
 def as_machines(tasks: Tasks) -> tuple[RewardMachine, ...]:
@@ -194,10 +209,7 @@ def _is_list(value: object) -> bool:
 
 
 def _bare(env: Environment) -> gym.Env[Any, Any]:
-    if isinstance(env, FuncEnv):
-        adapters = import_extra("gymnasium.envs.functional_jax_env", "deep", "A FuncEnv")
-        return adapters.FunctionalJaxEnv(env)  # type: ignore[no-any-return]
-    if not isinstance(env, gym.Env):
+    if not isinstance(env := with_step(env), gym.Env):
         raise SpecError(
             "rs.train takes one Gymnasium environment, such as gym.make('FrozenLake-v1'); "
             f"not {reprlib.repr(env)}."

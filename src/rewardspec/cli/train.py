@@ -1,5 +1,7 @@
 """`rewardspec train`: learn a specification in a Gymnasium environment, and save the agent."""
 
+import math
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +10,7 @@ import typer
 import rewardspec as rs
 from rewardspec.cli import user_code
 from rewardspec.cli.common import Json, progress_bar, say, say_json
+from rewardspec.cli.evaluate import evaluation_to_json, number_or_none
 from rewardspec.cli.specs import Language, Pay, with_limit_flags
 from rewardspec.files import require_writable
 
@@ -44,7 +47,7 @@ def command(
     pay: Pay = None,
     json: Json = False,
 ) -> None:
-    """Train an agent, and save it with its learning curve."""
+    """Train an agent, save it with its learning curve, and say how often it succeeds."""
     from rewardspec.agents.report import save_training, task_name
 
     tasks = user_code.read_tasks(specs, language, pay, functions)
@@ -62,20 +65,49 @@ def command(
     for name in own.keys() & {*options, "env", "tasks", "labels", "progress"}:
         raise rs.SpecError(f"--set is for a method's own settings, and {name!r} is not one.")
     require_writable(out)
-    with user_code.make_env(env, env_args) as made, progress_bar(f"{steps:,} steps") as progress:
-        agent = rs.train(made, tasks, labelling, progress=progress, **options, **own)
     # A machine from a file has no formula to go by.
     names = [
         task_name(task) if any(reward.text for reward in task.rewards) else Path(spec).name
         for spec, task in zip(specs, tasks, strict=True)
     ]
-    files = save_training(agent, names, out)
+    with user_code.make_env(env, env_args) as made:
+        with progress_bar(f"{steps:,} steps") as progress:
+            agent = rs.train(made, tasks, labelling, progress=progress, **options, **own)
+        files = save_training(agent, names, out)
+        evaluate = partial(rs.evaluate, made, agent, labelling, seed=seed + 1)
+        limit = own.get("max_episode_steps")
+        evaluations = [
+            evaluate(task=task, max_episode_steps=limit) if every else None
+            for task in range(len(tasks))
+        ]
 
-    final = agent.curve.returns[-1].tolist() if len(agent.curve.steps) else [None] * len(tasks)
-    results = [{"name": name, "return": last} for name, last in zip(names, final, strict=True)]
+    results = [_result(agent, task, names[task], each) for task, each in enumerate(evaluations)]
     if json:
         about = {"method": method, "steps": steps, "gamma": gamma, "seed": seed, "tasks": results}
         return say_json({**about, "never_true": agent.never_true, "files": files})
-    for name, last in zip(names, final, strict=True):
-        say(name + ("" if last is None else f": discounted return {last:.4g}"))
+    for result, evaluation in zip(results, evaluations, strict=True):
+        say(_report(result, evaluation) if evaluation else result["name"])
     say(f"Saved {', '.join(files.values())}.")
+
+
+def _result(agent: Any, task: int, name: str, evaluation: Any) -> dict[str, Any]:
+    return {
+        "name": name,
+        "return": evaluation and agent.curve.returns[-1, task].item(),
+        "optimum": number_or_none(agent.curve.optimum[task].item()),
+        "success": evaluation and evaluation.success,
+        "evaluation": evaluation and evaluation_to_json(evaluation),
+    }
+
+
+def _report(result: dict[str, Any], evaluation: Any) -> str:
+    """Two lines or three; and all of the evaluation, if some episodes did not succeed."""
+    lines = [f"{result['name']}: discounted return {result['return']:.4g}"]
+    if (best := result["optimum"]) is not None:
+        is_above = result["return"] > best and not math.isclose(result["return"], best)
+        luck = ", in expectation; a few episodes, or a time limit, can beat it" * is_above
+        lines.append(f"  optimum {best:.4g}{luck}")
+    if evaluation.stops:
+        return "\n".join([*lines, "", str(evaluation), ""])
+    episodes, steps = evaluation.episodes, evaluation.steps
+    return "\n".join([*lines, f"  success 100% of {episodes} new episodes, in {steps:.4g} steps"])

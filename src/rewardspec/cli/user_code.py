@@ -1,4 +1,4 @@
-"""What `train` and `sweep` take from the user's own code: environments, labels and functions."""
+"""What commands take from the user's own code: environments, labels, functions and policies."""
 
 import importlib
 import json
@@ -13,8 +13,9 @@ from typing import Annotated, Any
 import gymnasium as gym
 import typer
 
+from rewardspec.agents.agent import AGENT_FILES, load_agent
 from rewardspec.cli.specs import read_specs
-from rewardspec.errors import Error, SpecError, did_you_mean
+from rewardspec.errors import Error, SpecError, did_you_mean, import_extra
 from rewardspec.formats.functions import UNBOUND
 from rewardspec.machine import RewardMachine
 
@@ -78,6 +79,39 @@ def load_object(reference: str) -> Any:
         hint = did_you_mean(name, public) or f" It defines: {', '.join(public) or 'nothing'}."
         raise SpecError(f"{source} does not define {name!r}.{hint}")
     return names[name]
+
+
+def load_policy(reference: str, algorithm: str | None, functions: str | None) -> Any:
+    """A saved agent, a saved Stable-Baselines3 model, or an object in the user's code."""
+    path = Path(reference)
+    if algorithm:
+        return _load_model(path, algorithm)
+    if path.suffix.lower() == ".zip":
+        raise SpecError(f"Say which algorithm saved {path}, such as --algorithm PPO.")
+    if ":" in path.name and not path.exists():
+        return load_object(reference)
+    if path.is_dir():
+        path = next((path / name for name in AGENT_FILES if (path / name).exists()), path)
+    return load_agent(path, functions=load_object(functions) if functions else None)
+
+
+def _load_model(path: Path, algorithm: str) -> Any:
+    libraries = [import_extra("stable_baselines3", "sb3", "--algorithm")]
+    with suppress(ImportError):
+        libraries.append(importlib.import_module("sb3_contrib"))
+    offered = {name: getattr(library, name) for library in libraries for name in library.__all__}
+    classes = {name.lower(): kind for name, kind in offered.items() if hasattr(kind, "predict")}
+    if algorithm.lower() not in classes:
+        raise SpecError(
+            f"The algorithms are {', '.join(kind.__name__ for kind in classes.values())}; not "
+            f"{algorithm!r}. RecurrentPPO and MaskablePPO need the package sb3-contrib."
+        )
+    try:
+        return classes[algorithm.lower()].load(path, device="cpu")
+    except Exception as error:
+        raise SpecError(
+            f"Cannot load {path} as {algorithm}: {type(error).__name__}: {error}"
+        ) from error
 
 
 def make_env(env: str, arguments: list[str] | None = None) -> gym.Env[Any, Any]:

@@ -1,97 +1,139 @@
-"""What a policy earns on its tasks, away from the environment that it learns in."""
+"""Running episodes, on a bare environment or a wrapped one, and what each came to."""
 
-import copy
-import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector.utils import CloudpickleWrapper
 
-from rewardspec.errors import SpecError
-from rewardspec.labels import Labeller, Labels
-from rewardspec.machine import Machine
-from rewardspec.product.environments import snapshot, wrappers_of
-from rewardspec.product.step import Rules
+from rewardspec.evaluation.policies import Actor
+from rewardspec.labels import Labeller
+from rewardspec.machine import Fired, Machine
+from rewardspec.product.environments import snapshot
+from rewardspec.product.step import Rules, Transition
 from rewardspec.rewards import Experience
+from rewardspec.success import Success
+from rewardspec.wrappers.single import MachineReward
+
+Act = Callable[[Any, int, int], Any]
+"""An agent's policy: from a bare observation, `q` and the number of a task, to an action."""
 
 
-class Rollouts:
-    """Episodes in a copy of an environment. Each evaluation meets the same random draws.
+@dataclass
+class Rollout:
+    """One episode.
 
-    Make it before training starts, while the environment is still as its user left it.
+    Attributes:
+        seed: That of the environment's `reset`.
+        env_reward: The sum of the environment's own rewards, with their weight.
+        is_terminated: Whether the environment ended it, otherwise than by a time limit.
     """
 
+    seed: int | None
+    labels: list[frozenset[str]] = field(default_factory=list)
+    steps: list[Transition] = field(default_factory=list)
+    env_reward: float = 0.0
+    is_terminated: bool = False
+    is_over: bool = False
+
+    def succeeds(self, machine: Machine, success: Success) -> bool:
+        """`info["is_success"]` after the last step, or after the one that stopped the machine."""
+        collected, state, terminal = Fired(), machine.initial, machine.terminal
+        for step in self.steps:
+            if step.paid or success.standing:
+                collected = success.collect(collected, state, step.paid)
+            if (state := step.state) == terminal:
+                break
+        return success.holds(collected, step.amounts.values())
+
+
+class Scores(NamedTuple):
+    """For each task: the mean discounted, unshaped return, and the share of successes."""
+
+    returns: Any
+    success: Any
+
+
+class BareRollouts:
+    """An agent's episodes on its own tasks."""
+
     def __init__(
-        self,
-        env: gym.Env[Any, Any],
-        tasks: Sequence[Machine],
-        labels: Labels,
-        *,
-        gamma: float,
-        seed: int,
-        episodes: int,
-        max_episode_steps: int,
+        self, env: gym.Env[Any, Any], tasks: Sequence[Machine], labeller: Labeller, limit: int
     ) -> None:
-        self._env, tasks, labels = _copied(env, tasks, labels)
-        self._rules, self._labeller = list(map(Rules, tasks)), Labeller(labels, tasks)
-        self._seeds = np.random.SeedSequence(seed).generate_state(episodes).tolist()
-        self._gamma, self._max_episode_steps = gamma, max_episode_steps
+        self._env, self._labeller, self._limit = env, labeller, limit
+        self._rules = list(map(Rules, tasks))
 
-    def returns(self, act: Callable[[Any, int, int], Any]) -> list[float]:
-        """The mean discounted, unshaped return of `act(obs, q, task)` on each task."""
-        return [
-            sum(self._episode(act, task, seed) for seed in self._seeds) / len(self._seeds)
-            for task in range(len(self._rules))
-        ]
+    def scores(self, act: Act, gamma: float, seed: int, episodes: int) -> Scores:
+        """Every call with one seed meets the same random draws."""
+        seeds = np.random.SeedSequence(seed).generate_state(episodes).tolist()
+        scores = Scores([], [])
+        for task, rules in enumerate(self._rules):
+            success, total, successes = Success(rules.machine), 0.0, 0
+            for rollout in (self.run(act, task, each) for each in seeds):
+                total += sum(gamma**time * step.reward for time, step in enumerate(rollout.steps))
+                successes += rollout.succeeds(rules.machine, success)
+            scores.returns.append(total / episodes)
+            scores.success.append(successes / episodes)
+        return scores
 
-    def _episode(self, act: Callable[[Any, int, int], Any], task: int, seed: int) -> float:
-        rules, (obs, _) = self._rules[task], self._env.reset(seed=seed)
-        q, total = rules.machine.initial, 0.0
-        for length in range(self._max_episode_steps):
-            obs = snapshot(obs)
+    def run(self, act: Act, task: int, seed: int) -> Rollout:
+        env, rules, labeller, limit = self._env, self._rules[task], self._labeller, self._limit
+        obs, q, rollout = snapshot(env.reset(seed=seed)[0]), rules.machine.initial, Rollout(seed)
+        labeller.reset()
+        for length in range(1, limit + 1):
             action = act(obs, q, task)
-            next_obs, reward, terminated, truncated, info = self._env.step(action)
-            experience = Experience(obs, action, next_obs, info)
-            true = self._labeller(experience)
-            step = rules.step(q, true, experience, reward, bool(terminated), bool(truncated))
-            obs, q, total = next_obs, step.state, total + self._gamma**length * step.reward
+            next_obs, _, terminated, truncated, info = env.step(action)
+            experience = Experience(obs, action, snapshot(next_obs), info)
+            true, is_cut = labeller(experience), bool(truncated) or length == limit
+            step = rules.step(q, true, experience, 0.0, bool(terminated), is_cut)
+            rollout.labels.append(true)
+            rollout.steps.append(step)
+            obs, q = experience.next_obs, step.state
             if step.done:
                 break
-        return total
+        rollout.is_terminated, rollout.is_over = bool(terminated), True
+        return rollout
 
 
-def copy_with_references(value: Any) -> Any:
-    """Unlike `deepcopy` alone, this copies what a function refers to."""
-    return copy.deepcopy(CloudpickleWrapper(value)).fn
+def wrapped_rollout(
+    env: gym.Env[Any, Any], wrapper: MachineReward, actor: Actor, seed: int | None, limit: int
+) -> Generator[Rollout, None, None]:
+    """One episode as it grows: after the reset, and after each step.
 
+    The record is the machine's own, whatever the wrappers outside it skip, scale or hide.
+    """
+    rollout, inner, timer = Rollout(seed), wrapper.env, _Timer(wrapper.env)
 
-def _copied(env: gym.Env[Any, Any], tasks: Sequence[Machine], labels: Labels) -> Any:
-    """A copy of the environment, with tasks and labels that look at it instead."""
+    def listen(true: frozenset[str], step: Transition, details: dict[str, Any]) -> None:
+        rollout.labels.append(true)
+        rollout.steps.append(step)
+        rollout.env_reward += wrapper._rules.env_reward * details["env_reward"]
+        is_judged_late = wrapper._rules.pays_at_end and details["env_truncated"]
+        rollout.is_terminated = details["env_terminated"] or not is_judged_late
+
+    wrapper.env, wrapper._listener = timer, listen
     try:
-        if not _look_at(env, tasks, labels):
-            return copy.deepcopy(env), tasks, labels
-        copies = copy_with_references((env, tasks, labels))
-    except Exception as error:
-        raise SpecError(
-            f"evaluate_every evaluates on a copy of the environment, which failed: {error}. "
-            "Do without it (--evaluate-every 0), or make the environment copyable."
-        ) from error
-    if _look_at(env, *copies[1:]):
-        raise SpecError(
-            "evaluate_every evaluates on a copy of the environment, but a label or reward function "
-            "reads the original from a global. Read e.next_obs or e.info, or do without it."
-        )
-    return copies
+        obs, info = env.reset(seed=seed)
+        actor.begin(seed)
+        yield rollout
+        for length in range(1, limit + 1):
+            timer.is_up = length == limit
+            obs, _, terminated, truncated, info = env.step(actor(obs, info))
+            rollout.is_terminated &= bool(terminated)
+            rollout.is_over = bool(terminated or truncated or timer.is_up)
+            yield rollout
+            if rollout.is_over:
+                return
+    finally:
+        wrapper.env, wrapper._listener = inner, None
 
 
-def _look_at(env: gym.Env[Any, Any], tasks: Sequence[Machine], labels: Labels) -> bool:
-    """Whether a label or a function value refers directly to the environment."""
-    functions: list[Any] = [*labels.values()] if isinstance(labels, Mapping) else [labels]
-    functions += [reward.value for task in tasks for reward in task.rewards]
-    held = [getattr(function, "__self__", None) for function in functions]
-    for function in filter(inspect.isfunction, functions):
-        names = inspect.getclosurevars(function)
-        held += [*names.nonlocals.values(), *names.globals.values(), *(function.__defaults__ or ())]
-    return not {*map(id, held)}.isdisjoint(map(id, [*wrappers_of(env), env.unwrapped]))
+class _Timer(gym.Wrapper[Any, Any, Any, Any]):
+    """Cuts an episode inside the machine's wrapper, where that pays the rewards at the end."""
+
+    is_up = False
+
+    def step(self, action: Any) -> Any:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        return obs, reward, terminated, truncated or self.is_up, info

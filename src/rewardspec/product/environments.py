@@ -5,9 +5,20 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.experimental.functional import FuncEnv
+
+from rewardspec.errors import import_extra
 
 _EPISODE_WITHOUT_LIMIT = 1000
 _TRANSPARENT = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+
+
+def with_step(env: Any) -> Any:
+    """A `FuncEnv` as an ordinary environment, and anything else as it is."""
+    if not isinstance(env, FuncEnv):
+        return env
+    adapters = import_extra("gymnasium.envs.functional_jax_env", "deep", "A FuncEnv")
+    return adapters.FunctionalJaxEnv(env)
 
 
 def wrappers_of(env: gym.Env[Any, Any]) -> Iterator[gym.Env[Any, Any]]:

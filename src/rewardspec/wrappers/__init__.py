@@ -84,5 +84,5 @@ def wrap(
         env, machine, labels, shaping=shaping, env_reward=env_reward, terminate=terminate
     )
     if isinstance(machine, RewardMachine):
-        warn_once(machine, shaping)
+        warn_once(machine, shaping, env_reward, terminate)
     return wrapped

@@ -72,6 +72,7 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
         self._labeller.reset()
+        self._watch.claim()
         if self._listener is None:
             self._review_episode()
         self._has_stepped = self._is_under_way = False
@@ -87,6 +88,8 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
         label = self._labeller(experience)
         if label not in self._watch.known:
             self._watch.note(label)
+        if self._labeller.resettable:
+            self._watch.check_claim()
         env_terminated, env_truncated = bool(env_terminated), bool(truncated)
         step = rules.step(
             state, label, experience, env_reward, env_terminated, env_truncated, self._potential

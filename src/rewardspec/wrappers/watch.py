@@ -1,6 +1,7 @@
 """Mistakes in the labels that show only as episodes run. Each is warned of once."""
 
 import warnings
+import weakref
 from typing import Any
 
 from rewardspec.errors import RewardWarning
@@ -9,6 +10,8 @@ from rewardspec.machine import Machine
 
 _MANY_EPISODES = 100
 _MOST_REMEMBERED = 4096
+# By the `id` of a label object, which its user keeps alive.
+_LATEST_USERS: "weakref.WeakValueDictionary[int, LabelWatch]" = weakref.WeakValueDictionary()
 
 
 class LabelWatch:
@@ -22,7 +25,7 @@ class LabelWatch:
         self.known: set[frozenset[str]] = set()
         self._labeller, self._never_true = labeller, set(machine.propositions)
         self._groups: Any = getattr(machine, "exclusive", ())
-        self._episodes = 0
+        self._episodes, self._is_shared = 0, False
 
     def note(self, true: frozenset[str]) -> None:
         if len(self.known) < _MOST_REMEMBERED:
@@ -38,6 +41,22 @@ class LabelWatch:
                     RewardWarning,
                     stacklevel=3,
                 )
+
+    def claim(self) -> None:
+        """The label objects have been reset for this environment."""
+        _LATEST_USERS.update((id(label), self) for label in self._labeller.resettable)
+
+    def check_claim(self) -> None:
+        users = (_LATEST_USERS.get(id(label), self) for label in self._labeller.resettable)
+        if not self._is_shared and any(user is not self for user in users):
+            self._is_shared = True
+            warnings.warn(
+                "Another environment has reset a label object in the middle of this one's "
+                "episode, so what the label remembers is mixed up. Give each environment its "
+                "own: create the labels inside the function that makes the environment.",
+                RewardWarning,
+                stacklevel=3,
+            )
 
     def count_episodes(self, finished: int) -> None:
         before, self._episodes = self._episodes, self._episodes + finished

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,13 +20,16 @@ from rewardspec.agents.deep.settings import DeepSettings
 from rewardspec.agents.deep.tensors import read_tensors, write_tensors
 from rewardspec.agents.deep.tracing import func_env_of
 from rewardspec.agents.run import TrainingRun
+from rewardspec.agents.snapshots import Snapshots
 from rewardspec.errors import SpecError
+from rewardspec.evaluation.rollouts import Scores
 from rewardspec.files import StrPath, replacing
 from rewardspec.formats.machine_json import check_version, identity_json
 from rewardspec.product.environments import episode_limit
 
 FORMAT = "rewardspec checkpoint"
-VERSION = 2
+VERSION = 3
+"""Version 3 adds success rates, and the networks that still wait to be evaluated."""
 
 _REMEDY = "Give checkpoint= the path of another file, or delete this one."
 _FREE = ("max_memory", "checkpoint", "checkpoint_every")
@@ -100,17 +104,20 @@ class Checkpoint:
                 + _REMEDY
             )
 
-    def resume(self, *fresh: Any) -> tuple[int, Any]:
-        """The steps done, and the memory, episode and best networks after them."""
+    def resume(self, waiting: Snapshots, *fresh: Any) -> tuple[int, Any]:
+        """The steps done, and the memory, episode and best networks after them. Fills `waiting`."""
         if not self._header:
-            self.save(0, *fresh)  # This shows at once if saving fails.
+            self.save(0, waiting, *fresh)  # This shows at once if saving fails.
             return 0, fresh
         with self._reading():
             header, arrays, named = self._header, self._arrays, _by_name(fresh)
             records = header["seen"], header["returns"]
             for run, seen, returns in zip(self._runs, *records, strict=True):
                 run.seen.update(seen)
-                run.returns.update(returns)
+                for step, earned, *success in returns:
+                    run.scores[step] = Scores(earned, *success or [[math.nan] * len(earned)])
+            for step, count in header.get("waiting", ()):
+                waiting.add(step, [arrays[f"waiting/{step}/{n}"] for n in range(count)])
             # Where the loop that saved it kept no episode, a new one starts.
             arrays = {name: a for name, a in named.items() if name.startswith("episode/")} | arrays
             stored = [jnp.array(arrays[name].reshape(a.shape)) for name, a in named.items()]
@@ -118,7 +125,8 @@ class Checkpoint:
         restored = map(_like, jax.tree.leaves(fresh), stored)
         return done, jax.tree.unflatten(jax.tree.structure(fresh), restored)
 
-    def save(self, done: int, *state: Any) -> None:
+    def save(self, done: int, waiting: Snapshots, *state: Any) -> None:
+        networks = dict(iter(waiting))
         header = {
             "format": FORMAT,
             "version": VERSION,
@@ -127,10 +135,14 @@ class Checkpoint:
             "replay": self._header.get("replay", "labels"),
             "done": done,
             "seen": [sorted(run.seen) for run in self._runs],
-            "returns": [list(run.returns.items()) for run in self._runs],
+            "returns": [[(step, *s) for step, s in run.scores.items()] for run in self._runs],
+            "waiting": [(step, len(arrays)) for step, arrays in networks.items()],
+        }
+        named = {
+            f"waiting/{step}/{n}": a for step in networks for n, a in enumerate(networks[step])
         }
         with replacing(self._path) as scratch:
-            write_tensors(scratch, header, _by_name(state))
+            write_tensors(scratch, header, _by_name(state) | named)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -14,6 +14,7 @@ from rewardspec.agents.deep.settings import DeepSettings
 from rewardspec.agents.deep.tracing import EpisodeState, TracedWorld
 from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import SpecError
+from rewardspec.evaluation.rollouts import Scores
 
 _ROUNDS_IN_A_CALL = 500  # Ctrl-C is heard only between calls.
 # Each round has the key of its own number, so these are counted down from the top.
@@ -26,6 +27,8 @@ class CompiledLoop:
     Attributes:
         starts: The world's first state in each run, if no chance goes into it.
     """
+
+    evaluates_apart = True
 
     def __init__(
         self,
@@ -57,13 +60,12 @@ class CompiledLoop:
             for run, own in zip(self._runs, np.asarray(seen), strict=True):
                 run.seen.update(compress(self._learner.states.propositions, own))
 
-    def evaluate(self) -> Any:
-        """`[run, task]`: the mean return of the greedy policy."""
-        return np.asarray(_evaluate(*self._fixed, self._episodes, self.memory.networks.online))
+    def evaluate(self, online: Any) -> list[Scores]:
+        returns, successes = jax.device_get(_evaluate(*self._fixed, self._episodes, online))
+        return list(map(Scores, returns.tolist(), (successes / self._episodes).tolist()))
 
-    def parameters(self) -> Any:
-        """For each run, what `DeepLearner.stacked` gives."""
-        return jax.tree.map(np.array, jax.vmap(self._learner.stacked)(self.memory.networks.online))
+    def parameters(self, online: Any) -> Any:
+        return jax.tree.map(np.array, jax.vmap(self._learner.stacked)(online))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -125,26 +127,30 @@ def _evaluate(
 ) -> Any:
     """`vmap` batches only what depends on the keys, so a world with no chance is played once."""
 
-    def returns(key: jax.Array, params: Any, online: Any) -> Any:
-        def play(key: jax.Array, start: Any) -> Any:
+    states = learner.states
+
+    def scores(key: jax.Array, params: Any, online: Any) -> Any:
+        def play(key: jax.Array, start: Any, goals: Any) -> Any:
             def one_step(carried: Any) -> Any:
-                episode, total, _ = carried
+                episode, total, missing, *_ = carried
                 for_step = _world_keys(jax.random.fold_in(key, episode.length + 1), ())
                 after, step = world.step(episode, partial(learner.act, online), for_step, params)
-                return (
-                    after,
-                    total + learner.algorithm.gamma**episode.length * step.earned,
-                    step.done,
-                )
+                total += learner.algorithm.gamma**episode.length * step.earned
+                credits = states.credits_batch(step.truths, step.stored.amounts, jnp)
+                missing -= credits.goals[episode.state]
+                return after, total, missing, credits.holds[episode.state], step.done
 
             episode = world.begin(_world_keys(jax.random.fold_in(key, 0), ()), start, params)
-            return jax.lax.while_loop(lambda c: ~c[-1], one_step, (episode, 0.0, False))[1]
+            fresh = episode, 0.0, 1.0 * goals, False, False
+            _, total, missing, holds, _ = jax.lax.while_loop(lambda c: ~c[-1], one_step, fresh)
+            return total, holds & (missing == 0)
 
         episodes = jax.random.split(jax.random.fold_in(key, _FOR_EVALUATION), count)
-        on_each_task = jax.vmap(play, (None, 0))
-        return jax.vmap(on_each_task, (0, None))(episodes, learner.states.starts).mean(axis=0)
+        on_all = jax.vmap(jax.vmap(play, (None, 0, 0)), (0, None, None))
+        returns, successes = on_all(episodes, states.starts, states.goals)
+        return returns.mean(axis=0), successes.sum(axis=0)
 
-    return _for_each_run(returns, keys, params, online)
+    return _for_each_run(scores, keys, params, online)
 
 
 def _world_keys(key: jax.Array, shape: Any) -> jax.Array:

@@ -17,7 +17,9 @@ from rewardspec.agents.deep.settings import DeepSettings, deep_settings
 from rewardspec.agents.deep.stepped import SteppedLoop
 from rewardspec.agents.deep.tracing import trace
 from rewardspec.agents.run import TrainingRun
+from rewardspec.agents.snapshots import Snapshots
 from rewardspec.errors import Error, SpecError
+from rewardspec.evaluation.rollouts import Scores
 from rewardspec.product.environments import episode_limit
 
 _CHECKPOINTS = 10
@@ -30,15 +32,17 @@ class Loop(Protocol):
     memory: Any
     episode: Any
     starts: Any
+    evaluates_apart: bool
+    """Whether to evaluate leaves the training as it is. If not, that waits until the end."""
 
     def advance(self, done: int, until: int) -> None:
         """Train from one count of steps to another, and add to each run's `seen`."""
 
-    def evaluate(self) -> Any:
-        """`[run, task]`: the mean discounted, unshaped return of the greedy policy."""
+    def evaluate(self, online: Any) -> list[Scores]:
+        """For each run, the scores of the greedy policy of a `memory.networks.online`."""
 
-    def parameters(self) -> Any:
-        """For each run, the online network as `DeepLearner.stacked` gives it, in NumPy."""
+    def parameters(self, online: Any) -> Any:
+        """For each run, such a network as `DeepLearner.stacked` gives it, in NumPy."""
 
 
 class Best(NamedTuple):
@@ -108,37 +112,52 @@ def train_with(
     checkpoint: Checkpoint | None = None,
 ) -> list[DeepAgent]:
     """Train with any parts."""
-    first, saved = runs[0], 0
-    best = Best.before_any(loop.parameters(), len(first.tasks)) if settings.keep_best else None
+    first, saved, waiting = runs[0], 0, Snapshots()
+
+    def latest() -> Any:
+        return loop.parameters(loop.memory.networks.online)
+
+    def is_candidate(step: int) -> bool:
+        return best is not None and (step % _STEPS_BETWEEN_CANDIDATES == 0 or step == first.steps)
+
+    def evaluate(step: int, online: Any) -> Best | None:
+        scores = loop.evaluate(online)
+        for run, own in zip(runs if first.is_evaluated(step) else (), scores, strict=False):
+            run.scores[step] = own
+        if best is None or not is_candidate(step):
+            return best
+        return best.after([own.returns for own in scores], loop.parameters(online))
+
+    best = Best.before_any(latest(), len(first.tasks)) if settings.keep_best else None
     if checkpoint:
         checkpoint.require_same_run(learner, settings, loop.starts)
-        saved, resumed = checkpoint.resume(loop.memory, loop.episode, best)
+        saved, resumed = checkpoint.resume(waiting, loop.memory, loop.episode, best)
         loop.memory, loop.episode, best = resumed
     every = settings.checkpoint_every or first.steps / _CHECKPOINTS
 
     for begin, end in first.stretches():
-        if end < saved:
+        if end <= saved:
             continue
         for start, stop in pairwise(_cut(max(begin, saved), end, _STEPS_BETWEEN_CANDIDATES)):
             loop.advance(start, stop)
-            is_due = first.is_evaluated(stop) and stop not in first.returns
-            is_candidate = stop % _STEPS_BETWEEN_CANDIDATES == 0 or stop == first.steps
-            if is_due or (best and is_candidate and stop > saved):
-                returns = loop.evaluate()
-                for run, own in zip(runs if is_due else (), returns, strict=False):
-                    run.returns[stop] = list(map(float, own))
-                if best and is_candidate:
-                    best = best.after(returns, loop.parameters())
-        if not is_finite(loop.parameters()):
+            if first.is_evaluated(stop) or is_candidate(stop):
+                waiting.add(stop, jax.tree.leaves(loop.memory.networks.online))
+        if not is_finite(latest()):
             raise Error(
                 f"The network diverged within {end:,} steps. Lower learning_rate, or scale the "
                 "observations and rewards down."
             )
-        if checkpoint and (end - saved >= every or saved < end == first.steps):
-            checkpoint.save(end, loop.memory, loop.episode, best)
+        if waiting and (loop.evaluates_apart or end == first.steps):
+            like, structure = jax.tree.flatten(loop.memory.networks.online)
+            for step, arrays in waiting:
+                shaped = (a.reshape(b.shape) for a, b in zip(arrays, like, strict=True))
+                best = evaluate(step, jax.tree.unflatten(structure, shaped))
+            waiting = Snapshots()
+        if checkpoint and (end - saved >= every or end == first.steps):
+            checkpoint.save(end, waiting, loop.memory, loop.episode, best)
             saved = end
 
-    kept = best.parameters if best else loop.parameters()
+    kept = best.parameters if best else latest()
     actions = actions_of(first.env.action_space)
     return [
         run.finish(DeepAgent.of(learner, actions, jax.tree.map(lambda a, n=number: a[n], kept)))

@@ -17,6 +17,7 @@ from rewardspec.agents.deep.replay import Frame, StoredStep
 from rewardspec.agents.deep.settings import DeepSettings
 from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import SpecError
+from rewardspec.evaluation.rollouts import Scores
 from rewardspec.product.environments import episode_limit, snapshot
 from rewardspec.rewards import Experience
 
@@ -25,13 +26,13 @@ class SteppedLoop:
     """One run. It keeps nothing of the environment, so to resume starts a new episode."""
 
     episode = starts = None
+    evaluates_apart = False
 
     def __init__(self, learner: DeepLearner, run: TrainingRun, settings: DeepSettings) -> None:
         self._learner, self._run, self._key = learner, run, key_of(run.seed)
+        self._settings = settings
         self._actions, self._features = actions_of(run.env.action_space), learner.features
         self._limit = episode_limit(run.env, settings.max_episode_steps)
-        if run.evaluate_every or settings.keep_best:
-            self._rollouts = run.rollouts(settings)
         begin, self._act, self._learn = _compiled(learner)
         self._stream: Iterator[StoredStep] | None = None
         self._round: list[StoredStep] = []
@@ -45,12 +46,12 @@ class SteppedLoop:
                 steps, self._round = jax.tree.map(lambda *parts: np.array(parts), *self._round), []
                 self.memory = self._learn(self.memory, steps, self._key, count)
 
-    def evaluate(self) -> Any:
-        online = self._learner.stacked(self.memory.networks.online)
-        return [self._rollouts.returns(DeepAgent.of(self._learner, self._actions, online).act)]
+    def evaluate(self, online: Any) -> list[Scores]:
+        agent = DeepAgent.of(self._learner, self._actions, self._learner.stacked(online))
+        return [self._run.evaluate(agent.act, self._settings)]
 
-    def parameters(self) -> Any:
-        online = jax.tree.map(np.array, self.memory.networks.online)
+    def parameters(self, online: Any) -> Any:
+        online = jax.tree.map(np.array, online)
         return jax.tree.map(lambda array: array[None], self._learner.stacked(online))
 
     def _steps(self, done: int) -> Iterator[StoredStep]:
@@ -60,6 +61,7 @@ class SteppedLoop:
         seed: int | None = run.seed + done
         for state in cycle(states.starts.tolist()):
             obs, seed = snapshot(run.env.reset(seed=seed)[0]), None
+            run.labeller.reset()
             frame, length, is_over = self._frame(obs), 0, False
             while not is_over:
                 if learner.explores(random.random(), done):
@@ -71,13 +73,14 @@ class SteppedLoop:
                 experience = Experience(obs, action, snapshot(next_obs), info)
                 true, terminated = run.labeller(experience), bool(terminated)
                 run.seen.update(true)
+                truncated = bool(truncated) or length + 1 == self._limit
+                true = states.marked(true, terminated or truncated)
                 label = np.packbits(np.array([name in true for name in states.propositions], bool))
                 amounts = np.array(states.amounts(true, experience))
                 after = self._frame(experience.next_obs, terminated)
                 is_first = length == 0
                 yield StoredStep(frame, number, after, state, label, amounts, terminated, is_first)
                 obs, frame, length, done = experience.next_obs, after, length + 1, done + 1
-                truncated = bool(truncated) or length == self._limit
                 state, is_over = states.follow(state, true, terminated, truncated)
 
     def _frame(self, obs: Any, terminated: bool = False) -> Frame:

@@ -1,5 +1,6 @@
 """A Gymnasium `FuncEnv`, with the user's labels and functions, as one step that JAX can compile."""
 
+import copy
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium.envs.functional_jax_env import FunctionalJaxEnv
+from gymnasium.vector.utils import CloudpickleWrapper
 
 from rewardspec.agents.actions import actions_of
 from rewardspec.agents.deep.learner import DeepLearner
@@ -17,7 +19,6 @@ from rewardspec.agents.deep.replay import Frame, StoredStep
 from rewardspec.agents.run import TrainingRun
 from rewardspec.atoms import as_comparison
 from rewardspec.errors import RewardWarning, printable
-from rewardspec.evaluation.rollouts import copy_with_references
 from rewardspec.labels import Labeller
 from rewardspec.product.environments import is_plain, wrappers_of
 from rewardspec.product.step import ending
@@ -75,12 +76,12 @@ class TracedWorld:
         obs = jax.eval_shape(self._env.observation, state, examples[0], *params)
         step = state, obs, self.actions[0], state, obs, params
         with _out_of_sight(run.env):
-            self._use(run, *(copies := copy_with_references(functions)))
+            self._use(run, *(copies := _copy_with_references(functions)))
             programs = {_program(one_step, *examples) for _ in range(2)}
             traces = range(_TRACES if any(functions) else 0)
             readings = {_jaxpr(self._read, *step) for _ in traces}
             self._require_indices_in_range(state, obs, params)
-            copy_with_references(copies)  # This fails if one has kept a traced value.
+            _copy_with_references(copies)  # This fails if one has kept a traced value.
         self._use(run, *functions)
         self._program = programs.pop()
         if programs or len(readings) > 1:
@@ -112,6 +113,8 @@ class TracedWorld:
         terminated = jnp.asarray(env.terminal(after, key, *params), bool).reshape(())
 
         truths, amounts, extras, is_valid = self._read(world, obs, action, after, next_obs, params)
+        if states.pays_at_end:
+            truths = jnp.append(truths, terminated | (length + 1 >= self._limit))
         moves = states.moves_batch(truths, jnp)
         next_states, earned, rewards = states.step_all(moves, amounts, terminated, extras, jnp)
         next_arrays, next_fits = self._features.read_unchecked(next_obs, jnp)
@@ -149,7 +152,7 @@ class TracedWorld:
         if not isinstance(label, Mapping):
             raise TypeError("a label must be a mapping from each name to its value")
         truths, is_valid = [], jnp.bool_(True)
-        for atom in self._states.propositions:
+        for atom in self._labeller.propositions:
             if atom not in label and (comparison := as_comparison(atom)):
                 value, constant = _number(label[comparison.variable]), _number(comparison.constant)
                 truths.append(comparison._replace(constant=constant).compare(value))
@@ -179,6 +182,8 @@ def trace(run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> Tr
     if not (is_plain(run.env) and func_env_of(run.env)):
         return None
     try:
+        if run.labeller.has_memory:
+            raise ValueError("a label has a reset(), so it remembers its episode")
         return TracedWorld(run, learner, limit, params)
     except Exception as error:
         # Whatever is really wrong shows again, in plain terms, when the environment is stepped.
@@ -192,6 +197,11 @@ def trace(run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> Tr
             stacklevel=2,
         )
         return None
+
+
+def _copy_with_references(value: Any) -> Any:
+    """Unlike `deepcopy` alone, this copies what a function refers to."""
+    return copy.deepcopy(CloudpickleWrapper(value)).fn
 
 
 def _number(value: Any) -> Any:

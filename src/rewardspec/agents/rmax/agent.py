@@ -35,6 +35,11 @@ class ModelAgent(TableAgent):
                 "New labels and function values need the experiences, which a saved agent does "
                 "not keep. Add this task before saving, or give those labels to rs.train."
             )
+        if labeller.has_memory:
+            raise SpecError(
+                "A label with a reset() remembers its episode, so it cannot be called on single "
+                "stored steps. Give it to rs.train, or let the formula do the remembering."
+            )
         warn_once(machine)
         if labels is None:
             true_in = cache(lambda reading: labeller.true_in(dict(reading)))
@@ -50,7 +55,7 @@ class ModelAgent(TableAgent):
             )
         amounts = np.zeros((len(truths), len(states.functions)))
         for outcome, sample in enumerate(model.samples if states.functions else ()):
-            amounts[outcome] = states.amounts(truths[outcome], sample)
+            amounts[outcome] = states.amounts(states.marked(truths[outcome], True), sample)
 
         shape = len(self._observations), len(self._actions)
         q = plan(model.outcomes, truths, amounts, states, shape, below_one(self.gamma))

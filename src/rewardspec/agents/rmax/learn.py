@@ -12,7 +12,7 @@ from rewardspec.agents.rmax.model import OUTCOME, Reader, WorldModel
 from rewardspec.agents.rmax.planning import plan
 from rewardspec.agents.run import Settings, TrainingRun, settings_of
 from rewardspec.agents.tabular.agent import by_task
-from rewardspec.agents.tabular.greedy import GreedyReturns, greedy_policy
+from rewardspec.agents.tabular.greedy import GreedyScores, greedy_policy
 from rewardspec.agents.tabular.memory import grown, require_memory
 from rewardspec.agents.tabular.observations import declared_observations
 from rewardspec.agents.tabular.world import NumberedWorld, below_one
@@ -29,14 +29,14 @@ def learn(run: TrainingRun, **given: Any) -> ModelAgent:
     settings = settings_of(Settings, run.method, given)
     world, states = NumberedWorld(run, settings), TaskStates(run.tasks)
     learner = _RMax(run, world, states, settings.max_memory)
-    evaluate = GreedyReturns(run, world, states, settings)
+    scores = GreedyScores(run, world, states, settings)
 
     exploration = learner.explore()
     for start, stop in run.stretches():
         for _ in islice(exploration, stop - start):
             pass
         if run.is_evaluated(stop):
-            run.returns[stop] = evaluate(learner.plan())
+            scores.note(stop, learner.plan())
 
     run.seen.update(*learner.truths)
     policies = by_task(*greedy_policy(learner.plan(), None, states), states.of_task)
@@ -88,6 +88,7 @@ class _RMax:
             if action is None:
                 return
             experience, next_obs, terminated, truncated = world.step(action)
+            truncated |= self._states.pays_at_end and length + 1 == limit
             move, obs = (obs, action, next_obs), next_obs
             true = self._record(move, (terminated, truncated), experience)
             explorer.observe(*move, terminated)
@@ -109,7 +110,9 @@ class _RMax:
             self.truths.append(true)
             self._require_room(len(self._world.observations))
         if self._states.functions:
-            self._totals[outcome] += self._states.amounts(true, experience)
+            self._totals[outcome] += self._states.amounts(
+                self._states.marked(true, True), experience
+            )
         return true
 
     def plan(self) -> Floats:

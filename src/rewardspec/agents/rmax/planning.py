@@ -53,6 +53,9 @@ def plan(
         gamma: The discount, below 1.
     """
     observations, actions = shape
+    if states.pays_at_end:
+        outcomes, truths = _with_last_steps(outcomes, truths, states)
+        amounts = np.concatenate([amounts, amounts])
     labels: dict[frozenset[str], int] = {}
     label = np.array([labels.setdefault(true, len(labels)) for true in truths])
     pair = outcomes["state"] * actions + outcomes["action"]
@@ -76,6 +79,22 @@ def plan(
     waiting = np.arange(observations), np.ones(observations, bool)
     compiled(_iterate, allocates=False)(graph, moves, q, values, *waiting)
     return q
+
+
+def _with_last_steps(
+    outcomes: NDArray[Any], truths: Sequence[frozenset[str]], states: TaskStates
+) -> tuple[NDArray[Any], list[frozenset[str]]]:
+    """Each outcome twice: for when the episode goes on, and for when it is over.
+
+    Time limits strike rarely, so each outcome is given one more try, at their overall rate.
+    """
+    count, cuts = outcomes["count"], outcomes["truncations"]
+    rate = (cuts.sum() + 1) / (count.sum() + 2)
+    is_last = np.where(outcomes["terminated"], 1, (cuts + rate) / (count + 1))
+    fields = [(name, float if name == "count" else kind) for name, kind in outcomes.dtype.descr]  # type: ignore[misc]
+    both = np.concatenate([outcomes, outcomes]).astype(fields)
+    both["count"] *= np.concatenate([1 - is_last, is_last])
+    return both, [*truths, *(states.marked(true, True) for true in truths)]
 
 
 @kernel

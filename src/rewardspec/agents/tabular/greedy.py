@@ -1,20 +1,23 @@
 """The greedy policy of a table: written out for an agent, and evaluated for the learning curve."""
 
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rewardspec.agents.actions import action_at
 from rewardspec.agents.run import Settings, TrainingRun
+from rewardspec.agents.snapshots import Snapshots
 from rewardspec.agents.tabular.exploration import draw, random_state
 from rewardspec.agents.tabular.hrm import Options, acting
 from rewardspec.agents.tabular.methods import best_action
 from rewardspec.agents.tabular.world import NumberedWorld
 from rewardspec.arrays import Floats
 from rewardspec.automata import Ints
+from rewardspec.evaluation.rollouts import Scores
 from rewardspec.kernels import compiled, kernel
 from rewardspec.product.tables import Outcomes
-from rewardspec.product.task_states import Moves, TaskStates, earnings, successor
+from rewardspec.product.task_states import Credits, Moves, TaskStates, earnings, successor
 
 
 def greedy_policy(q: Floats, options: Options | None, states: TaskStates) -> tuple[Ints, Floats]:
@@ -25,42 +28,63 @@ def greedy_policy(q: Floats, options: Options | None, states: TaskStates) -> tup
     return policy, values
 
 
-class GreedyReturns:
-    """Evaluates a table in the world's own tables where they are exact, and else in a copy."""
+class GreedyScores:
+    """Fills in a run's scores: at once in the world's own tables, or else after the last step."""
 
     def __init__(
         self, run: TrainingRun, world: NumberedWorld, states: TaskStates, settings: Settings
     ) -> None:
-        self._run, self._world, self._states = run, world, states
+        self._run, self._world, self._states, self._settings = run, world, states, settings
+        self._waiting = Snapshots()
         if run.evaluate_every and world.tables:
-            self._moves = states.moves_of(world.labels)
+            # States that share their values may still differ in what counts as a success.
+            own = TaskStates(run.tasks)
+            labels = [*world.labels, *(own.marked(true, True) for true in world.labels)]
+            pairs = zip(own.task, own.q, strict=True)
+            shared = np.array([states.of_task[task][q] for task, q in pairs] + [states.end])
+            self._tasks = _Tasks(
+                own.moves_of(labels), own.credits_of(labels), own.starts, own.goals, shared
+            )
             self._numbers = np.full(len(world.tables.start), -1, np.int32)
             is_certain = world.tables.next_obs.shape[2] == 1 and set(world.tables.start) <= {0, 1}
             self._episodes = 1 if is_certain else settings.evaluate_episodes
-        elif run.evaluate_every:
-            self._rollouts = run.rollouts(settings)
 
-    def __call__(self, q: Floats, options: Options | None = None) -> list[float]:
-        """The mean discounted, unshaped return on each task."""
-        world, states, numbers = self._world, self._states, self._world.observations.numbers
-        if world.tables is None:
-            policy, _ = greedy_policy(q[: len(numbers)], options, states)
+    def note(self, step: int, q: Floats, options: Options | None = None) -> None:
+        run, world = self._run, self._world
+        if world.tables:
+            run.scores[step] = self._in_tables(q, options)
+            return
+        policy, _ = greedy_policy(q[: len(world.observations)], options, self._states)
+        self._waiting.add(step, [policy.astype(np.min_scalar_type(len(world.actions)))])
+        for earlier, (kept,) in self._waiting if step == run.steps else ():
+            run.scores[earlier] = run.evaluate(partial(self._act, kept), self._settings)
 
-            def act(obs: object, q: int, task: int) -> object:
-                number = world.observations.find(obs)
-                action = 0 if number is None else policy[number, states.of_task[task][q]]
-                return action_at(world.actions, action)
+    def _act(self, policy: Ints, obs: Any, q: int, task: int) -> Any:
+        number, state = self._world.observations.find(obs), self._states.of_task[task][q]
+        action = 0 if number is None or number >= len(policy) else policy.item(number, state)
+        return action_at(self._world.actions, action)
 
-            return self._rollouts.returns(act)
-
+    def _in_tables(self, q: Floats, options: Options | None) -> Scores:
+        world, numbers = self._world, self._world.observations.numbers
         if np.count_nonzero(self._numbers >= 0) != len(numbers):
             self._numbers[[obs for (obs,) in numbers]] = np.arange(len(numbers))
-        problem = world.tables, self._moves, states.starts, self._run.gamma, world.max_episode_steps
-        returns, random = np.zeros(len(states.starts)), random_state(self._run.seed, 3)
-        evaluate = compiled(_add_returns, allocates=False)
+        assert world.tables
+        problem = world.tables, self._tasks, self._run.gamma, world.max_episode_steps
+        totals, random = np.zeros((2, len(self._run.tasks))), random_state(self._run.seed, 3)
+        evaluate = compiled(_add_scores, allocates=False)
         for _ in range(self._episodes):
-            evaluate(q, options, self._numbers, *problem, random, returns)
-        return list(returns / self._episodes)
+            evaluate(q, options, self._numbers, *problem, random, totals)
+        return Scores(*totals / self._episodes)
+
+
+class _Tasks(NamedTuple):
+    """The tables hold each label twice: the second half is for an episode's last step."""
+
+    moves: Moves
+    credits: Credits
+    starts: Ints
+    goals: Ints
+    learners_state: Ints
 
 
 @kernel
@@ -73,28 +97,33 @@ def _fill_policy(q: Floats, options: Options | None, policy: Ints, values: Float
 
 
 @kernel
-def _add_returns(
+def _add_scores(
     q: Floats,
     options: Options | None,
     numbers: Ints,
     world: Outcomes,
-    moves: Moves,
-    starts: Ints,
+    tasks: _Tasks,
     gamma: float,
     max_steps: int,
     random: Any,
-    returns: Floats,
+    totals: Floats,
 ) -> None:
     """One episode of each task. `numbers[obs]` is -1 where the learner has never been."""
-    for task in range(len(starts)):
-        obs, state, weight = draw(world.start, random), starts[task], 1.0
+    moves, credits = tasks.moves, tasks.credits
+    for task in range(len(tasks.starts)):
+        obs, state, weight, goals = draw(world.start, random), tasks.starts[task], 1.0, 0.0
+        if state == moves.next.shape[1] - 1:
+            continue  # The task never pays anything.
         for length in range(1, max_steps + 1):
-            known = numbers[obs]
-            action = 0 if known < 0 else best_action(q, known, acting(q, options, known, state))
+            known, chooser = numbers[obs], tasks.learners_state[state]
+            action = 0 if known < 0 else best_action(q, known, acting(q, options, known, chooser))
             at = obs, action, draw(world.probability[obs, action], random)
-            label, cut = world.label[at], length == max_steps
-            returns[task] += weight * earnings(moves, label, state, None, 0)
-            state, _, done = successor(moves, label, state, world.terminated[at], cut)
+            ended, cut = world.terminated[at], length == max_steps
+            label = int(world.label[at]) + (len(moves.next) // 2 if ended or cut else 0)
+            totals[0, task] += weight * earnings(moves, label, state, None, 0)
+            goals, holds = goals + credits.goals[label, state], credits.holds[label, state]
+            state, _, done = successor(moves, label, state, ended, cut)
             obs, weight = world.next_obs[at], weight * gamma
             if done:
+                totals[1, task] += holds and goals == tasks.goals[task]
                 break

@@ -55,9 +55,11 @@ def hrm(table: Table, sample: Sample) -> bool:
             ends = taken or next_state != state or sample.terminated
             ending = options.success[option] if taken else options.failure[option]
             own = earned + (ending if ends else table.gamma * table.best[option])
-            changed |= move_towards(table.q, sample, option, own)
+            changed |= move_towards(table.q, sample, option, own, sample.step_size)
             future = 0.0 if sample.terminated else best_next if ends else following[option]
-            changed |= move_towards(options.control, sample, option, reward + table.gamma * future)
+            changed |= move_towards(
+                options.control, sample, option, reward + table.gamma * future, sample.step_size
+            )
     return changed
 
 

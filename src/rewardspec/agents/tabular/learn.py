@@ -9,7 +9,7 @@ import numpy as np
 from rewardspec.agents.run import Settings, TrainingRun, settings_of
 from rewardspec.agents.tabular.agent import TableAgent, by_task
 from rewardspec.agents.tabular.exploration import TRIES, random_state
-from rewardspec.agents.tabular.greedy import GreedyReturns, greedy_policy
+from rewardspec.agents.tabular.greedy import GreedyScores, greedy_policy
 from rewardspec.agents.tabular.hrm import hrm, options_of
 from rewardspec.agents.tabular.loop import EPISODE_OVER, RUN, STEP, QLearner, Update, loop_with
 from rewardspec.agents.tabular.memory import grown, require_memory
@@ -28,12 +28,14 @@ class Method(NamedTuple):
 
     Attributes:
         counterfactual: Whether states other than the episode's own learn from a step.
+        selective: Whether only those do that can be current at the observation.
         alike: From the tasks, which of their states are to be one.
         options: From the states, the number of actions and γ, the options to act through.
     """
 
     update: Update
     counterfactual: bool = True
+    selective: bool = False
     alike: Callable[..., Any] = lambda *_: None
     options: Callable[..., Any] = lambda *_: None
 
@@ -42,7 +44,7 @@ _METHODS = {
     "ql": Method(q_learning, counterfactual=False),
     "qrm": Method(qrm),
     "lpopl": Method(qrm, alike=lpopl_states),
-    "crm": Method(crm),
+    "crm": Method(crm, selective=True),
     "hrm": Method(hrm, options=options_of),
 }
 
@@ -86,13 +88,13 @@ def learn(run: TrainingRun, **given: Any) -> TableAgent:
     world = NumberedWorld(run, settings)
     states = TaskStates(run.tasks, run.shaping, method.alike(run.tasks))
     tables = _GrowingTables(run, world, states, method, settings)
-    evaluate = GreedyReturns(run, world, states, settings)
+    scores = GreedyScores(run, world, states, settings)
     advance = (_in_tables if world.tables else _through_step)(run, world, tables, method.update)
 
     for start, stop in run.stretches():
         advance(stop - start)
         if run.is_evaluated(stop):
-            run.returns[stop] = evaluate(tables.learner.table.q, tables.learner.table.options)
+            scores.note(stop, tables.learner.table.q, tables.learner.table.options)
 
     learner, table, known = tables.learner, tables.learner.table, len(world.observations)
     run.seen.update(*(true for true, label in tables.labels.items() if learner.occurred[label]))
@@ -117,6 +119,9 @@ def _through_step(
                 action = begin(tables.learner, obs)
             experience, obs, terminated, truncated = world.step(action)
             true = run.labeller(experience)
+            if states.pays_at_end:
+                is_cut = tables.learner.run[0]["length"] + 1 >= world.max_episode_steps
+                true = states.marked(true, terminated or truncated or is_cut)
             label = tables.label(true)
             tables.admit(obs, experience.next_obs, terminated)
             if states.functions:
@@ -140,9 +145,15 @@ def _in_tables(
     goes_on[outcomes.next_obs[~outcomes.terminated]] = True
     for obs, is_live in enumerate(goes_on.tolist()):
         tables.admit(world.observations.number(obs), obs, terminated=not is_live)
-    labels = np.array([tables.label(true) for true in world.labels], np.uint32)
-    outcomes, run_steps = outcomes._replace(label=labels[outcomes.label]), loop_with(update)[2]
-    return lambda steps: run_steps(tables.learner, outcomes, random, steps)
+    usual, last = (
+        np.array(
+            [tables.label(tables.states.marked(true, is_last)) for true in world.labels], np.uint32
+        )[outcomes.label]
+        for is_last in (False, True)
+    )
+    outcomes = outcomes._replace(label=np.where(outcomes.terminated, last, usual))
+    run_steps = loop_with(update)[2]
+    return lambda steps: run_steps(tables.learner, outcomes, last, random, steps)
 
 
 class _GrowingTables:
@@ -169,7 +180,11 @@ class _GrowingTables:
             self._initial = np.where(owners == states.end, 0.0, settings.initial_q)
 
         counted = 1 if method.counterfactual else size
-        per_action = 8 * len(owners) * (2 if options else 1) + TRIES.itemsize * counted
+        selected = size if method.selective else 0
+        per_action = (
+            8 * len(owners) * (2 if options else 1) + TRIES.itemsize * counted + 4 * selected
+        )
+        self._first_updates = np.inf if settings.step_size else 0  # A given step size is kept.
         self._bytes_each = actions * per_action + 32 * size
         declared = declared_observations(run.env.observation_space)
         require_memory(declared, "observations", self._bytes_each, settings.max_memory)
@@ -183,7 +198,8 @@ class _GrowingTables:
                 moves=states.moves_of([frozenset()]),
                 amounts=amounts if states.functions else None,
                 best=np.zeros(len(owners)),
-                possible=np.zeros(size, bool),
+                possible=np.zeros((0, selected), bool),
+                updates=np.zeros((0, actions, selected), np.float32),
                 gamma=gamma,
                 discount=states.discount if states.discount > run.gamma else gamma,
             ),
@@ -236,6 +252,8 @@ class _GrowingTables:
         table = table._replace(
             q=grown(table.q, length, self._initial),
             potential=grown(table.potential, length, self.states.potential),
+            possible=grown(table.possible, length),
+            updates=grown(table.updates, length, self._first_updates),
             options=options
             and options._replace(control=grown(options.control, length, self._idle)),
         )

@@ -79,8 +79,8 @@ def loop_with(update: Update) -> tuple[Callable[..., Any], ...]:
     def observe_step(learner: QLearner, obs: int, label: int, ended: bool, cut: bool) -> int:
         return observe(update, learner, obs, label, ended, cut)
 
-    def run_steps(learner: QLearner, world: Outcomes, random: Any, steps: int) -> None:
-        run_in_tables(update, learner, world, random, steps)
+    def run_steps(learner: QLearner, world: Outcomes, cut: Any, random: Any, steps: int) -> None:
+        run_in_tables(update, learner, world, cut, random, steps)
 
     for entry in (observe_step, run_steps):
         entry.__qualname__ += f"_{update.__name__}"  # Each gets a file of its own in the cache.
@@ -136,7 +136,7 @@ def observe(
 
 @kernel
 def run_in_tables(
-    update: Update, learner: QLearner, world: Outcomes, random: Any, steps: int
+    update: Update, learner: QLearner, world: Outcomes, label_if_cut: Any, random: Any, steps: int
 ) -> None:
     """Take steps in a world whose probabilities are given as running sums."""
     run: Any = learner.run[0]
@@ -146,7 +146,8 @@ def run_in_tables(
             begin(learner, draw(world.start, random))
         obs, action = run.obs, np.uint32(run.action)
         at = obs, action, np.uint32(draw(world.probability[obs, action], random) if varies else 0)
-        observe(update, learner, world.next_obs[at], world.label[at], world.terminated[at], False)
+        label = label_if_cut[at] if run.length + 1 >= run.max_episode_steps else world.label[at]
+        observe(update, learner, world.next_obs[at], label, world.terminated[at], False)
 
 
 @kernel

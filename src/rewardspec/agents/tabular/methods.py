@@ -8,9 +8,10 @@ from rewardspec.automata import Ints
 from rewardspec.automata.align import side_by_side
 from rewardspec.automata.partition import equivalent_states
 from rewardspec.kernels import kernel
-from rewardspec.machine import Fired, RewardMachine
+from rewardspec.machine import Fired, RewardMachine, end_rewards
 from rewardspec.product.step import settle
 from rewardspec.product.task_states import Moves, earnings
+from rewardspec.rewards import Reward
 
 
 class Table(NamedTuple):
@@ -24,7 +25,9 @@ class Table(NamedTuple):
         amounts: `[step, function]`, what each function value came to on the latest steps; `None` if
             the tasks have none, which takes their loop out of the compiled update.
         best: Room for a value for each index of the last axis of `q`.
-        possible: Room for a truth value for each state.
+        possible: `[obs, state]`, for CRM: whether a label that led to the observation can lead to
+            the state.
+        updates: `[obs, action, state]`, for CRM: how often each value has been updated.
         discount: The γ of the shaping term.
     """
 
@@ -35,6 +38,7 @@ class Table(NamedTuple):
     amounts: Any
     best: Floats
     possible: Mask
+    updates: Any
     gamma: float
     discount: float
 
@@ -67,7 +71,9 @@ def q_learning(table: Table, sample: Sample) -> bool:
     next_state, reward = outcome(table, sample, sample.state)
     action = best_action(table.q, sample.next_obs, next_state)
     future = 0.0 if sample.terminated else table.q[sample.next_obs, action, next_state]
-    return move_towards(table.q, sample, sample.state, reward + table.gamma * future)
+    return move_towards(
+        table.q, sample, sample.state, reward + table.gamma * future, sample.step_size
+    )
 
 
 @kernel
@@ -78,32 +84,42 @@ def qrm(table: Table, sample: Sample) -> bool:
     for state in range(len(best) - 1):
         next_state, reward = outcome(table, sample, state)
         future = 0.0 if sample.terminated else best[next_state]
-        changed |= move_towards(table.q, sample, state, reward + table.gamma * future)
+        changed |= move_towards(
+            table.q, sample, state, reward + table.gamma * future, sample.step_size
+        )
     return changed
 
 
 @kernel
 def crm(table: Table, sample: Sample) -> bool:
-    """CRM (Toro Icarte et al. 2022): QRM for the states that the previous label can lead to."""
-    best, changed = table.best, False
+    """CRM (Toro Icarte et al. 2022): QRM for the states that can be current at the observation."""
+    best, possible, changed = table.best, table.possible[sample.obs], False
     _fill_best(table.q[sample.next_obs], best)
     for state in range(len(best)):
-        table.possible[state] = sample.is_first
-    for state in table.moves.next[sample.previous_label]:
-        table.possible[state] = True
+        possible[state if sample.is_first else table.moves.next[sample.previous_label, state]] = (
+            True
+        )
     for state in range(len(best) - 1):
-        if table.possible[state]:
+        if possible[state]:
             next_state, reward = outcome(table, sample, state)
             future = 0.0 if sample.terminated else best[next_state]
-            changed |= move_towards(table.q, sample, state, reward + table.gamma * future)
+            # A state that turns out to be possible late has missed the first, large steps.
+            table.updates[sample.obs, sample.action, state] += 1
+            own = max(sample.step_size, 1 / table.updates[sample.obs, sample.action, state])
+            changed |= move_towards(table.q, sample, state, reward + table.gamma * future, own)
     return changed
 
 
 def lpopl_states(tasks: tuple[RewardMachine, ...]) -> Ints:
     """LPOPL (Toro Icarte et al. 2018) is QRM with one state wherever the same is left to do."""
 
-    def without_names(task: RewardMachine, fired: Fired) -> tuple[float, ...]:
+    def without_names(task: RewardMachine, fired: Fired) -> tuple[Any, ...]:
         paid = [task.rewards[index] for index in sorted(fired)]
+        now, at_end = ([r for r in paid if (r.pay == "end") == later] for later in (False, True))
+        # A time limit terminates a task that has end rewards, whether or not one is due.
+        return amount(now), amount(at_end) if end_rewards(task) else None
+
+    def amount(paid: list[Reward]) -> tuple[float, ...]:
         functions = sorted(id(reward.value) for reward in paid if callable(reward.value))
         return sum(reward.constant for reward in paid), *functions
 
@@ -127,9 +143,11 @@ def outcome(table: Table, sample: Sample, state: int) -> tuple[int, float]:
 
 
 @kernel
-def move_towards(values: Floats, sample: Sample, state: int, target: float) -> bool:
+def move_towards(
+    values: Floats, sample: Sample, state: int, target: float, step_size: float
+) -> bool:
     old: float = values[sample.obs, sample.action, state]
-    new = (1 - sample.step_size) * old + sample.step_size * target
+    new = (1 - step_size) * old + step_size * target
     values[sample.obs, sample.action, state] = new
     return new != old
 

@@ -20,7 +20,7 @@ class NumberedWorld:
     """
 
     def __init__(self, run: TrainingRun, settings: Settings) -> None:
-        self._env = run.env
+        self._env, self._labeller = run.env, run.labeller
         self._seed: int | None = run.seed
         # Actions first: if they are refused, the deep learners would be no remedy either.
         self.actions = actions_of(run.env.action_space)
@@ -37,6 +37,7 @@ class NumberedWorld:
 
     def reset(self) -> int:
         obs, _ = self._env.reset(seed=self._seed)
+        self._labeller.reset()
         self.obs, self._seed = snapshot(obs), None
         return self.observations.number(obs)
 

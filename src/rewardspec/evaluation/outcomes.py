@@ -1,0 +1,137 @@
+"""Whether an episode succeeded, failed or is unfinished; and if it did not succeed, why."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any, Literal
+
+from rewardspec.analysis.traces import prizes, spell_label
+from rewardspec.automata import LEAF, Automaton
+from rewardspec.automata.outputs import can_output
+from rewardspec.errors import Error
+from rewardspec.evaluation.rollouts import Rollout
+from rewardspec.languages.syntax.lexicons import LTL
+from rewardspec.languages.syntax.parsing import is_rule, parse, span, ungrouped
+from rewardspec.languages.syntax.source import Source
+from rewardspec.machine import Fired, Machine, RewardMachine, payable
+from rewardspec.rewards import Reward
+from rewardspec.spec import verdicts
+from rewardspec.success import Success
+
+Outcome = Literal["success", "failure", "unfinished"]
+
+
+class Judge:
+    """Judges the episodes of one task."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine: Any = machine
+        self._success, self._is_whole = Success(machine), isinstance(machine, RewardMachine)
+        self._out_of_reach = cache(self._rewards_out_of_reach)
+        self._parts = cache(lambda index: list(_parts_of(machine.rewards[index])))
+        self._describe = cache(getattr(machine, "describe", "state {}".format))
+
+    @property
+    def can_succeed(self) -> bool:
+        rewards = self._machine.rewards
+        may_gain = any(callable(reward.value) or reward.constant > 0 for reward in rewards)
+        return may_gain or not self._success.needs_payment
+
+    def outcome(self, rollout: Rollout) -> Outcome:
+        """An episode is unfinished if time ran out while it could still have succeeded."""
+        if rollout.succeeds(self._machine, self._success):
+            return "success"
+        is_lost = rollout.is_terminated or rollout.steps[-1].terminated or self._loss(rollout)
+        return "failure" if is_lost else "unfinished"
+
+    def explain(self, rollout: Rollout) -> tuple[str, int, str]:
+        """For an episode that did not succeed: what stopped it, in which state, and its name."""
+        states = [self._machine.initial, *(step.state for step in rollout.steps)]
+        if loss := self._loss(rollout):
+            time, lost = loss
+            return self._cause(rollout, time, lost), states[time], self._describe(states[time])
+        reason = "out of time"
+        if rollout.is_terminated:
+            reason = f"the environment ended it{_on(rollout.labels[-1])}"
+        return reason, states[-1], self._describe(states[-1])
+
+    def _loss(self, rollout: Rollout) -> tuple[int, Fired] | None:
+        """The index of the step that put success out of reach, and the rewards that it lost."""
+        success, collected, state = self._success, Fired(), None
+        hopes = prizes(self._machine) if success.needs_payment else Fired()
+        for time, step in enumerate(rollout.steps):
+            if step.paid:
+                collected |= step.paid & success.goals
+            if step.state != state:
+                state, gone = step.state, self._out_of_reach(step.state)
+                lost = ((success.goals - collected) | success.standing) & gone
+                if lost or (hopes and hopes <= gone) or state == self._machine.terminal:
+                    return time, lost or hopes & self._within_reach_before(rollout, time)
+        return None
+
+    def _within_reach_before(self, rollout: Rollout, time: int) -> Fired:
+        before = rollout.steps[time - 1].state if time else self._machine.initial
+        return Fired(range(len(self._machine.rewards))) - self._out_of_reach(before)
+
+    def _rewards_out_of_reach(self, q: int) -> Fired:
+        machine = self._machine
+        if not self._is_whole:
+            return Fired(range(len(machine.rewards) * (q == machine.terminal)))
+        return Fired(i for i, can in enumerate(payable(machine)[q].tolist()) if not can)
+
+    def _cause(self, rollout: Rollout, time: int, lost: Fired) -> str:
+        rewards, true = self._machine.rewards, rollout.labels[time]
+        paid = [rewards[index] for index in sorted(rollout.steps[time].paid)]
+        trace = rollout.labels[: time + 1]
+        for index in sorted(lost, key=lambda index: (not rewards[index].required, index)):
+            if broken := [part for part in self._parts(index) if part.is_broken_by(trace)]:
+                # The whole formula comes last, for when no part is broken on its own.
+                broken = broken[:-1] or broken
+                names = " and ".join(f"`{part.text}`" for part in broken)
+                return f"broke {names}{_on(true & {a for part in broken for a in part.atoms})}"
+        for reward in (reward for reward in paid if reward.ends):
+            return f"{reward.name!r} ended the task{_on(true)}"
+        names = " and ".join(repr(rewards[index].name) for index in sorted(lost)[:3])
+        return f"lost {names}{_on(true)}" if lost else f"the task ended{_on(true)}"
+
+
+class _Part:
+    """A formula, or one of its conjuncts."""
+
+    def __init__(self, text: str, automaton: Automaton[bool]) -> None:
+        self.text, self._automaton = Source(text).excerpt(0, len(text)), automaton
+        self.atoms = {automaton.variables[at] for at in set(automaton.level.tolist()) - {LEAF}}
+        (self._can_hold,) = can_output(automaton, [bool])
+
+    def is_broken_by(self, trace: list[frozenset[str]]) -> bool:
+        *_, (state, holds) = self._automaton.run(trace)
+        return not holds and not self._can_hold[state]
+
+
+def _parts_of(reward: Reward) -> Iterator[_Part]:
+    """The conjuncts, where the formula is written as one of temporal logic; then all of it."""
+    logic = (
+        replace(reward, language="ltlf", text=reward.understood) if reward.understood else reward
+    )
+    for each in (*(replace(logic, text=text) for text in _conjuncts(logic.text)), reward):
+        if automaton := verdicts(each):
+            yield _Part(each.text, automaton)
+
+
+def _conjuncts(text: str) -> list[str]:
+    try:
+        pending: list[Any] = [parse(Source(text), "logic/temporal", LTL)]
+    except Error:
+        return []
+    found = []
+    while pending:
+        written = pending.pop()
+        if is_rule(syntax := ungrouped(written, "group"), "conjunction"):
+            pending += syntax.children[::-2]  # type: ignore[union-attr]
+        else:
+            found.append(text[slice(*span(syntax))])
+    return found if len(found) > 1 else []
+
+
+def _on(true: frozenset[str]) -> str:
+    return f" on {spell_label(true)}" if true else ""

@@ -1,0 +1,112 @@
+"""Our agents, Stable-Baselines3 models and plain functions, as one kind of policy."""
+
+import inspect
+import reprlib
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rewardspec.arguments import function_of, index
+from rewardspec.errors import SpecError
+from rewardspec.labels import Labels
+from rewardspec.product.environments import wrappers_of
+from rewardspec.wrappers.single import MachineReward
+
+
+def wrapper_of(env: gym.Env[Any, Any], labels: Labels) -> MachineReward | None:
+    """The machine's wrapper, if the environment has one."""
+    wrapper = next((layer for layer in wrappers_of(env) if isinstance(layer, MachineReward)), None)
+    if wrapper is not None and labels is not None:
+        raise SpecError("This environment is already wrapped with its labels. Leave `labels` out.")
+    return wrapper
+
+
+def task_of(agent: Any, task: int) -> Any:
+    if not _is_agent(agent):
+        raise SpecError(
+            "Only an agent from rs.train knows its task. For another policy, pass the wrapped "
+            "environment: rs.wrap(env, machine, labels)."
+        )
+    return agent.tasks[index(task, "This agent's tasks", len(agent.tasks))]
+
+
+class Actor:
+    """Called with an observation of a wrapped environment and its info, gives the action."""
+
+    def __init__(
+        self, policy: Any, env: gym.Env[Any, Any], wrapper: MachineReward, task: int
+    ) -> None:
+        self._policy, self._env, self._wrapper = policy, env, wrapper
+        self._act: Callable[[Any, dict[str, Any]], Any]
+        self._memory, self._is_first = None, True
+        if _is_agent(policy):
+            _require_same_task(task_of(policy, task), wrapper.machine, task)
+            self._act = lambda *_: policy.act(wrapper.bare_obs, wrapper.machine_state, task)
+        elif hasattr(policy, "predict"):
+            self._keywords = inspect.signature(policy.predict).parameters
+            self._is_bare = self._sees_bare_observations()
+            self._normaliser = getattr(policy, "get_vec_normalize_env", lambda: None)()
+            self._act = self._predict
+        elif callable(policy):
+            function_of(policy, "A policy that is no agent or model", "obs")
+            self._act = lambda obs, _: policy(obs)
+        else:
+            raise SpecError(
+                "The policy is an agent from rs.train, a Stable-Baselines3 model, or a function "
+                f"from observation to action; not {reprlib.repr(policy)}."
+            )
+
+    def __call__(self, obs: Any, info: dict[str, Any]) -> Any:
+        return self._act(obs, info)
+
+    def begin(self, seed: int | None) -> None:
+        """Start an episode. A policy that samples from the action space is seeded with it."""
+        self._memory, self._is_first = None, True
+        if seed is not None:
+            # With the environment's own seed, the two would draw the same numbers.
+            self._env.action_space.seed(int(np.random.default_rng([seed, 1]).integers(2**63)))
+        if callable(reset := getattr(self._policy, "reset", None)):
+            reset()
+
+    def _predict(self, obs: Any, info: dict[str, Any]) -> Any:
+        obs = self._wrapper.bare_obs if self._is_bare else obs
+        if self._normaliser is not None:
+            obs = self._normaliser.normalize_obs(obs)
+        keywords: dict[str, Any] = {"deterministic": True}
+        if "episode_start" in self._keywords:
+            keywords |= {"state": self._memory, "episode_start": np.array([self._is_first])}
+        if "action_masks" in self._keywords:
+            keywords["action_masks"] = self._action_mask(info)
+        (action, self._memory), self._is_first = self._policy.predict(obs, **keywords), False
+        # A model gives a discrete action as an array without axes, which cannot be a key.
+        return action[()] if isinstance(action, np.ndarray) else action
+
+    def _action_mask(self, info: dict[str, Any]) -> Any:
+        if self._env.has_wrapper_attr("action_masks"):
+            return np.array(self._env.get_wrapper_attr("action_masks")(), bool)
+        if "action_mask" in info:
+            return np.array(info["action_mask"], bool)
+        raise SpecError(
+            "This model masks its actions, but the environment has neither an action_masks() "
+            "method nor info['action_mask']. Wrap it as in training, as with ActionMasker. To do "
+            "without masks, pass lambda obs: model.predict(obs, deterministic=True)[0]."
+        )
+
+    def _sees_bare_observations(self) -> bool:
+        """A baseline may have been trained with no machine in its observations."""
+        space = getattr(self._policy, "observation_space", None)
+        return space != self._env.observation_space and space == self._wrapper.env.observation_space
+
+
+def _is_agent(policy: Any) -> bool:
+    return hasattr(policy, "tasks") and hasattr(policy, "act")
+
+
+def _require_same_task(learnt: Any, shown: Any, task: int) -> None:
+    if (learnt.propositions, learnt.num_states) != (shown.propositions, shown.num_states):
+        raise SpecError(
+            f"The environment is wrapped with {shown!r}, but the agent's task {task} is "
+            f"{learnt!r}. Choose the right one with task=."
+        )
