@@ -34,8 +34,9 @@ def read_dynamics(world: Any) -> tuple[list[Outcome], dict[Any, float] | None]:
     if has_tables(world):
         return _read_tables(world.tables, world)
     if not hasattr(world, "P") or getattr(world, "fickle_passenger", False):
+        name = type(world).__name__ if isinstance(world, gym.Env) else reprlib.repr(world)
         raise SpecError(
-            f"{reprlib.repr(world)} offers no complete model. An exact solution needs a Gymnasium "
+            f"{name} offers no complete model. An exact solution needs a Gymnasium "
             "environment with a table `P`, as FrozenLake has, or with `.tables`, as Office has."
         )
     outcomes = _read_table(world.P)

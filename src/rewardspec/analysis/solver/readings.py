@@ -59,6 +59,8 @@ class Readings:
         try:
             self.expected = [self.read(each.experience, each.terminated) for each in outcomes]
         except SpecError as error:
+            if not self._calls_user:
+                raise
             raise SpecError(
                 f"{error}\nThis was a transition of the model, whose info has only the keys "
                 f"{list(self.experiences[0].info)}. {_REMEDY}"
@@ -77,10 +79,10 @@ class Readings:
         """What to do if a real step reads otherwise; nothing, if only the model can be at fault."""
         if not self._calls_user:
             return ""
-        return (
-            f"{_REMEDY} The model's info is {reprlib.repr(self.experiences[transition].info)}, and "
-            f"the real step's was {reprlib.repr(real.info)}."
-        )
+        modelled, info = map(reprlib.repr, (self.experiences[transition].info, real.info))
+        if modelled == info:
+            return _REMEDY
+        return f"{_REMEDY} The model's info is {modelled}, and the real step's was {info}."
 
     def _paid_on(self, true: frozenset[str], is_last: bool) -> list[Reward]:
         """A function is called only where some machine state would pay it."""
@@ -94,7 +96,7 @@ class Readings:
         return self._functions[true, is_last]
 
     def _require_repeatable(self, outcomes: Sequence[Outcome]) -> None:
-        """Ask again in another order, and most often where a label is rare, as a goal is."""
+        """Ask again in another order, most often where a label is rare, and after a reset."""
         by_label: dict[frozenset[str], list[int]] = {}
         for index, reading in enumerate(self.expected):
             by_label.setdefault(reading.true, []).append(index)
@@ -102,14 +104,20 @@ class Readings:
         rarest = sorted(by_label.values(), key=len)[: _LEAST_CALLS // _CALLS_OF_A_LABEL]
         again += [np.resize(indices, _CALLS_OF_A_LABEL) for indices in rarest]
         for index in np.random.default_rng(0).permutation(np.concatenate(again)).tolist():
-            experience, _, _, terminated = outcomes[index]
-            if found := self.expected[index].difference(self.read(experience, terminated)):
-                obs, action, next_obs, _ = experience
-                raise SpecError(
-                    f"The {found[0]} was {found[1]} and then {found[2]} for the same step, from "
-                    f"{obs!r} by action {action!r} to {next_obs!r}: it is noisy, or has a memory. "
-                    f"{_REMEDY} Let the formula do the remembering, and put chance into the model."
-                )
+            self._ask_again(outcomes[index], self.expected[index])
+        if self.labeller.has_memory:
+            for outcome, expected in zip(outcomes, self.expected, strict=True):
+                self.labeller.reset()
+                self._ask_again(outcome, expected)
+
+    def _ask_again(self, outcome: Outcome, expected: Reading) -> None:
+        if found := expected.difference(self.read(outcome.experience, outcome.terminated)):
+            obs, action, next_obs, _ = outcome.experience
+            raise SpecError(
+                f"The {found[0]} was {found[1]} and then {found[2]} for the same step, from "
+                f"{obs!r} by action {action!r} to {next_obs!r}: it is noisy, or has a memory. "
+                f"{_REMEDY} Let the formula do the remembering, and put chance into the model."
+            )
 
 
 def is_close(one: float, other: float) -> bool:

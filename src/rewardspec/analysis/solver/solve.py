@@ -20,6 +20,8 @@ from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.product.step import Rules
 
+_USUAL_HORIZON = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -142,6 +144,7 @@ def optima(
 
     Args:
         most_transitions: The largest sum, over the tasks, of world transitions × machine states.
+            Where a time limit above 1,000 steps is solved, its task counts that much more.
         max_episode_steps: A time limit beside the environment's own, for rewards paid at the end.
     """
     states = sum(machine.num_states for machine in machines)
@@ -150,6 +153,9 @@ def optima(
     try:
         with warnings.catch_warnings(action="ignore", category=RewardWarning):
             models, doubts = read_models(env, [*map(Rules, machines)], labels, max_episode_steps)
-        return None if doubts else [m.from_start(optimum(m.mdp, gamma).values) for m in models]
+        backups = sum(len(model.mdp.state) * (model.mdp.horizon or 0) for model in models)
+        if doubts or backups > _USUAL_HORIZON * most_transitions:
+            return None
+        return [model.from_start(optimum(model.mdp, gamma).values) for model in models]
     except Error:
         return None

@@ -12,6 +12,7 @@ from rewardspec.analysis.solver.frequencies import is_refuted
 from rewardspec.analysis.solver.readings import Readings, is_close
 from rewardspec.analysis.solver.real_world import CannotStepError, RealWorld, name_of
 from rewardspec.analysis.solver.tour import Stroll, Tour
+from rewardspec.arrays import Indices
 from rewardspec.errors import SpecError
 from rewardspec.rewards import Experience
 
@@ -22,6 +23,7 @@ _LEAST_STEPS = 3000
 _STEPS_A_STATE = 4
 _STEPS_A_TRANSITION = 3
 _MOST_STEPS = 20_000
+_LANDMARKS = 16
 _STROLL = 1000
 _RESETS = 200
 _STANDARD_ERRORS = 8
@@ -71,24 +73,33 @@ class Trial:
         return self._judge_rewards() + doubts
 
     def _play(self) -> None:
-        """Visit each observation, take each transition, keep an episode going, and start often."""
+        """Find what is rare, visit each observation, take each transition, linger, start often."""
         mdp, start = self._model.mdp, self._model.start
         columns = (c.tolist() for c in (mdp.state, mdp.action, mdp.next_state, mdp.terminated))
         for index, (state, action, after, ends) in enumerate(zip(*columns, strict=True)):
             self._listed[state, action].setdefault((after, ends), []).append(index)
 
-        arrivals = Tour(mdp, start, 2 * mdp.next_state + mdp.terminated)
-        # The model has no time limit, so what lies beyond one counts too.
-        overrun = not self._real.unknown_wrappers
-        self._follow(arrivals, _LEAST_STEPS + _STEPS_A_STATE * mdp.num_states, overrun)
+        tour, budget = Tour(mdp, start), _LEAST_STEPS + _STEPS_A_STATE * mdp.num_states
+        for marks in (self._landmarks(), np.where(mdp.terminated, -1, mdp.next_state)):
+            # The model has no time limit, so what lies beyond one counts too.
+            self._follow(tour.aim(marks), budget, overrun=not self._real.unknown_wrappers)
+        self._follow(tour.aim(np.where(mdp.terminated, mdp.next_state, -1)), _LEAST_STEPS)
         # Only many draws show a probability.
         least_steps = _LEAST_STEPS if mdp.probability.min() < 1 else 0
-        transitions = Tour(mdp, start, np.arange(len(mdp.state)), least_steps)
         budget = min(_LEAST_STEPS + _STEPS_A_TRANSITION * len(mdp.state), _MOST_STEPS)
-        self._follow(transitions, budget)
+        self._follow(tour.aim(np.arange(len(mdp.state)), least_steps), budget)
         self._follow(Stroll(mdp), 1 + _STROLL)
         for _ in range(_RESETS):
             self._reset()
+
+    def _landmarks(self) -> Indices:
+        """Marks for the transitions whose reward, termination and label are rarest, as a goal's."""
+        mdp, readings = self._model.mdp, self._readings
+        labels = [each.true for each in readings.expected] if readings else [None] * len(mdp.state)
+        kinds = list(zip(mdp.reward.tolist(), mdp.terminated.tolist(), labels, strict=True))
+        rarest = Counter(kinds).most_common()[-_LANDMARKS:]
+        marks = {kind: mark for mark, (kind, _) in enumerate(rarest)}
+        return np.array([marks.get(kind, -1) for kind in kinds])
 
     def _follow(self, guide: Tour | Stroll, budget: int, overrun: bool = False) -> None:
         """Play until the guide has seen all, or the budget is spent. A reset counts as a step."""
@@ -207,7 +218,8 @@ class Trial:
         """Actions with equal probabilities are pooled too, since each alone is tried seldom."""
         model, mdp = self._model, self._model.mdp
         pools = defaultdict(list)
-        for pair in sorted({(mdp.state.item(i), mdp.action.item(i)) for i in self._taken}):
+        by_chance = [index for index in self._taken if mdp.probability.item(index) < 1]
+        for pair in sorted({(mdp.state.item(i), mdp.action.item(i)) for i in by_chance}):
             kinds = [kind for each in self._listed[pair].values() for kind in self._kinds(each)]
             if len(kinds) > 1:
                 pools[tuple(sum(map(mdp.probability.item, kind)) for kind in kinds)].append(kinds)
