@@ -33,6 +33,7 @@ class Tour:
             self._choices[state].setdefault(action, []).append((index, chance, after))
         # Sweeps over all states wait until the idle steps have cost about as much.
         self._patience = 64 + len(mdp.state) // 16
+        self._left = self._idle = 0
 
     def aim(self, marks: Indices, least_steps: int = 0) -> "Tour":
         """Set out to see each mark that no transition taken so far has.
