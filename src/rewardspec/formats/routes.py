@@ -241,7 +241,9 @@ class Routes:
         idle = self._idle(state)
         held = idle or Truths()
         meanwhile = Truths(name for name in held if self._sets_back(state, held - {name}))
-        timing = meanwhile, *self._slack(state, label, idle)
+        slack = self._slack(state, label, idle)
+        labels = [other for other in labels if self._slack(state, other, idle) == slack]
+        timing = meanwhile, *slack
         return Leg(state, tuple(labels), times, is_unbroken and times > 1, *timing, lands)
 
     def _idle(self, state: int) -> Truths | None:

@@ -26,7 +26,7 @@ _ROOM_FOR_WARNINGS = 36
 _ROOM_FOR_TIMING = 16
 _MOST_WAYS = 3
 _MOST_LITERALS = 5
-_LONGEST = 100
+_LONGEST = 89
 _OPTIONS_EXCUSED = 6
 _MOST_NEGATIONS = 2
 _TOLD_APART = 32
@@ -143,8 +143,9 @@ class _Phrasing:
             return "".join(f"; {warning}" for warning in said) + lapse
 
         if self.is_satisfied:
-            label = self.options[0]
-            unsaid = self._unsaid(self.routes.condition(self.state, label), label)
+            label, land = self.options[0], partial(self.routes.land, self.state)
+            cube = self._unsaid(self.routes.condition(self.state, label), label)
+            unsaid = tuple(each for each in cube if land(label ^ {self.variables[each[0]]}) != WON)
             text = "satisfied" + (f" while {_spelt(unsaid, self.variables)}" if unsaid else "")
             return text + warnings(_WIDTH - len(text))
         stages = list(self.routes.stages(self.legs))
@@ -210,7 +211,9 @@ class _Phrasing:
                 on_clock = stage[0][0].uses_clock
             steps = sum(leg.times for sequence in stage for leg in sequence)
             longer = f"{text}, then {part}" if text else part
-            if text and len(longer) > room - (len(", then 10 more steps") if steps < left else 0):
+            # Room must be left to abridge what follows, and the last step may overrun a little.
+            spare = -len(", then 10 more steps") if steps < left else _LONGEST - _WIDTH
+            if text and len(longer) > room + spare:
                 return f"{text}, then {_count(left, 'more step') if is_whole else '…'}"
             text, taken, left = longer, taken + steps, left - steps
         return text + next((self._ending(leg) for leg in legs if leg.lands == WON), ", then …")
@@ -239,7 +242,7 @@ class _Phrasing:
         text = self._repeated(leg, room)
         is_warned = leg.state == self.state or self._hazards_last(self.legs)
         held = tuple((at, True) for at, name in enumerate(self.variables) if name in leg.meanwhile)
-        if held := self._unsaid(held, leg.meanwhile) if is_warned else held:
+        if leg.slack and (held := self._unsaid(held, leg.meanwhile) if is_warned else held):
             text = f"{_spelt(held, self.variables)} until {text}"
         if leg.slack == math.inf or (leg.is_unbroken and not leg.slack and not taken):
             return text
@@ -274,28 +277,32 @@ class _Phrasing:
         ]
         if len(losing) > _MOST_NEGATIONS:
             cube = tuple(literal for literal in cube if literal not in losing)
-        is_warned = leg.state == self.state or self._hazards_last(self.legs)
-        return self._unsaid(cube, label) if is_warned else cube
+        if self._hazards_last(self.legs):
+            return self._unsaid(cube, label)
+        # A warning that lapses speaks of this state alone, and perhaps not of the step that leaves.
+        unsaid = self._unsaid(cube, label) if leg.state == self.state else cube
+        return tuple(literal for literal in cube if literal[1] or literal in unsaid)
 
 
 def _warnings(cubes: list[Cube], variables: Sequence[str], room: int) -> list[str]:
     """What to keep true, and what to avoid."""
-    keep: list[Cube] = [((cube[0][0], True),) for cube in cubes if cube == ((cube[0][0], False),)]
-    avoid = [cube for cube in cubes if cube != ((cube[0][0], False),)]
+
+    def either(cube: Cube) -> str:
+        return _spelt(tuple((level, True) for level, _ in cube), variables, " | ")
+
+    keep = [cube for cube in cubes if not any(value for _, value in cube)]
+    avoid = [cube for cube in cubes if any(value for _, value in cube)]
     room = room // (2 if keep and avoid else 1) - len("avoid ")
-    return [
-        f"{verb} {_listed(conditions, partial(_spelt, variables=variables), 'and', room)}"
-        for verb, conditions in (("keep", keep), ("avoid", avoid))
-        if conditions
-    ]
+    clauses = ("keep", keep, either), ("avoid", avoid, partial(_spelt, variables=variables))
+    return [f"{verb} {_listed(each, spell, 'and', room)}" for verb, each, spell in clauses if each]
 
 
-def _spelt(cube: Cube, variables: Sequence[str]) -> str:
+def _spelt(cube: Cube, variables: Sequence[str], operator: str = " & ") -> str:
     true_first = sorted(cube, key=lambda literal: not literal[1])
     literals = [readable_literal(variables[level], value) for level, value in true_first]
     if len(literals) > _MOST_LITERALS + 1:
         literals[_MOST_LITERALS:] = [f"{len(literals) - _MOST_LITERALS} more"]
-    return " & ".join(literals)
+    return operator.join(literals)
 
 
 def _listed(items: Sequence[Item], spell: Callable[[Item], str], word: str, room: int) -> str:

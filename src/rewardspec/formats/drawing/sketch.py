@@ -124,14 +124,17 @@ def sketch(
     for state, moves in shown.items():
         result.arrows += _arrows(guards, outcomes, state, moves, said)
 
+    live = sorted(states - {machine.terminal}) if named and len(states) <= _MOST_NAMED else []
+    words = {state: names[state] for state in live}
+    if any(len(payment.lines) > 1 for payment in running):
+        words = _without_common_warning(words)
     for state in sorted(states):
         if state == machine.terminal:
             endings = {arrow.outcome for arrow in result.arrows if arrow.target == state}
             for ending in sorted(endings or [OVER], reverse=True):
                 result.nodes[Node(state, ending)] = [str(state), ending]
         else:
-            name = names[state] if named and len(states) <= _MOST_NAMED else ""
-            result.nodes[Node(state)] = [str(state), *_wrapped_name(name)]
+            result.nodes[Node(state)] = [str(state), *_wrapped_name(words.get(state, ""))]
     result.highlight = result.node(around if highlight is None else highlight, outcome)
     if result.complete != states:
         result.caption.append(
@@ -233,7 +236,6 @@ def _payments(guards: Guards, state: int, group: list[Move]) -> list[Payment]:
     machine, payments = guards.machine, []
     for index in sorted(Fired().union(*(fired for _, fired in group))):
         lines = [_amount(machine, machine.rewards[index])]
-        lines += ["at the end"] * (machine.rewards[index].pay == "end")
         paying = [move for move in group if index in move[1]]
         if paying != group:
             lines += _wrapped(guards.text(state, paying, among=group), "if ")
@@ -257,6 +259,14 @@ def _wrapped(guard: str | None, lead: str = "") -> list[str]:
     return [line.replace("\0", " ") for line in lines]
 
 
+def _without_common_warning(names: dict[int, str]) -> dict[int, str]:
+    """A penalty that the caption states once need not be warned of in every state."""
+    parts = {state: name.rpartition("; ") for state, name in names.items()}
+    if len({warning for _, _, warning in parts.values()}) > 1:
+        return names
+    return {state: parts[state][0] or name for state, name in names.items()}
+
+
 def _wrapped_name(name: str) -> list[str]:
     """Each clause starts a line, and a comparison stays whole."""
     glued = re.sub(r" [<>=!]?[<>=] ", lambda match: match[0].replace(" ", "\0"), name)
@@ -269,4 +279,5 @@ def _amount(machine: RewardMachine, reward: Reward) -> str:
     line = f"+{reward.function}()" if callable(reward.value) else f"{reward.value:+g}"
     if len(machine.rewards) > 1 and reward.name != default_name(reward):
         line += f" {reward.name}"
-    return printable(line if len(line) <= _LONGEST_PAYMENT else f"{line[:_LONGEST_PAYMENT]}…")
+    line = line if len(line) <= _LONGEST_PAYMENT else f"{line[:_LONGEST_PAYMENT]}…"
+    return printable(line) + " at the end" * (reward.pay == "end")
