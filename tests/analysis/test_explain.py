@@ -26,6 +26,31 @@ def test_each_step(bridge):
     assert "shaping" not in str(rs.explain(bridge, [{"wood"}]))
 
 
+def test_what_is_left_and_how_it_ended():
+    task = rs.compile("F(key & F door) & G !hole", pay="once")
+    won, lost = rs.explain(task, "{key}{door}{}"), rs.explain(task, "{key}{hole}")
+    assert (won.description, won[0].description) == (task.describe(0), "door; avoid hole")
+    assert [step.outcome for step in (*won, *lost)] == ["", "success", "success", "", "failure"]
+    assert str(lost).endswith("failure")
+    assert rs.explain(rs.compile("!F goal", value=-1), "{goal}")[0].outcome == ""
+
+
+def test_a_goal_that_was_lost_earlier_spoils_the_ending():
+    task = rs.compile("!hole U a", pay="once") + rs.compile("F b", pay="once")
+    assert rs.explain(task, "{a}{b}")[1].outcome == "success"
+    assert rs.explain(task, "{hole}{b}")[1].outcome == "failure"
+
+
+def test_the_last_step_pays_end_rewards_and_is_shaped_as_a_termination():
+    task, shaping = rs.compile("F a & G !b", pay="end"), rs.Shaping(0.5)
+    steps = rs.explain(task, "{a}{}", shaping)
+    assert [(step.reward, step.outcome) for step in steps] == [(0, ""), (1, "success")]
+    # Over a whole episode, the discounted shaping terms come to minus the first potential.
+    first = shaping.machine_potentials(task)[0]
+    assert steps[0].shaping + 0.5 * steps[1].shaping == pytest.approx(-first)
+    assert rs.explain(task, "{}")[0].outcome == "failure"
+
+
 def test_progress_does_not_ask_for_everything_at_once():
     assert rs.explain(rs.compile("F(key & F door)"), []).progress == [{"key"}]
     assert rs.explain(rs.compile("F(a | b & c)"), []).progress == [{"a"}, {"b", "c"}]

@@ -2,6 +2,7 @@ import html
 import random
 import re
 import sys
+from collections import defaultdict
 from xml.etree import ElementTree
 
 import pytest
@@ -9,7 +10,10 @@ from support.machines import all_labels, random_formula, random_machine
 
 import rewardspec as rs
 from rewardspec.formats.drawing import draw
+from rewardspec.formats.drawing.outcomes import Outcomes
 from rewardspec.formats.drawing.sketch import sketch
+from rewardspec.formats.prospects import Prospects
+from rewardspec.success import Success
 
 AWKWARD = ["<b>x</b>", 'say "hi"', "it's", "{a}|[b]", r"back\N", "&lt;", "$$x$$", "`_é_`", "F"]
 
@@ -76,6 +80,78 @@ def test_guards_are_short(formula, exclusive, guard):
 def test_success_and_failure_have_an_arrow_each():
     arrows = sketch(rs.compile("!hole U goal", pay="once", exclusive=True), None, None).arrows
     assert [arrow.lines for arrow in arrows] == [["!hole & !goal"], ["hole"], ["goal", "+1"]]
+
+
+def test_failure_has_a_node_of_its_own():
+    task = rs.worlds.office_tasks()[2]
+    dot, mermaid = draw(task, "dot").decode(), draw(task, "mmd").decode()
+    (success,) = re.findall(r"(\w+) \[.*doublecircle", dot)
+    assert re.findall(rf'-> {success} \[label="(.*?)"', dot) == [r"office\n+1"]
+    assert re.findall(r'-> failure \[label="(.*?)"', dot) == ["decoration"] * 4
+    assert mermaid.count('"decoration"| qfailure') == 4
+    assert {"4", "office;", "avoid decoration", "failure"} <= set(texts_in(draw(task, "svg")))
+
+
+def test_endings_are_drawn_as_the_episodes_that_take_them_are_judged():
+    rng, seen = random.Random(0), set()
+    for _ in range(80):
+        machine = sum(
+            rs.compile(
+                random_formula(rng, "ab", 2),
+                value=rng.choice([1, 1, -1]),
+                pay=(pay := rng.choice(["once", "once", "every", "end"])),
+                ends=pay != "end" and rng.random() < 0.4,
+                required=rng.random() < 0.2,
+            )
+            for _ in range(rng.randint(1, 2))
+        )
+        success, verdicts = Success(machine), defaultdict(set)
+        situations = [(machine.initial, frozenset())] * (machine.terminal != machine.initial)
+        for (q, collected), label in ((s, x) for s in situations for x in all_labels("ab")):
+            target, due = machine.advance(q, frozenset(label))
+            ends = target == machine.terminal
+            paid = frozenset(i for i in due if ends or machine.rewards[i].pay != "end")
+            after = success.collect(collected, q, paid)
+            if ends:
+                amounts = [machine.rewards[index].value for index in paid]
+                verdicts[q, (target, due)].add(success.holds(after, amounts))
+            elif (target, after) not in situations:
+                situations.append((target, after))
+        outcomes = Outcomes(machine, Prospects(machine))
+        for edge, judged in verdicts.items():
+            seen.add(outcome := outcomes.of(*edge))
+            assert outcome == "over" or (outcome == "success") == (True in judged)
+    assert seen == {"success", "failure", "over"}
+
+
+def test_failures_of_sums_and_of_edges():
+    def endings(machine):
+        return {
+            " ".join(a.lines): a.outcome for a in sketch(machine, None, None).arrows if a.outcome
+        }
+
+    goal = rs.compile("F goal & G !bad", pay="once", exclusive=[["goal", "bad"]], name="pays 1")
+    assert endings(goal + rs.compile("true", value=-1)) == {"bad (loses a goal)": "failure"}
+    edges = [(0, 1, "goal & !pit", 1), (0, 1, "pit", -1), (0, 0, "else")]
+    assert endings(rs.from_edges(edges, terminal=[1])) == {
+        "goal & !pit +1": "success",
+        "pit -1": "failure",
+    }
+    edges = [(0, 1, "goal & !pit", -1), (0, 1, "pit", -9), (0, 0, "else", -1)]
+    assert endings(rs.from_edges(edges, terminal=[1])) == {
+        "goal & !pit -1": "over",
+        "pit -9": "failure",
+    }
+
+
+@pytest.mark.parametrize(("outcome", "node"), [("success", "1"), ("failure", "failure")])
+def test_the_node_of_the_outcome_is_lit(outcome, node):
+    dot = draw(rs.compile("a U b", pay="once"), "dot", highlight=1, outcome=outcome).decode()
+    assert re.findall(r"(\w+) \[.*#ffd966", dot) == [node]
+
+
+def test_an_end_reward_is_marked():
+    assert labels(rs.compile("F a", pay="end"))[0, 1] == "a +1 at the end"
 
 
 def test_a_running_cost_is_said_once(fixtures):

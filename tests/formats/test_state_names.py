@@ -65,7 +65,9 @@ def follow(route, avoid, is_lasting, rng):
                 continue
             leg = LEG.fullmatch(text)
             label = true_in(rng.choice(items(leg["choices"]))) | (kept if is_lasting else set())
-            delay = int(leg["within"] or 1) - 1 if not leg["by"] else int(leg["by"]) - 1 - len(trace)
+            delay = (
+                int(leg["within"] or 1) - 1 if not leg["by"] else int(leg["by"]) - 1 - len(trace)
+            )
             if "!" not in leg["choices"]:
                 trace += [kept | true_in(leg["held"] or "!")] * delay
             trace += [label] * int(leg["times"] or 1 + ("twice" in text))
