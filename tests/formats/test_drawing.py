@@ -1,14 +1,18 @@
 import html
+import io
 import random
 import re
 import sys
 from collections import defaultdict
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from PIL import Image
 from support.machines import all_labels, random_formula, random_machine
 
 import rewardspec as rs
+from rewardspec.evaluation.frames import Moment, write_gif
 from rewardspec.formats.drawing import draw
 from rewardspec.formats.drawing.outcomes import Outcomes
 from rewardspec.formats.drawing.sketch import sketch
@@ -101,7 +105,7 @@ def test_endings_are_drawn_as_the_episodes_that_take_them_are_judged():
                 value=rng.choice([1, 1, -1]),
                 pay=(pay := rng.choice(["once", "once", "every", "end"])),
                 ends=pay != "end" and rng.random() < 0.4,
-                required=rng.random() < 0.2,
+                required=pay != "end" and rng.random() < 0.2,
             )
             for _ in range(rng.randint(1, 2))
         )
@@ -148,6 +152,17 @@ def test_failures_of_sums_and_of_edges():
 def test_the_node_of_the_outcome_is_lit(outcome, node):
     dot = draw(rs.compile("a U b", pay="once"), "dot", highlight=1, outcome=outcome).decode()
     assert re.findall(r"(\w+) \[.*#ffd966", dot) == [node]
+
+
+def test_a_gif_ends_on_the_node_of_its_outcome():
+    def lit_pixels(outcome):
+        file, moment = io.BytesIO(), Moment(np.zeros((4, 4)), 1, 1, 0.0, frozenset(), outcome)
+        write_gif(file, rs.compile("a U b", pay="once"), [moment], 1)
+        return np.abs(np.asarray(Image.open(file).convert("RGB")) - [255, 217, 102]).max(axis=2) < 9
+
+    success, failure = lit_pixels("success"), lit_pixels("failure")
+    assert min(success.sum(), failure.sum()) > 500
+    assert not (success & failure).any()
 
 
 def test_an_end_reward_is_marked():

@@ -14,7 +14,8 @@ import rewardspec as rs
 
 UNARY = ("!", "F", "F", "F", "G", "X", "X F", "F[<=2]", "G[<=2]")
 LEG = re.compile(
-    r"(?:(?P<held>.+) until )?(?P<choices>.+?)(?: (?:for )?(?P<times>\d+) (?:steps|times)| (twice))?"
+    r"(?:(?P<held>.+) until )?(?P<choices>.+?)"
+    r"(?: (?:for )?(?P<times>\d+) (?:steps|times)| (twice))?"
     r"(?:, starting)?(?: within (?P<within>\d+) steps| by step (?P<by>\d+)| now| right after)?"
 )
 
@@ -142,7 +143,7 @@ def check_names(machine, rng):
 
 def test_routes_earn_the_reward_and_warnings_are_of_real_harm():
     rng = random.Random(0)
-    counts = [check_names(random_task(rng), rng) for _ in range(150)]
+    counts = [check_names(random_task(rng), rng) for _ in range(300)]
     assert min(map(sum, zip(*counts, strict=True))) > 150
 
 
@@ -188,6 +189,7 @@ def test_sums():
     assert (once("F a", ends=True) + once("F b")).describe(0) == "b, then a; avoid a for now"
     rivals = once("F a", ends=True, exclusive=[["a", "b"]]) + once("F b", ends=True)
     assert rivals.describe(0) == "a or b"
+    assert names(once("a U b") + rs.compile("true", value=0.1))[1] == "no goal left"
     assert lava.describe(0) == "avoid lava"
     costs_alone = rs.compile("!F goal", value=-1) + once("F hole", value=-5, ends=True)
     assert costs_alone.describe(0) == "goal; avoid hole"

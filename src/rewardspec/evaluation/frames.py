@@ -106,6 +106,6 @@ def _fitted(drawing: Image.Image) -> Image.Image:
 def _caption(machine: RewardMachine, moment: Moment) -> str:
     label = "{" + ", ".join(sorted(moment.label)) + "}" if moment.step else ""
     is_done = moment.outcome == "success" or moment.state == machine.terminal
-    left = "" if is_done else f"to do: {machine.describe(moment.state)}"
-    parts = [f"step {moment.step}", f"return {moment.reward:g}", moment.outcome, left, label]
+    left = "" if is_done else machine.describe(moment.state)
+    parts = [f"step {moment.step}", f"return {moment.reward:g}", moment.outcome, label, left]
     return printable("   ·   ".join(filter(None, parts)))

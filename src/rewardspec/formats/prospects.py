@@ -13,6 +13,7 @@ from rewardspec.automata.graph import FAR, NOWHERE, Graph
 from rewardspec.automata.minimise import merge_states
 from rewardspec.machine import Fired, RewardMachine, feasible
 from rewardspec.rewards import Reward
+from rewardspec.success import goals
 
 Stake = tuple[int, float]
 """How many wanted rewards an edge pays or leaves open, and the sum of its penalties."""
@@ -43,6 +44,7 @@ class Prospects:
     """A machine over the labels that can occur. It holds no reference to the machine.
 
     Attributes:
+        goals: The rewards that a successful episode collects.
         wanted: The prizes, and the rules that are `required`.
         fired: `[node, reward]`: whether the node is a leaf on which the reward is due.
         open: `[q, reward]`: whether it can still be due from `q`.
@@ -52,6 +54,7 @@ class Prospects:
         self.graph = graph = Graph(feasible(machine))
         self.rewards, self.terminal = machine.rewards, machine.terminal
         self.wanted = prizes(machine) | self.where(lambda r: r.required and r.constant >= 0)
+        self.goals = goals(machine)
         self.is_possible = graph.leaves_where(lambda _: True)
         self.fired: Mask = np.zeros((graph.size, len(self.rewards)), bool)
         self.open: Mask = np.zeros((machine.num_states, len(self.rewards)), bool)

@@ -71,7 +71,8 @@ def _dot(shown: Sketch) -> str:
     # Graphviz leaves no room beside a loop for its label, so the columns are set that far apart.
     loops = [arrow.lines for arrow in shown.arrows if arrow.source == arrow.target]
     widest = max((len(line) for lines in loops for line in lines), default=0)
-    gap = max(0.5, _INCHES_PER_LETTER * widest - 0.4)
+    is_named = any(len(words) > 1 for node, words in shown.nodes.items() if not node.outcome)
+    gap = max(0.5, _INCHES_PER_LETTER * widest - (1.2 if is_named else 0.4))
     lines = [
         "digraph machine {",
         f'  graph [rankdir=LR, ranksep={gap:.2f}, fontname="Helvetica", fontsize=11];',
