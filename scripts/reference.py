@@ -29,8 +29,9 @@ TOPICS = {
     "Reward shaping": (
         "Shaping potentials shape distance_potential subgoal_potential audit_shaping"
     ),
-    "Environments": "wrap step_function record WorldTables",
+    "Environments": "wrap step_function WorldTables",
     "Learning": "train Agent load_agent",
+    "Evaluation": "evaluate Evaluation record",
     "Experiments": "sweep load_results",
     "Errors and warnings": "Error SpecError LimitError RewardWarning",
 }

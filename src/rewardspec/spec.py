@@ -1,19 +1,23 @@
 """From a reward in any language to its machine (Camacho et al. 2019, Definitions 6 and 7)."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
 
 from rewardspec.arguments import instance_of
 from rewardspec.automata import Automaton, map_outputs, stop_after
-from rewardspec.budget import check_limit, limits, working_on
+from rewardspec.budget import check_limit, current_limits, limits, working_on
 from rewardspec.errors import Error, RewardWarning, SpecError
 from rewardspec.exclusive import refuse_misspelt
 from rewardspec.languages import front_end
 from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
+
+_MOST_NODES_COMPILED_AGAIN = 1_000_000
+_MOST_KEPT, _MOST_NODES_KEPT = 128, 4_000_000
+_recent: dict[Hashable, Automaton[bool]] = {}
+"""The automata of the latest formulas, for `verdicts`."""
 
 
 def compile(
@@ -90,7 +94,7 @@ def compile(
         working_on(f"reward {name!r}" if name else "the formula"),
     ):
         check_limit("max_length", len(text))
-        satisfied = reader.translate(source)
+        satisfied = _kept(reward, reader.translate(source))
         if hasattr(reader, "paraphrase"):
             reward = replace(reward, understood=reader.paraphrase(source))
         if pay == "once":
@@ -108,23 +112,36 @@ def source_of(reward: Reward) -> Source:
 def verdicts(reward: Reward) -> Automaton[bool] | None:
     """Whether the trace so far satisfies a reward's formula, however that is paid.
 
-    A machine forgets this as soon as it makes no difference to the pay, so the formula is compiled
-    again. `None` if there is none, it is past today's limits, or a file did not keep its objects.
+    A machine forgets this as soon as it makes no difference to the pay. So, unless it is at hand,
+    the formula is compiled again: quickly, or not at all. `None` also if there is no formula, or a
+    file did not keep its objects.
     """
+    if not reward.language:
+        return None
+    if (known := _recent.get(_key(reward))) is not None:
+        return known
+    most = min(current_limits().max_nodes, _MOST_NODES_COMPILED_AGAIN)
+    quiet = warnings.catch_warnings(action="ignore", category=RewardWarning)
     try:
-        return _verdicts(reward.language, reward.text, reward.objects) if reward.language else None
+        with limits(max_nodes=most), quiet:
+            check_limit("max_length", len(reward.text))
+            return _kept(reward, front_end(reward.language).translate(source_of(reward)))
     except Error:
         return None
 
 
-@lru_cache(maxsize=64)
-def _verdicts(
-    language: str, text: str, objects: tuple[tuple[str, tuple[str, ...]], ...]
-) -> Automaton[bool]:
-    check_limit("max_length", len(text))
-    with warnings.catch_warnings(action="ignore", category=RewardWarning):
-        source = source_of(Reward("formula", text=text, objects=objects))
-        return front_end(language).translate(source)  # type: ignore[no-any-return]
+def _kept(reward: Reward, satisfied: Automaton[bool]) -> Automaton[bool]:
+    if (
+        len(_recent) >= _MOST_KEPT
+        or sum(a.num_nodes for a in [*_recent.values()]) > _MOST_NODES_KEPT
+    ):
+        _recent.clear()
+    _recent[_key(reward)] = satisfied
+    return satisfied
+
+
+def _key(reward: Reward) -> Hashable:
+    return reward.language, reward.text, reward.objects
 
 
 def checked_objects(objects: Mapping[str, Iterable[str | int]]) -> dict[str, list[str]]:

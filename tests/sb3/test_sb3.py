@@ -208,3 +208,23 @@ def test_images_that_the_algorithm_transposes_are_replayed(errand):
     bare = gym.wrappers.TransformObservation(Line(), lambda x: space.low + np.uint8(x), space)
     model = model_for(rs.wrap(bare, errand), errand, learning_starts=20).learn(28)
     assert model.replay_buffer.sample(5).observations["observation"].shape == (5, 1, 36, 40)
+
+
+@pytest.mark.parametrize("value", [1, lambda e: 1])
+def test_a_time_limit_pays_an_end_reward_from_every_state_and_does_not_bootstrap(value):
+    task = rs.compile(ERRAND, pay="end", value=value)
+    # Every step of the second environment is its last, and only it starts right of the key.
+    starts, limits = iter([1, 4]), iter([10**6, 1])
+
+    def make():
+        world = gym.wrappers.TimeLimit(Line(starts=(next(starts),), cliff=3), next(limits))
+        return rs.wrap(world, task)
+
+    sampled = rows(model_for(make_vec_env(make, 2), task).learn(400))
+    for cell, state, _, next_cell, next_state, reward, done in sampled:
+        is_last = cell == 4 or next_cell == 3
+        assert (next_state, reward) == task.step(
+            state, label_at(next_cell), rs.Experience(0, 0, 0, {}), last=is_last
+        )
+        assert done == (is_last or task.is_terminal(next_state))
+    assert {row[5] for row in sampled} == {0, 1}

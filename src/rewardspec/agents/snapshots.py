@@ -25,6 +25,9 @@ class Snapshots:
     def __len__(self) -> int:
         return len(self._counts)
 
+    def __contains__(self, step: int) -> bool:
+        return step in self._counts
+
     def __iter__(self) -> Iterator[tuple[int, list[NDArray[Any]]]]:
         self._file.seek(0)
         for step, count in self._counts.items():

@@ -136,11 +136,13 @@ def train_with(
     every = settings.checkpoint_every or first.steps / _CHECKPOINTS
 
     for begin, end in first.stretches():
-        if end <= saved:
+        if end < saved:
             continue
         for start, stop in pairwise(_cut(max(begin, saved), end, _STEPS_BETWEEN_CANDIDATES)):
             loop.advance(start, stop)
-            if first.is_evaluated(stop) or is_candidate(stop):
+            # Version 1 of a checkpoint was saved before the evaluation of its last step.
+            is_due = first.is_evaluated(stop) and stop not in first.scores and stop not in waiting
+            if is_due or (is_candidate(stop) and stop > saved):
                 waiting.add(stop, jax.tree.leaves(loop.memory.networks.online))
         if not is_finite(latest()):
             raise Error(
@@ -153,7 +155,7 @@ def train_with(
                 shaped = (a.reshape(b.shape) for a, b in zip(arrays, like, strict=True))
                 best = evaluate(step, jax.tree.unflatten(structure, shaped))
             waiting = Snapshots()
-        if checkpoint and (end - saved >= every or end == first.steps):
+        if checkpoint and (end - saved >= every or saved < end == first.steps):
             checkpoint.save(end, waiting, loop.memory, loop.episode, best)
             saved = end
 
