@@ -55,6 +55,12 @@ SOUND = {
             *((state, state, "else") for state in range(3)),
         ]
     ),
+    "a required goal with a cost": lambda: goal("F b & G !bad", required=True) + cost(),
+    "another goal after a failure": lambda: goal("F b & G !bad") + cost() + goal("F c"),
+    "a goal at the end": lambda: rs.compile("F a", pay="end") + cost(),
+    "a penalty at the end": lambda: goal() + rs.compile("F hole", pay="end", value=-1),
+    "a rule at the end, beside a goal": lambda: goal() + rs.compile("G !hole", pay="end"),
+    "a stay until the end": lambda: rs.compile("F(b & G a)", pay="end"),
     "a gain that the steps outweigh": lambda: now("b & Y(a & !b)", 1) + cost(-0.5),
 }
 
@@ -86,6 +92,12 @@ MISTAKES = [
     ("reward-cycle", [{"a"}, {"b"}], lambda **s: now("b & Y a", 1e-9, **s) + lava(-1e9)),
     ("early-failure", [{"lava"}], lambda **s: goal(value=0.5) + cost(-1, **s) + lava(0)),
     ("early-failure", [{"lava"}], lambda **s: goal(value=0, **s) + cost(-1) + lava(-0.5)),
+    ("early-failure", [{"bad"}], lambda **s: goal("X X b & G !bad", required=True, **s) + cost(-1)),
+    ("failure-goes-on", [{"bad"}], lambda **s: goal("F b & G !bad", **s) + cost()),
+    ("failure-goes-on", [{"bad"}], lambda **s: goal("F b & G !bad", **s) + cost(lambda e: -1)),
+    ("failure-goes-on", [set()] * 3, lambda **s: goal("F[<=2] b", **s) + now("wall", -1)),
+    ("paid-for-idling", [set()], lambda **s: rs.compile("G !lava", pay="end", **s)),
+    ("finite-trace", [{"a"}], lambda **s: goal("F G a", **s)),
     ("unused-proposition", None, lambda **s: goal("F(a | a & b)", **s) + cost()),
     ("unused-proposition", None, lambda **s: goal("F(a & !b)", exclusive=True, **s)),
 ]
@@ -120,6 +132,29 @@ def test_failing_needs_no_terminal_state_if_it_stops_the_cost():
     assert codes(task + rs.compile("G !lava & G !door", value=-0.1)) == []
     (finding,) = rs.check(task + rs.compile("G !lava & !F(key & X F door)", value=-2))
     assert (finding.code, finding.trace) == ("early-failure", [{"lava"}])
+
+
+def test_a_penalty_at_the_end_counts_once_against_failing():
+    task = goal("X X b & G !bad", required=True) + cost(-1)
+    (finding,) = rs.check(task + rs.compile("F bad", pay="end", value=-0.5))
+    assert "worth -1.5 in all" in finding.message
+    assert rs.check(task + rs.compile("F bad", pay="end", value=-1)) == []
+
+
+def test_with_env_reward_only_success_ends_the_episode():
+    task = goal("F b & G !bad")
+    (finding,) = rs.check(task, env_reward=0.5)
+    assert (finding.code, finding.trace) == ("failure-goes-on", [{"bad"}])
+    assert "required=True" in finding.remedy
+    for settings in ({"required": True}, {"ends": False}):
+        assert rs.check(goal("F b & G !bad", **settings), env_reward=0.5) == []
+    assert rs.check(task + rs.compile("F bad", value=-1, ends=True), env_reward=0.5) == []
+
+    assert caught(lambda: warn_once(task)) == []
+    assert caught(lambda: warn_once(task, env_reward=1, terminate=False)) == []
+    assert len(caught(lambda: warn_once(task, env_reward=1))) == 1
+    with pytest.raises(rs.SpecError, match="env_reward"):
+        rs.check(task, env_reward="much")
 
 
 def test_failing_early_in_a_machine_of_edges():

@@ -2,13 +2,14 @@
 
 import random
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import pytest
 from support.small_machines import (
     depths,
     follow,
     is_possible,
+    judged_whole,
     possible_labels,
     random_machine,
     step,
@@ -17,6 +18,7 @@ from support.small_machines import (
 import rewardspec as rs
 from rewardspec import kernels
 from rewardspec.analysis.check import gains
+from rewardspec.product.step import Rules
 
 PLAIN = ["a", "b", "c"]
 HORIZON = 12
@@ -24,7 +26,9 @@ HORIZON = 12
 
 def machines(count, **settings):
     rng = random.Random(0)
-    return [random_machine(rng, **settings) for _ in range(count)]
+    plain = [random_machine(rng, **settings) for _ in range(count)]
+    rng.seed(54)
+    return plain + [judged_whole(machine, rng) for machine in plain[:40]]
 
 
 def found(machine, code):
@@ -33,10 +37,10 @@ def found(machine, code):
     return findings
 
 
-def idle_payments(machine, state):
+def idle_payments(machine, state, last=False):
     for _ in range(2 * HORIZON):
-        state, _, names = step(machine, state, set())
-        yield names
+        state, paid = machine.fire(state, set(), last=last)
+        yield {reward.name for reward in paid}
 
 
 def endless(machine):
@@ -47,7 +51,8 @@ def test_unsatisfiable():
     count = 0
     for machine in machines(300):
         labels = possible_labels(machine)
-        paid = {n for q in depths(machine) for x in labels for n in step(machine, q, x)[2]}
+        moves = [machine.fire(q, x, last=True) for q in depths(machine) for x in labels]
+        paid = {reward.name for _, rewards in moves for reward in rewards}
         never = [(reward.name,) for reward in machine.rewards if reward.name not in paid]
         assert [finding.rewards for finding in found(machine, "unsatisfiable")] == never
         count += len(never)
@@ -57,11 +62,12 @@ def test_unsatisfiable():
 def test_paid_for_idling():
     count = 0
     for machine in machines(300, atoms=PLAIN):
-        paid = list(idle_payments(machine, 0))
+        paid = list(idle_payments(machine, 0, last=True))
+        earns_all = {r.name for r in machine.rewards if r.value > 0} <= set().union(*paid)
         expected = {
             (r.name,): [set()] * next(n for n, names in enumerate(paid, 1) if r.name in names)
             for r in machine.rewards
-            if r.value > 0 and r.name in set().union(*paid)
+            if r.value > 0 and r.name in set().union(*paid) and (r.pay != "end" or earns_all)
         }
         assert {f.rewards: f.trace for f in found(machine, "paid-for-idling")} == expected
         count += len(expected)
@@ -169,13 +175,84 @@ def test_early_failure(patience, monkeypatch):
     assert 10 < sum(verdicts) < 70
 
 
+def episodes(machine, env_reward=0.0):
+    """The steps of short episodes: their number, the names paid so far, and the best return."""
+    rules, best = Rules(machine, env_reward=env_reward), {(0, frozenset()): 0}
+    for length in range(1, 8):
+        best, before = {}, best
+        for ((state, names), gain), label, cut in product(
+            before.items(), possible_labels(machine), [False, True]
+        ):
+            move = rules.step(state, label, None, truncated=cut)
+            paid, total = names.union(move.amounts), gain + round(10 * move.reward)
+            yield length, paid, total, move
+            if not move.done:
+                best[move.state, paid] = max(total, best.get((move.state, paid), total))
+
+
+def test_early_failure_of_a_required_goal():
+    rng, verdicts = random.Random(3), set()
+    for _ in range(30):
+        goal = rng.choice(["F a", "F(a & X F a)", "F(a & X X F !a)", "X X F(a & last)"])
+        pay = rng.choice(["once", "end"])
+        machine = (
+            rs.compile(f"{goal} & G !c", name="goal", pay=pay, ends=pay == "once", required=True)
+            + rs.compile(
+                rng.choice(["F c", "F a", "true"]), value=rng.choice([0, -1, -3]), pay="end"
+            )
+            + rs.compile("true", value=rng.choice([-0.5, -2]))
+        )
+        to_beat = max(total for _, paid, total, _ in episodes(machine) if "goal" in paid)
+        better = [
+            length
+            for length, paid, total, move in episodes(machine)
+            if move.state == machine.terminal and "goal" not in paid and total > to_beat
+        ]
+        findings = found(machine, "early-failure")
+        assert [len(finding.trace) for finding in findings] == better[:1]
+        for finding in findings:
+            assert f"worth {sum(machine.run(finding.trace)):g} in all" in finding.message
+        verdicts.add((pay, bool(findings)))
+    assert len(verdicts) == 4
+
+
+def test_failure_goes_on():
+    rng, verdicts = random.Random(4), set()
+    goals = ["F a", "F a & G !b", "F[<=2] a", "!b U a", "F(a & X F b) & G !(a & b)"]
+    others = [("true", "every"), ("F b", "once"), ("F b", "end"), ("F(b & X b)", "once")]
+    for _ in range(80):
+        pay, env_reward = rng.choice(["once", "once", "end"]), rng.choice([0, 0, 1])
+        ends, required = pay == "once" and rng.random() < 0.7, rng.random() < 0.2
+        text, other = rng.choice(others)
+        machine = rs.compile(
+            rng.choice(goals), name="goal", pay=pay, ends=ends, required=required
+        ) + rs.compile(text, value=-1, pay=other, ends=other == "once" and rng.random() < 0.3)
+        hopeful = {
+            q
+            for q in range(machine.num_states)
+            for later, label in product(depths(machine, q), possible_labels(machine))
+            if machine.rewards[0] in machine.fire(later, label, last=True)[1]
+        }
+        adrift = [
+            length
+            for length, paid, _, move in episodes(machine, env_reward)
+            if not (move.done or "goal" in paid or move.state in hopeful)
+            and (ends or not env_reward)
+        ]
+        findings = rs.check(machine, env_reward=env_reward)
+        assert [len(f.trace) for f in findings if f.code == "failure-goes-on"] == adrift[:1]
+        verdicts.add((pay, env_reward, bool(adrift)))
+    assert len(verdicts) == 7
+
+
 def matters(machine, name):
     labels = possible_labels(machine)
     flips = [(x, x | {name}) for x in labels if name not in x and x | {name} in labels]
     pairs = [(0, 0)]
     for p, q in pairs:
         for one, other in [*flips, *zip(labels, labels, strict=True)]:
-            (next_p, left), (next_q, right) = machine.fire(p, one), machine.fire(q, other)
+            next_p, left = machine.fire(p, one, last=True)
+            next_q, right = machine.fire(q, other, last=True)
             if left != right:
                 return True
             if (next_p, next_q) not in pairs:

@@ -35,6 +35,19 @@ def test_check_exits_1_on_findings(run):
     assert run("check", "task.toml", "--gamma", "1")[0] == 0
 
 
+def test_check_hears_of_env_reward(run, tmp_path):
+    (tmp_path / "ends.toml").write_text(SPEC.replace("F door)", "F door) & G !bad") + "ends = true")
+    assert run("check", "ends.toml")[0] == 0
+    assert run("check", "ends.toml", "--env-reward", "1")[1].startswith("failure-goes-on")
+
+
+def test_diff_names_the_step_before_the_end(run, tmp_path):
+    (tmp_path / "end.toml").write_text(SPEC.replace("once", "end"))
+    out = run("diff", "end.toml", "F(key & F door)")[1]
+    assert out.startswith("They differ on step 1 of {door, key}{door, key}")
+    assert "the first pays:  nothing" in out
+
+
 def test_check_prints_examples_that_run(run):
     code, out, _ = run("check", "F(x > 1 & X a)", "--json")
     (finding,) = json.loads(out)["findings"]

@@ -1,7 +1,9 @@
 import random
+from dataclasses import replace
+from itertools import product
 
 import pytest
-from support.small_machines import every_label, random_machine, step
+from support.small_machines import every_label, judged_whole, possible_labels, random_machine, step
 
 import rewardspec as rs
 from rewardspec.automata.align import with_order
@@ -35,6 +37,28 @@ def test_random_machines_against_a_search_over_every_label(exclusive):
             assert not any(exclusive and {"a", "b"} <= set(label) for label in trace)
         lengths.add(trace and len(trace))
     assert {None, 1, 2, 3} <= lengths
+
+
+def test_whole_episodes_against_every_short_trace():
+    rng, lengths = random.Random(2), set()
+    for _ in range(50):
+        machine = random_machine(rng, atoms=["a", "b", "c"], ends=0)
+        a, b = judged_whole(machine, rng), judged_whole(machine, rng)
+        trace = rs.diff(a, b)
+        labels = possible_labels(replace(machine, exclusive=()))
+        traces = (t for length in (1, 2, 3) for t in product(labels, repeat=length))
+        shortest = next((len(t) for t in traces if a.run(t) != pytest.approx(b.run(t))), None)
+        assert shortest == (len(trace) if trace and len(trace) < 4 else None)
+        assert not trace or a.run(trace) != b.run(trace)
+        lengths.add(shortest)
+    assert {None, 2, 3} <= lengths
+
+
+def test_pay_at_the_end_is_told_from_every_and_once():
+    every, once, end = (rs.compile("F a", pay=pay) for pay in ("every", "once", "end"))
+    assert rs.diff(end, every) == [{"a"}, {"a"}]
+    assert rs.diff(end, once) == [{"a"}, set()]
+    assert rs.diff(end, rs.compile("O a", "pltl", pay="end")) is None
 
 
 def test_the_order_of_variables_does_not_count():

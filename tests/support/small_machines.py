@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from dataclasses import replace
 
 from rewardspec.automata import Diagrams, explore
 from rewardspec.machine import assemble, truths
@@ -28,6 +29,15 @@ def random_machine(rng, values=(1, -1, -2, 0.1), atoms=ATOMS, ends=0.15, exclusi
 
     groups = [[name for name in variables if len(name) == 1]] if rng.random() < exclusive else []
     return assemble(explore(diagrams, variables, 0, diagram), rewards, groups)
+
+
+def judged_whole(machine, rng):
+    """The machine with some of its rewards paid at the end, and some required."""
+    rewards = [
+        replace(reward, pay=rng.choice(["every", "end"]), required=rng.random() < 0.3)
+        for reward in machine.rewards
+    ]
+    return assemble(machine.automaton, rewards, machine.exclusive)
 
 
 def every_label():

@@ -64,8 +64,8 @@ def diff(
             # A step on which they differ only if the episode goes on needs another after it.
             earlier = difference(last=False)
             traces.append(earlier + earlier[-1:])
-    found = [trace for trace in traces if trace]
-    return as_labels(variables, min(found, key=len)) if found else None
+    found = sorted([trace for trace in traces if trace], key=len)
+    return as_labels(variables, found[0]) if found else None
 
 
 def differing_step(a: RewardMachine, b: RewardMachine, trace: list[Label]) -> Difference:

@@ -57,7 +57,7 @@ class Adviser:
         elif not self._once:
             outcome = f"{subject} is met as soon as {without} is"
         else:
-            when = "" if any(map(bench.is_future, bench.parts(holds.without))) else " on step 1"
+            when = "" if bench.looks_ahead(holds.without) else " on step 1"
             outcome = f"{subject}, which is paid once, comes to {without}{when}"
         message = (
             f"A trace that is too short to break {self._listed(holds.parts)} satisfies "
@@ -98,9 +98,9 @@ class Adviser:
         lap = formulas.and_(
             home,
             *(visits or [negated(formulas.yesterday(home))]),
-            *(rule for rule in rules if not any(map(bench.is_future, bench.parts(rule)))),
+            *(rule for rule in rules if not bench.looks_ahead(rule)),
         )
-        if not any(map(bench.is_future, bench.parts(lap))):
+        if not bench.looks_ahead(lap):
             purpose = f"To pay for each {'lap' if others else 'arrival'}"
             yield from self._write(purpose, lap, 'pay="every" and ignore=["reward-cycle"]', "pltl")
 

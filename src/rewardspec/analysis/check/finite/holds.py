@@ -121,10 +121,11 @@ def _is_safe(bench: Workbench, formula: Formula) -> bool:
 
 def _is_met_at_once(bench: Workbench, scope: Formula) -> bool:
     """A plain wait for such a formula is over when it begins: no automaton need count the steps."""
-    if bench.formulas[scope].kind is not Kind.UNTIL or is_negated(scope):
-        return _is_safe(bench, scope)
-    meanwhile, goal = bench.operands(scope)
-    return _is_safe(bench, goal) and not any(map(bench.is_future, bench.parts(meanwhile)))
+    is_wait = bench.formulas[scope].kind is Kind.UNTIL and not is_negated(scope)
+    meanwhile, goal = bench.operands(scope) if is_wait else (TOP, scope)
+    # Inside a past operator, a hold began on an earlier step.
+    is_plain = not any(map(bench.looks_ahead, (meanwhile, bench.if_last(goal))))
+    return is_plain and _is_safe(bench, goal)
 
 
 def _made_to_last(bench: Workbench, scope: Formula, holds: list[Formula]) -> Formula:

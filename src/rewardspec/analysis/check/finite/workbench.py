@@ -65,6 +65,9 @@ class Workbench:
     def is_future(self, formula: Formula) -> bool:
         return self.formulas[formula].kind in (Kind.UNTIL, Kind.NEXT)
 
+    def looks_ahead(self, formula: Formula) -> bool:
+        return any(map(self.is_future, self.parts(formula)))
+
     def is_weak(self, formula: Formula) -> bool:
         return is_negated(formula) and self.is_future(formula)
 
