@@ -98,6 +98,11 @@ def test_one_required_goal_that_is_paid_leaves_the_other_to_be_earned():
     assert task.run([{"a"}, {"c"}, {"b"}]) == [0.75, -0.25, 0]
 
 
+def test_stopping_may_leave_parts_of_a_diagram_unreachable():
+    task = rs.compile("X b & !c", pay="end", required=True) + rs.compile("X X a", value=-1)
+    assert task.run([set(), {"b"}, {"a"}, set()]) == [0, 0, -1, 0]
+
+
 def test_a_standing_rule_must_be_kept_for_success():
     rule = rs.compile("G !pit", value=0, required=True)
     env = rs.wrap(Line(), rs.compile("F key", pay="once") + rule)

@@ -27,7 +27,6 @@ HORIZON = 12
 def machines(count, **settings):
     rng = random.Random(0)
     plain = [random_machine(rng, **settings) for _ in range(count)]
-    rng.seed(54)
     return plain + [judged_whole(machine, rng) for machine in plain[:40]]
 
 

@@ -68,12 +68,12 @@ def _refine(layer: Ints, low: Ints, high: Ints, layer_size: Ints, block: Ints) -
     while blocks < states and waiting[0]:
         if signed > _SIGNATURES_PER_CALL:
             return False
-        count = 0
         for at in range(top + 1):
+            count = 0  # Where only unreachable nodes change, no state is signed.
             if waiting[at] == 0:
                 continue
             # These all reach a block that is new, so they can only equal one another.
-            slots, count = table_size(waiting[at]), 0
+            slots = table_size(waiting[at])
             table[:slots] = -1
             for place in range(start[at], start[at] + waiting[at]):
                 node = queue[place]
