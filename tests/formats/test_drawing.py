@@ -105,7 +105,7 @@ def test_endings_are_drawn_as_the_episodes_that_take_them_are_judged():
                 value=rng.choice([1, 1, -1]),
                 pay=(pay := rng.choice(["once", "once", "every", "end"])),
                 ends=pay != "end" and rng.random() < 0.4,
-                required=pay != "end" and rng.random() < 0.2,
+                required=rng.random() < 0.2,
             )
             for _ in range(rng.randint(1, 2))
         )
