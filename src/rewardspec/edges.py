@@ -20,7 +20,10 @@ from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.exclusive import exclusive_groups, refuse_misspelt
 from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula
 from rewardspec.languages.logic.progression import boolean_diagrams
-from rewardspec.languages.logic.temporal import FUTURE, PAST, TemporalReader, refusing
+from rewardspec.languages.logic.temporal import (
+    NOT_IN_GUARDS,
+    TemporalReader,
+)
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import parse
 from rewardspec.languages.syntax.scanner import Lexicon, as_atom, spell_atom
@@ -31,7 +34,6 @@ from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
 Blame = Callable[..., AbstractContextManager[None]]
 """Given a place such as `("edge", 2, "guard")`, makes the errors of a `with` block point there."""
 
-_ONE_STEP = "{} is a temporal operator, but a guard speaks of one step. Use states for the rest."
 _QUOTED_OR_ESCAPED = re.compile(r"""\be("(?:[^"\\]|\\.)*")|"[^"\n\r]*"|'[^'\n\r]*'|(?:#|//).*""")
 
 
@@ -281,7 +283,7 @@ class _GuardReader(TemporalReader):
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         self._escaped: dict[int, str] = {}
         source = Source(_QUOTED_OR_ESCAPED.sub(self._plainly_quoted, text))
-        super().__init__(source, refusing(FUTURE | PAST, _ONE_STEP))
+        super().__init__(source, NOT_IN_GUARDS)
         self._syntax = parse(source, "logic/temporal", lexicon)
         self._last, self.has_last = BOTTOM, False
 

@@ -126,7 +126,7 @@ class RewardMachine:
             >>> rs.compile("F(key & F door) & G !hole", pay="once").describe(0)
             'key, then door; avoid hole'
         """
-        from rewardspec.formats.state_names import describe
+        from rewardspec.formats.names import describe
 
         return describe(self, self._checked(q))
 

@@ -18,6 +18,13 @@ def goals(machine: Machine) -> Fired:
     )
 
 
+def prizes(machine: Machine) -> Fired:
+    """The rewards worth aiming for. A task of costs alone aims for an end that costs nothing."""
+    rewards = list(enumerate(machine.rewards))
+    gains = Fired(i for i, reward in rewards if callable(reward.value) or reward.value > 0)
+    return gains or Fired(i for i, reward in rewards if reward.ends and reward.value == 0)
+
+
 class Success:
     """Every goal has been paid, and every standing rule is kept.
 

@@ -15,12 +15,11 @@ from rewardspec.analysis.traces import (
 )
 from rewardspec.atoms import as_comparison
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
-from rewardspec.formats.prospects import prizes
-from rewardspec.formats.routes import Progress
-from rewardspec.formats.state_names import names_of
+from rewardspec.formats.names import names_of
+from rewardspec.formats.names.routes import Progress
 from rewardspec.machine import Fired, Label, RewardMachine, end_rewards, truths
 from rewardspec.shaping import Shaping
-from rewardspec.success import Success
+from rewardspec.success import Success, prizes
 
 _MOST_HINTS = 4
 

@@ -17,7 +17,6 @@ from rewardspec.automata.graph import Truths
 from rewardspec.budget import check_limit
 from rewardspec.errors import SpecError
 from rewardspec.files import read_text
-from rewardspec.formats.prospects import prizes as prizes
 from rewardspec.languages.syntax.scanner import Atom, Lexicon, scan, spell_atom, spellings
 from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Label, RewardMachine

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
-from rewardspec.analysis.traces import prizes, spell_label
+from rewardspec.analysis.traces import spell_label
 from rewardspec.automata import LEAF, Automaton
 from rewardspec.automata.outputs import can_output
 from rewardspec.errors import Error
@@ -16,7 +16,7 @@ from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, Machine, RewardMachine, payable
 from rewardspec.rewards import Reward
 from rewardspec.spec import verdicts
-from rewardspec.success import Success
+from rewardspec.success import Success, prizes
 
 Outcome = Literal["success", "failure", "unfinished"]
 

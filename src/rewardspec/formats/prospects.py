@@ -13,17 +13,10 @@ from rewardspec.automata.graph import FAR, NOWHERE, Graph
 from rewardspec.automata.minimise import merge_states
 from rewardspec.machine import Fired, RewardMachine, feasible
 from rewardspec.rewards import Reward
-from rewardspec.success import goals
+from rewardspec.success import goals, prizes
 
 Stake = tuple[int, float]
 """How many wanted rewards an edge pays or leaves open, and the sum of its penalties."""
-
-
-def prizes(machine: RewardMachine) -> Fired:
-    """The rewards worth aiming for. A task of costs alone aims for an end that costs nothing."""
-    rewards = list(enumerate(machine.rewards))
-    gains = Fired(i for i, reward in rewards if callable(reward.value) or reward.value > 0)
-    return gains or Fired(i for i, reward in rewards if reward.ends and reward.value == 0)
 
 
 def beneath(graph: Graph, at_leaves: Any, best: Callable[[Any, Any], Any], nothing: int) -> Any:

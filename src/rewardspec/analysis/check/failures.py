@@ -9,12 +9,12 @@ import numpy as np
 from rewardspec.analysis.check.gains import UNREACHED, best_walks, shortest_walk, whole_gains
 from rewardspec.analysis.check.report import Finding, called, finding, steps_in
 from rewardspec.analysis.check.waiting import Waiting
-from rewardspec.analysis.traces import prizes, total
+from rewardspec.analysis.traces import total
 from rewardspec.arrays import Mask
 from rewardspec.automata.graph import FAR, NOWHERE, Graph, Truths
 from rewardspec.automata.outputs import can_output
 from rewardspec.machine import Fired, RewardMachine, at_stake, end_rewards, payable
-from rewardspec.success import goals
+from rewardspec.success import goals, prizes
 
 
 def failure_goes_on(

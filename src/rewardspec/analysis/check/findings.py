@@ -12,13 +12,14 @@ import numpy as np
 from rewardspec.analysis.check.gains import best_walks, shortest_walk, whole_gains
 from rewardspec.analysis.check.report import Finding, called, finding, steps_in
 from rewardspec.analysis.check.waiting import Waiting
-from rewardspec.analysis.traces import prizes, total
+from rewardspec.analysis.traces import total
 from rewardspec.atoms import as_comparison
 from rewardspec.automata import LEAF, Automaton, minimise
 from rewardspec.automata.graph import FAR, NOWHERE, Graph, Truths
 from rewardspec.errors import SpecError
 from rewardspec.machine import Fired, RewardMachine, end_rewards, feasible
 from rewardspec.shaping import Shaping
+from rewardspec.success import prizes
 
 _MOST_LOOPS = 10
 

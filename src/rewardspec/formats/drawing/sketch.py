@@ -16,7 +16,7 @@ from rewardspec.edges import default_name
 from rewardspec.errors import LimitError, printable
 from rewardspec.formats.drawing.outcomes import FAILURE, OVER, SUCCESS, Outcomes
 from rewardspec.formats.guard_text import Guards, Move
-from rewardspec.formats.state_names import names_of
+from rewardspec.formats.names import names_of
 from rewardspec.machine import Fired, RewardMachine
 from rewardspec.rewards import Reward
 

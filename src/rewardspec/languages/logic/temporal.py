@@ -48,6 +48,9 @@ def refusing(kinds: Iterable[str], why: str, *, names_language: bool = False) ->
     return dict.fromkeys(kinds, Refusal(why, names_language))
 
 
+NOT_IN_GUARDS = refusing(FUTURE | PAST, _ONE_STEP)
+
+
 class TemporalReader:
     """Turns the trees of temporal.lark into formulas: one method for each rule.
 
@@ -245,5 +248,5 @@ class TemporalReader:
 
 def read_guard(source: Source, lexicon: Lexicon) -> tuple[Formulas, Formula]:
     """A propositional formula, as on an edge. The lexicon says if `F` or `start` can be a name."""
-    reader = TemporalReader(source, refusing(FUTURE | PAST, _ONE_STEP))
+    reader = TemporalReader(source, NOT_IN_GUARDS)
     return reader.formulas, reader.read(parse(source, "logic/temporal", lexicon))

@@ -10,9 +10,9 @@ from rewardspec.atoms import as_comparison
 from rewardspec.automata.graph import Truths
 from rewardspec.errors import printable
 from rewardspec.formats.guard_text import Cube, readable_literal
-from rewardspec.formats.hazards import Hazards
+from rewardspec.formats.names.hazards import Hazards
+from rewardspec.formats.names.routes import LOST, WON, Leg, Routes, Stage
 from rewardspec.formats.prospects import Prospects
-from rewardspec.formats.routes import LOST, WON, Leg, Routes, Stage
 
 Item = TypeVar("Item")
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from rewardspec.arrays import Mask
 from rewardspec.automata.graph import Graph
-from rewardspec.formats.phrasing import phrase
+from rewardspec.formats.names.phrasing import phrase
+from rewardspec.formats.names.routes import Progress, Routes
 from rewardspec.formats.prospects import Prospects
-from rewardspec.formats.routes import Progress, Routes
 from rewardspec.machine import Fired, RewardMachine
 
 _TOLD_APART = 32
