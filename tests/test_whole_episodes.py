@@ -170,7 +170,7 @@ def test_files_keep_the_settings_and_the_verdicts(tmp_path, extension):
     task = rs.compile("forall x in place: F x", pay="end", objects=objects, name="tour")
     task += rs.compile("G !pit", value=0, required=True, name="safe")
     rs.save(task, tmp_path / f"task.{extension}")
-    rewardspec.spec._recent.clear()  # as in another process
+    rewardspec.spec._at_hand.clear()  # as in another process
     loaded = rs.load(tmp_path / f"task.{extension}")
     assert loaded == task
     info = play(rs.wrap(Line(), loaded), SOLUTION)[-1][4]

@@ -20,9 +20,9 @@ class SpecError(Error, ValueError):
     """A specification, file, label or setting is wrong. The message says where, and what to do.
 
     Example:
-        >>> rs.compile("F goal", pay="twice")
+        >>> rs.compile("F goal", ends="yes")
         Traceback (most recent call last):
-        rewardspec.errors.SpecError: Reward 'reward': pay is 'every' or 'once'; not 'twice'.
+        rewardspec.errors.SpecError: Reward 'reward': ends is true or false, not 'yes'.
     """
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from rewardspec.arguments import instance_of
 from rewardspec.automata import Automaton, map_outputs, stop_after
@@ -14,10 +15,10 @@ from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
 
-_MOST_NODES_COMPILED_AGAIN = 1_000_000
-_MOST_KEPT, _MOST_NODES_KEPT = 128, 4_000_000
-_recent: dict[Hashable, Automaton[bool]] = {}
-"""The automata of the latest formulas, for `verdicts`."""
+_NODES_COMPILED_AGAIN, _FOR_EACH_OF_THE_MACHINES = 1_000_000, 8
+# For `verdicts`: a formula's own automaton stays at hand for as long as its machine's does.
+_at_hand: WeakValueDictionary[Hashable, Automaton[bool]] = WeakValueDictionary()
+_keeping: WeakKeyDictionary[Automaton[Fired], Automaton[bool]] = WeakKeyDictionary()
 
 
 def compile(
@@ -94,7 +95,7 @@ def compile(
         working_on(f"reward {name!r}" if name else "the formula"),
     ):
         check_limit("max_length", len(text))
-        satisfied = _kept(reward, reader.translate(source))
+        satisfied = whole = reader.translate(source)
         if hasattr(reader, "paraphrase"):
             reward = replace(reward, understood=reader.paraphrase(source))
         if pay == "once":
@@ -102,6 +103,7 @@ def compile(
         paid = map_outputs(satisfied, lambda holds: Fired([0] if holds else []))
         machine = assemble(paid, [reward], exclusive)
     refuse_misspelt(machine.exclusive, machine.propositions)
+    _at_hand[_key(reward)] = _keeping[machine.automaton] = whole
     return machine
 
 
@@ -109,35 +111,26 @@ def source_of(reward: Reward) -> Source:
     return Source(reward.text, {kind: list(names) for kind, names in reward.objects})
 
 
-def verdicts(reward: Reward) -> Automaton[bool] | None:
-    """Whether the trace so far satisfies a reward's formula, however that is paid.
+def verdicts(reward: Reward, machine: RewardMachine) -> Automaton[bool] | None:
+    """Whether the trace so far satisfies the formula of a machine's reward, however that is paid.
 
     A machine forgets this as soon as it makes no difference to the pay. So, unless it is at hand,
-    the formula is compiled again: quickly, or not at all. `None` also if there is no formula, or a
-    file did not keep its objects.
+    the formula is compiled again, if that is not out of proportion to the machine. `None` if it is,
+    if there is no formula, or if a file did not keep its objects.
     """
     if not reward.language:
         return None
-    if (known := _recent.get(_key(reward))) is not None:
+    if (known := _at_hand.get(_key(reward))) is not None:
         return known
-    most = min(current_limits().max_nodes, _MOST_NODES_COMPILED_AGAIN)
+    room = _NODES_COMPILED_AGAIN + _FOR_EACH_OF_THE_MACHINES * machine.automaton.num_nodes
     quiet = warnings.catch_warnings(action="ignore", category=RewardWarning)
     try:
-        with limits(max_nodes=most), quiet:
+        with limits(max_nodes=min(current_limits().max_nodes, room)), quiet:
             check_limit("max_length", len(reward.text))
-            return _kept(reward, front_end(reward.language).translate(source_of(reward)))
+            satisfied = front_end(reward.language).translate(source_of(reward))
     except Error:
         return None
-
-
-def _kept(reward: Reward, satisfied: Automaton[bool]) -> Automaton[bool]:
-    if (
-        len(_recent) >= _MOST_KEPT
-        or sum(a.num_nodes for a in [*_recent.values()]) > _MOST_NODES_KEPT
-    ):
-        _recent.clear()
-    _recent[_key(reward)] = satisfied
-    return satisfied
+    return _at_hand.setdefault(_key(reward), satisfied)
 
 
 def _key(reward: Reward) -> Hashable:

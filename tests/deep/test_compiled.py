@@ -156,5 +156,5 @@ def test_a_file_that_is_no_checkpoint_is_left_alone(agent, tmp_path):
 
 def test_a_wrapper_is_never_bypassed():
     env = gym.wrappers.RecordEpisodeStatistics(world())
-    train(env, steps=3, evaluate_every=None)
+    rs.train(env, TASKS, method="deep-qrm", **SMALL | {"steps": 3})
     assert env.episode_lengths == 3

@@ -45,7 +45,7 @@ def test_it_runs_under_jit_vmap_and_scan(task, jax):
 
 @pytest.mark.parametrize("settings", [{}, {"env_reward": 0.5}, {"terminate": False}])
 def test_it_agrees_with_the_wrapper(jax, settings):
-    task = rs.compile(ERRAND, pay="once", ends=True, exclusive=True)
+    task = rs.compile(ERRAND, pay="once", ends=True, required=True, exclusive=True)
     settings = {**settings, "shaping": rs.Shaping(0.9)}
     env, step = rs.wrap(Line(), task, **settings), jax.jit(rs.step_function(task, **settings))
     env.reset(seed=0)

@@ -28,7 +28,7 @@ class Judge:
         self._machine: Any = machine
         self._success, self._is_whole = Success(machine), isinstance(machine, RewardMachine)
         self._out_of_reach = cache(self._rewards_out_of_reach)
-        self._parts = cache(lambda index: list(_parts_of(machine.rewards[index])))
+        self._parts = cache(lambda index: list(_parts_of(machine.rewards[index], self._machine)))
         self._describe = cache(getattr(machine, "describe", "state {}".format))
 
     @property
@@ -108,13 +108,13 @@ class _Part:
         return not holds and not self._can_hold[state]
 
 
-def _parts_of(reward: Reward) -> Iterator[_Part]:
+def _parts_of(reward: Reward, machine: RewardMachine) -> Iterator[_Part]:
     """The conjuncts, where the formula is written as one of temporal logic; then all of it."""
     logic = (
         replace(reward, language="ltlf", text=reward.understood) if reward.understood else reward
     )
     for each in (*(replace(logic, text=text) for text in _conjuncts(logic.text)), reward):
-        if automaton := verdicts(each):
+        if automaton := verdicts(each, machine):
             yield _Part(each.text, automaton)
 
 

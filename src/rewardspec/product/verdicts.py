@@ -1,6 +1,6 @@
 """Whether the whole trace so far satisfies each formula of a machine, whatever has been paid."""
 
-from rewardspec.machine import Machine
+from rewardspec.machine import RewardMachine
 from rewardspec.spec import verdicts
 
 Position = tuple[int, ...]
@@ -12,8 +12,8 @@ _MOST_REMEMBERED = 2**16
 class Verdicts:
     """Runs the formulas side by side. The caller holds the position, as for a machine."""
 
-    def __init__(self, machine: Machine) -> None:
-        found = {reward.name: verdicts(reward) for reward in machine.rewards}
+    def __init__(self, machine: RewardMachine) -> None:
+        found = {reward.name: verdicts(reward, machine) for reward in machine.rewards}
         self._automata = {name: automaton for name, automaton in found.items() if automaton}
         self.start: Position = (0,) * len(self._automata)
         self._remembered: dict[tuple[Position, frozenset[str]], tuple[Position, dict[str, bool]]]
