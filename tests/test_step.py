@@ -10,6 +10,7 @@ from support.line_world import Line, play
 import rewardspec as rs
 from rewardspec.product.step import Rules
 from rewardspec.product.task_states import TaskStates
+from rewardspec.success import Success
 
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")
 
@@ -125,3 +126,38 @@ def test_learners_and_evaluation_need_only_the_interface_of_a_machine(method):
     settings = {"steps": 1500, "evaluate_every": 1500, "max_episode_steps": 10, **deep}
     agent = rs.train(Line(), TwoKeys(), method=method, **settings)
     assert agent.curve.returns.tolist() == [[pytest.approx(0.81)]]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_every_form_of_success_agrees(seed):
+    rng = random.Random(seed)
+
+    def reward():
+        settings = {"pay": rng.choice(["once", "every", "end"]), "required": rng.random() < 0.2}
+        value = rng.choice([1, 1, 0, -0.5, lambda e: e.next_obs - 4])
+        return rs.compile(rng.choice(FORMULAS), value=value, ends=rng.random() < 0.3, **settings)
+
+    stages = [(0, 1, "a", 0.5), (0, 0, "else"), (1, 2, "b", 1), (1, 1, "else")]
+    tasks = [rs.from_edges(stages, terminal=[2]), reward(), reward() + reward() + reward()]
+    states = TaskStates(tasks)
+    for number, task in enumerate(tasks):
+        rules, success, q = Rules(task), Success(task), 0
+        collected, rows = frozenset(), np.zeros((1, len(task.rewards)), bool)
+        missing, chosen, done = states.goals[number], False, task.terminal == 0
+        while not done:
+            true, experience, _, terminated, truncated = step = random_step(rng)
+            next_q, _, _, done, paid, amounts, _ = rules.step(q, *step)
+            collected = success.collect(collected, q, paid, amounts)
+            expected = success.holds(collected, next_q, amounts)
+
+            each = np.array([[amounts.get(r.name, 0) for r in task.rewards]])
+            mask = np.isin([range(len(task.rewards))], list(paid))
+            rows = success.collect_batch(rows, np.array([q]), mask, each)
+            assert success.holds_batch(rows, np.array([next_q]), each).tolist() == [expected]
+
+            true = states.marked(true, terminated or truncated)
+            truths = np.array([name in true for name in states.propositions])
+            credits = states.credits_batch(truths, np.array(states.amounts(true, experience)), np)
+            goals, chooses, holds = (part[states.of_task[number][q]] for part in credits)
+            missing, chosen, q = missing - goals, chosen or chooses, next_q
+            assert (holds and chosen and not missing) == expected

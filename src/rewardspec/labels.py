@@ -1,12 +1,14 @@
 """From one step of an environment to the propositions that it makes true."""
 
 import difflib
+import inspect
 import re
 import reprlib
 import textwrap
 import traceback
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from rewardspec.atoms import Comparison, as_comparison
@@ -50,7 +52,7 @@ class Labeller:
             self.functions = self._needed_functions(labels)
         objects = [labels, *labels.values()] if isinstance(labels, Mapping) else [labels]
         distinct: list[Any] = list({id(each): each for each in objects}.values())
-        self.resettable = [each for each in distinct if callable(getattr(each, "reset", None))]
+        self.resettable = [each for each in distinct if _is_resettable(each)]
 
     @property
     def has_memory(self) -> bool:
@@ -226,6 +228,27 @@ class Labeller:
         if len(self._remembered) < _MOST_REMEMBERED:
             self._remembered[key] = true
         return true
+
+
+def _is_resettable(label: Any) -> bool:
+    """Whether its `reset` is meant for us. An environment's is not: that starts the episode."""
+    function = label.func if isinstance(label, partial) and not hasattr(label, "reset") else label
+    owner: Any = function.__self__ if inspect.ismethod(function) else function
+    if not callable(getattr(owner, "reset", None)) or hasattr(owner, "unwrapped"):
+        return False
+    parameters = inspect.signature(owner.reset).parameters.values()
+    needed = [p for p in parameters if p.default is p.empty and not p.kind.name.startswith("VAR")]
+    if owner is label and all(parameter.name == "rows" for parameter in needed):
+        return True
+    # A simulator has a `reset` too, and to call that would spoil the episode.
+    warnings.warn(
+        f"The reset() of {type(owner).__name__} is not called as episodes start, because "
+        + ("it needs arguments." if owner is label else "it is not the label itself.")
+        + " If the label should forget, pass an object with __call__(self, e) and reset(self).",
+        RewardWarning,
+        stacklevel=2,
+    )
+    return False
 
 
 def _failure(function: str, error: Exception, experience: Experience) -> SpecError:

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import warnings
 from functools import partial
 
 import gymnasium as gym
@@ -120,3 +121,26 @@ def test_the_curve_unpacks_as_two_and_is_saved_whole(tmp_path):
         assert (steps.tolist(), returns.shape) == ([1000, 2000], (2, 1))
         assert curve.success.tolist() == agent.curve.success.tolist()
         assert curve.optimum.tolist() == agent.curve.optimum.tolist()
+
+
+def test_rmax_knows_that_a_penalty_at_the_limit_can_be_outrun(tmp_path):
+    env, penalty = lake(max_episode_steps=10), rs.compile("G !door", pay="end", value=-1)
+    rs.train(env, errand(), LABELS, method="rmax", steps=1000).save(tmp_path / "agent")
+    agent = rs.load_agent(tmp_path / "agent")
+    assert rs.evaluate(env, agent, LABELS, task=agent.add_task(penalty)).mean_return == 0
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "cause"),
+    [
+        (rs.compile("F(door & F key)", pay="once"), {}, "no policy can succeed"),
+        (errand(), {"max_episode_steps": 5}, "at least 6 steps, but episodes are cut after 5"),
+        (errand(required=True) + rs.compile("true", value=-0.3), {}, "not even the optimal"),
+        (errand(), {"steps": 10}, None),
+    ],
+)
+def test_a_warning_says_why_no_training_could_succeed(task, settings, cause):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        rs.train(lake(), task, LABELS, evaluate_every=10**6, **{"steps": 2000} | settings)
+    messages = [str(w.message) for w in caught if "agent fails" in str(w.message)]
+    assert [cause in message for message in messages] == ([True] if cause else [])

@@ -142,5 +142,5 @@ def test_evaluate_takes_the_folder_or_a_function(train, tmp_path):
 
     code, out, _ = train("mine.py:right", *world, "--spec", *ERRAND[:3], command="evaluate")
     assert code == 0
-    assert out.split("out of time")[1].split()[0] == "door"
+    assert out.split("out of time at step 100")[1].split()[0] == "door"
     assert "--spec" in train("mine.py:right", *world, command="evaluate")[2]

@@ -39,7 +39,7 @@ def test_a_success_has_its_steps_and_each_reward_without_shaping():
     [
         (INTO_A_HOLE, "broke `G !hole` on {hole}", "door"),
         (PAST_THE_KEY, "the environment ended it on {door}", "key"),
-        ({}, "out of time", "key"),
+        ({}, "out of time at step 9", "key"),
     ],
 )
 def test_it_says_where_the_other_episodes_stopped(route, reason, left, pay):
@@ -86,7 +86,9 @@ def test_any_cut_is_the_end_that_an_end_reward_waits_for():
     task = rs.compile("G !hole", pay="end")
     assert run(task, {}, max_episode_steps=7).mean_return == 1
     env = gym.wrappers.TimeLimit(rs.wrap(lake(), task, LABELS), 5)
-    assert rs.evaluate(env, following({}), episodes=2).steps == 5
+    result = rs.evaluate(env, following({}), episodes=2)
+    assert result.steps == 5
+    assert "outside rs.wrap" in result.notes[0]
 
 
 def test_wrappers_outside_the_machine_change_no_figure():
@@ -150,9 +152,48 @@ def test_an_agent_gets_the_same_figures_bare_and_wrapped():
 def test_notes_explain_why_nothing_succeeds():
     labels = {**LABELS, "key": lambda e: e.next_obs == 22}
     agent = rs.train(lake(), errand(), labels, steps=500)
-    assert "in training either: key" in str(rs.evaluate(lake(), agent, labels, episodes=1))
-    assert "required=True" in str(run(errand(value=0, ends=True) + COST, BY_THE_KEY))
-    assert run(errand(value=0, ends=True, required=True) + COST, BY_THE_KEY).success == 1
+    assert "training ever see key" in str(rs.evaluate(lake(), agent, labels, episodes=1))
+    assert run(errand(), PAST_THE_KEY).notes == [
+        "Success needs key, which no step of these episodes made true."
+    ]
+    assert "required=True" in str(run(COST, BY_THE_KEY))
+    assert "go by the return" in str(run(rs.compile("key", "pltl"), BY_THE_KEY))
+
+
+def once(text, **settings):
+    return rs.compile(text, pay="once", **settings)
+
+
+STAGES = [(0, 1, "key", 0.5), (0, 0, "else"), (1, 2, "door", 1), (1, 1, "else")]
+
+
+@pytest.mark.parametrize(
+    ("task", "verdicts"),
+    [
+        (rs.compile("F door", ends=True) + rs.compile("true", value=0.01), [1, 1, 0, 0]),
+        (once("F door", value=lambda e: 1) + rs.compile("true", value=0.01), [1, 1, 0, 0]),
+        (once("F key", value=lambda e: 1) + COST, [1, 0, 1, 1]),
+        (once("F hole", value=lambda e: -1) + COST, [0, 0, 0, 0]),
+        (once("F door", ends=True) + once("F key", ends=True), [1, 1, 1, 1]),
+        (once("F door", ends=True) + once("F key"), [1, 0, 0, 0]),
+        (once("F door", ends=True, required=True) + once("F key"), [1, 1, 0, 0]),
+        (once("F door", value=0, ends=True) + COST, [1, 1, 0, 0]),
+        (rs.from_edges(STAGES, terminal=[2]), [1, 0, 0, 0]),
+    ],
+)
+def test_success_is_what_the_author_meant(task, verdicts):
+    """By the key to the door; past the key; by the key into a hole; and cut short at the key."""
+    routes = [(BY_THE_KEY, 9), (PAST_THE_KEY, 9), (INTO_A_HOLE, 9), (BY_THE_KEY, 2)]
+    assert [run(task, route, max_episode_steps=n).success for route, n in routes] == verdicts
+
+
+def test_an_agent_and_a_solution_see_what_outer_wrappers_make_of_the_observation():
+    env = rs.wrap(lake(), errand(), LABELS)
+    blind = gym.wrappers.TransformObservation(env, lambda obs: obs | {"observation": 0}, None)
+    agent = rs.train(lake(), errand(), LABELS, steps=2000)
+    for policy in (agent, rs.solve(lake(), errand(), LABELS, gamma=0.9)):
+        envs = env, gym.wrappers.FlattenObservation(env), blind
+        assert [rs.evaluate(each, policy, episodes=1).success for each in envs] == [1, 1, 0]
 
 
 def test_names_stay_text():
@@ -166,6 +207,7 @@ def test_names_stay_text():
         ((gym.make_vec("FrozenLake-v1"), following({})), {}, "one Gymnasium environment"),
         ((rs.wrap(lake(), errand(), LABELS), following({}), LABELS), {}, "already wrapped"),
         ((rs.wrap(lake(), errand(), LABELS), np.zeros(16)), {}, "or a function"),
+        ((rs.wrap(lake(), errand(), LABELS), lambda obs: 7), {}, "gave 7, which is not"),
         ((rs.wrap(lake(), errand(), LABELS), lambda obs, q: 0), {}, "lambda obs"),
         ((rs.wrap(lake(), errand(), LABELS), following({})), {"episodes": 0}, "at least 1"),
     ],

@@ -115,10 +115,10 @@ def test_endings_are_drawn_as_the_episodes_that_take_them_are_judged():
             target, due = machine.advance(q, frozenset(label))
             ends = target == machine.terminal
             paid = frozenset(i for i in due if ends or machine.rewards[i].pay != "end")
-            after = success.collect(collected, q, paid)
+            amounts = {machine.rewards[i].name: machine.rewards[i].value for i in paid}
+            after = success.collect(collected, q, paid, amounts)
             if ends:
-                amounts = [machine.rewards[index].value for index in paid]
-                verdicts[q, (target, due)].add(success.holds(after, amounts))
+                verdicts[q, (target, due)].add(success.holds(after, target, amounts))
             elif (target, after) not in situations:
                 situations.append((target, after))
         outcomes = Outcomes(machine, Prospects(machine))

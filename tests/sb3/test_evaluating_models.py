@@ -79,8 +79,11 @@ def test_a_masked_model_obeys_the_mask_from_a_method_or_the_info():
     model = MaskablePPO("MultiInputPolicy", masked, seed=0)
     assert actions_in(plain, lambda: rs.evaluate(plain, model, episodes=1)) == [*range(6)] * 2
     assert actions_in(masked, lambda: rs.evaluate(masked, model, episodes=1))[:3] == [5, 4, 3]
+    office = rs.wrap(gym.make("rewardspec/Office-v0"), TASK)
+    with pytest.raises(rs.SpecError, match="was trained on the observations"):
+        rs.evaluate(office, model)
     with pytest.raises(rs.SpecError, match="action_masks"):
-        rs.evaluate(rs.wrap(gym.make("rewardspec/Office-v0"), TASK), model)
+        rs.evaluate(office, MaskablePPO("MultiInputPolicy", office))
 
 
 def test_a_model_sees_observations_as_in_training():

@@ -1,6 +1,7 @@
 """Label objects that remember their episode, and the warnings about labels."""
 
 import warnings
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -97,6 +98,25 @@ def test_one_label_object_in_two_environments_is_warned_of():
         one.reset()
     with pytest.warns(rs.RewardWarning, match="its own"):
         other.step(RIGHT)
+
+
+def test_a_reset_that_is_not_the_labels_own_is_not_called():
+    class Labelled(gym.Wrapper):
+        def __call__(self, experience):
+            return {"record"}
+
+        def step(self, action):
+            return *self.env.step(action)[:4], {"resets": self.resets}
+
+        def reset(self, **keywords):
+            self.resets = getattr(self, "resets", 0) + 1
+            return self.env.reset(**keywords)
+
+    env = Labelled(Line())
+    assert play(rs.wrap(env, RECORDS, env), [LEFT])[0][4]["resets"] == 1
+    for label in (NewRecord().__call__, partial(NewRecord())):
+        with pytest.warns(rs.RewardWarning, match="NewRecord is not called"):
+            rs.wrap(Line(), RECORDS, {"record": label})
 
 
 def warnings_from(env, episodes, actions):

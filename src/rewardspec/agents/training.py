@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any, overload
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.experimental.functional import FuncEnv
 
 from rewardspec.agents.agent import Agent
 from rewardspec.agents.run import TrainingRun
 from rewardspec.analysis.check import warn_once
-from rewardspec.analysis.solver.solve import optima
+from rewardspec.analysis.solver.diagnosis import why_hopeless
+from rewardspec.analysis.solver.solve import quick_solutions
 from rewardspec.arguments import discount_factor, instance_of, whole_number
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.labels import Labels
@@ -89,6 +89,7 @@ def train(
         evaluate_every: Evaluate the greedy policy this often, for `agent.curve`. The policies are
             kept, and run in `env` once training is over, so this does not change what is learned.
         optimum: Whether the curve also gets the optimal return, where `rs.solve` finds it quickly.
+            A warning then says why, if no training could succeed.
         progress: Called now and then with the steps done and the steps in all.
         **settings: Those of the method, listed below. The manual's pages on learners and deep
             learners give their defaults.
@@ -162,16 +163,13 @@ def train(
             warn_once(machine, shaping)
 
     agents = _learn(pkgutil.resolve_name(METHODS[method]), runs, settings)
-    if every and optimum:
-        limit = episode_limit(env, settings.get("max_episode_steps"))
-        best = optima(env, machines, labels, gamma, _MOST_TRANSITIONS, max_episode_steps=limit)
-        for agent in agents if best else ():
-            agent.curve.optimum = np.array(best)
+    if every and optimum and all(isinstance(task, RewardMachine) for task in machines):
+        _add_optima(agents, runs[0], episode_limit(env, settings.get("max_episode_steps")))
 
     if never_true := sorted(set(labeller.propositions).difference(*(run.seen for run in runs))):
         warnings.warn(
             labeller.never_true_message(never_true, f"{steps:,} steps of training")
-            + " If they are right, train for longer.",
+            + " If they are right, train for longer, or allow longer episodes.",
             RewardWarning,
             stacklevel=2,
         )
@@ -189,6 +187,18 @@ def as_machines(tasks: Tasks) -> tuple[RewardMachine, ...]:
             f"rs.load(path); not {reprlib.repr(tasks)}."
         )
     return given
+
+
+def _add_optima(agents: list[Agent], run: TrainingRun, limit: int) -> None:
+    problem = run.env, run.tasks, run.labels, run.gamma
+    for task, (model, best) in enumerate(quick_solutions(*problem, _MOST_TRANSITIONS, limit) or ()):
+        for agent in agents:
+            agent.curve.optimum[task] = model.from_start(best.values)
+        if any(agent.curve.success[-1, task] for agent in agents):
+            continue
+        if cause := why_hopeless(model, run.tasks[task], best, run.gamma, limit):
+            name = "the task" if len(run.tasks) == 1 else f"task {task}"
+            warnings.warn(f"The agent fails at {name}: {cause}", RewardWarning, stacklevel=3)
 
 
 def _learn(module: Any, runs: list[TrainingRun], settings: Mapping[str, Any]) -> list[Agent]:

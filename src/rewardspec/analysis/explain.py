@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from rewardspec.analysis.traces import (
     amounts,
@@ -163,24 +164,26 @@ class _Judge:
     def __init__(self, machine: RewardMachine) -> None:
         self._rewards, self._at_end = machine.rewards, end_rewards(machine)
         self._success, self._collected = Success(machine), Fired()
+        self._terminal: Any = machine.terminal
+        self._has_function = False
         self._outcome: str | None = None
 
     def after(self, state: int, due: Fired, ends: bool) -> str:
         if self._outcome is None:
             paid = due if ends else due - self._at_end
-            self._collected = self._success.collect(self._collected, state, paid)
-            self._outcome = self._verdict(paid) if ends else None
+            amounts = {self._rewards[index].name: self._rewards[index].constant for index in paid}
+            self._collected = self._success.collect(self._collected, state, paid, amounts)
+            self._has_function |= any(callable(self._rewards[index].value) for index in paid)
+            self._outcome = self._verdict(amounts) if ends else None
         return self._outcome or ""
 
-    def _verdict(self, paid: Fired) -> str:
-        latest = [self._rewards[index] for index in paid]
-        if self._success.holds(self._collected, (reward.constant for reward in latest)):
+    def _verdict(self, amounts: dict[str, float]) -> str:
+        success = self._success
+        if success.holds(self._collected, self._terminal, amounts):
             return "success"
-        # A function's amount is unknown here, and a task of costs alone has no success to miss.
-        is_unknown = any(callable(reward.value) for reward in latest) or not any(
-            callable(reward.value) or reward.value > 0 for reward in self._rewards
-        )
-        return "" if self._success.needs_payment and is_unknown else "failure"
+        # A function's amount is unknown here, and costs alone may have no success to miss.
+        is_unknown = (self._has_function and not success.goals) or not success.is_possible
+        return "" if is_unknown else "failure"
 
 
 def _few(progress: Progress, state: int) -> list[set[str]]:

@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from rewardspec.evaluation.outcomes import Judge, Outcome
 from rewardspec.evaluation.policies import Actor, task_of, wrapper_of
 from rewardspec.evaluation.rollouts import BareRollouts, Rollout, wrapped_rollout
 from rewardspec.labels import Labeller, Labels
-from rewardspec.machine import Machine
+from rewardspec.machine import Machine, end_rewards
 from rewardspec.product.environments import episode_limit, with_step
 from rewardspec.wrappers.single import MachineReward
 
@@ -118,8 +119,8 @@ def evaluate(
         env: An environment from `rs.wrap`, with any wrappers outside it; or a bare one, if the
             policy is an agent.
         policy: An agent from `rs.train`; a Stable-Baselines3 model, recurrent and masked ones too,
-            which acts deterministically; or a function from the wrapped observation to an action.
-            If it has a `reset()`, that is called as each episode starts.
+            which acts deterministically; a solution from `rs.solve`; or a function from the wrapped
+            observation to an action. If it has a `reset()`, that is called as each episode starts.
         labels: For a bare environment, as in `rs.wrap`.
         task: Which of an agent's tasks to run.
         episodes: How many to run.
@@ -152,7 +153,17 @@ def evaluate(
     else:
         machine, actor = wrapper.machine, Actor(policy, env, wrapper, task)
         rollouts = ([*wrapped_rollout(env, wrapper, actor, s, limit)][-1] for s in seeds)
-    return _summary(machine, rollouts, wrapper, getattr(policy, "never_true", ()))
+    result = _summary(machine, rollouts, wrapper, getattr(policy, "never_true", ()))
+    if wrapper and end_rewards(machine) and _is_limited_outside(env, wrapper):
+        result.notes.append(
+            "These figures pay the rewards at the end, but a learner would not get them: the time "
+            "limit is outside rs.wrap, where the machine cannot see it. Put it inside."
+        )
+    return result
+
+
+def _is_limited_outside(env: gym.Env[Any, Any], wrapper: MachineReward) -> bool:
+    return episode_limit(env, sys.maxsize) < episode_limit(wrapper, sys.maxsize)
 
 
 def _seeds(first: int, count: int) -> list[int]:
@@ -188,6 +199,7 @@ def _summary(
     if wrapper is not None and wrapper._rules.env_reward:
         totals[_ENV_REWARD] = totals.get(_ENV_REWARD, 0.0) + from_env
 
+    needed = [] if lengths else judge.needed_of(never_true)
     count, names = outcomes.total(), get_args(Outcome)
     stops = [Stop(len(seeds), *where, seeds[0]) for where, seeds in stopped.items()]  # type: ignore[call-arg]
     return Evaluation(
@@ -198,20 +210,29 @@ def _summary(
         mean_return=math.fsum(totals.values()) / count,
         rewards={name: total / count for name, total in totals.items()},
         stops=sorted(stops, key=lambda stop: -stop.episodes),
-        notes=[] if lengths else _why_none_succeeds(judge, never_true, untrained),
+        notes=[*_caveats(judge), *_missing_labels(needed, untrained)],
     )
 
 
-def _why_none_succeeds(judge: Judge, never_true: set[str], untrained: tuple[str, ...]) -> list[str]:
-    if not judge.can_succeed:
-        return [
+def _caveats(judge: Judge) -> Iterator[str]:
+    if not judge.success.is_possible:
+        yield (
             "This task pays nothing positive, so no episode counts as a success. Mark the reward "
             "that stands for success with required=True."
-        ]
-    notes = [f"Never true in these episodes: {', '.join(sorted(never_true))}."] * bool(never_true)
-    if unknown := sorted(never_true.intersection(untrained)):
-        notes[0] += f" Never true in training either: {', '.join(unknown)}. Check the labels."
-    return notes
+        )
+    elif judge.success.needs_payment and not judge.success.needs_finish:
+        yield (
+            "This task has no goal that is paid once, so an episode counts as a success if its "
+            "last step paid something positive. For a task that never ends, go by the return."
+        )
+
+
+def _missing_labels(needed: list[str], untrained: tuple[str, ...]) -> Iterator[str]:
+    if needed:
+        note = f"Success needs {', '.join(needed)}, which no step of these episodes made true."
+        if unknown := [name for name in needed if name in untrained]:
+            note += f" Nor did training ever see {', '.join(unknown)}: is the label right?"
+        yield note
 
 
 def _wilson(successes: int, trials: int) -> tuple[float, float]:

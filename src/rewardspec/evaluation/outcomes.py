@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
+import numpy as np
+
 from rewardspec.analysis.traces import spell_label
 from rewardspec.automata import LEAF, Automaton
 from rewardspec.automata.outputs import can_output
@@ -20,26 +22,31 @@ from rewardspec.success import Success, prizes
 
 Outcome = Literal["success", "failure", "unfinished"]
 
+_MOST_BLAMED = 20
+
 
 class Judge:
     """Judges the episodes of one task."""
 
     def __init__(self, machine: Machine) -> None:
         self._machine: Any = machine
-        self._success, self._is_whole = Success(machine), isinstance(machine, RewardMachine)
+        self.success, self._is_whole = Success(machine), isinstance(machine, RewardMachine)
         self._out_of_reach = cache(self._rewards_out_of_reach)
         self._parts = cache(lambda index: list(_parts_of(machine.rewards[index], self._machine)))
         self._describe = cache(getattr(machine, "describe", "state {}".format))
 
-    @property
-    def can_succeed(self) -> bool:
-        rewards = self._machine.rewards
-        may_gain = any(callable(reward.value) or reward.constant > 0 for reward in rewards)
-        return may_gain or not self._success.needs_payment
+    def needed_of(self, names: set[str]) -> list[str]:
+        """If no prize can be won without these propositions, the ones to blame."""
+        if not (names and self._is_whole) or self._can_succeed_without(names):
+            return []
+        singly = [
+            name for name in sorted(names)[:_MOST_BLAMED] if not self._can_succeed_without({name})
+        ]
+        return singly or sorted(names)
 
     def outcome(self, rollout: Rollout) -> Outcome:
         """An episode is unfinished if time ran out while it could still have succeeded."""
-        if rollout.succeeds(self._machine, self._success):
+        if rollout.succeeds(self._machine, self.success):
             return "success"
         is_lost = rollout.is_terminated or rollout.steps[-1].terminated or self._loss(rollout)
         return "failure" if is_lost else "unfinished"
@@ -50,22 +57,34 @@ class Judge:
         if loss := self._loss(rollout):
             time, lost = loss
             return self._cause(rollout, time, lost), states[time], self._describe(states[time])
-        reason = "out of time"
+        reason = f"out of time at step {len(rollout.steps):,}"
         if rollout.is_terminated:
             reason = f"the environment ended it{_on(rollout.labels[-1])}"
         return reason, states[-1], self._describe(states[-1])
 
+    def _can_succeed_without(self, names: set[str]) -> bool:
+        automaton, success = self._machine.automaton, self.success
+        levels = [level for level, name in enumerate(automaton.variables) if name in names]
+        high = np.where(np.isin(automaton.level, levels), automaton.low, automaton.high)
+        one_of = prizes(self._machine) if success.needs_payment else success.choices
+        needs = [Fired([index]) for index in success.goals | success.standing] + [one_of] * bool(
+            one_of
+        )
+        tests = (each.intersection for each in needs)
+        return all(states[0] for states in can_output(replace(automaton, high=high), tests))
+
     def _loss(self, rollout: Rollout) -> tuple[int, Fired] | None:
         """The index of the step that put success out of reach, and the rewards that it lost."""
-        success, collected, state = self._success, Fired(), None
-        hopes = prizes(self._machine) if success.needs_payment else Fired()
+        machine, success, collected, state = self._machine, self.success, Fired(), None
+        hopes = prizes(machine) if success.needs_payment else success.choices
         for time, step in enumerate(rollout.steps):
             if step.paid:
-                collected |= step.paid & success.goals
+                collected = success.collect(collected, machine.initial, step.paid, step.amounts)
+                hopes = hopes if success.choices.isdisjoint(collected) else Fired()
             if step.state != state:
                 state, gone = step.state, self._out_of_reach(step.state)
                 lost = ((success.goals - collected) | success.standing) & gone
-                if lost or (hopes and hopes <= gone) or state == self._machine.terminal:
+                if lost or (hopes and hopes <= gone) or state == machine.terminal:
                     return time, lost or hopes & self._within_reach_before(rollout, time)
         return None
 

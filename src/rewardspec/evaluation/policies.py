@@ -8,8 +8,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rewardspec.analysis.solver.solve import Solution
 from rewardspec.arguments import function_of, index
-from rewardspec.errors import SpecError
+from rewardspec.errors import Error, SpecError
 from rewardspec.labels import Labels
 from rewardspec.product.environments import wrappers_of
 from rewardspec.wrappers.single import MachineReward
@@ -33,7 +34,7 @@ def task_of(agent: Any, task: int) -> Any:
 
 
 class Actor:
-    """Called with an observation of a wrapped environment and its info, gives the action."""
+    """A policy in a wrapped environment."""
 
     def __init__(
         self, policy: Any, env: gym.Env[Any, Any], wrapper: MachineReward, task: int
@@ -41,9 +42,13 @@ class Actor:
         self._policy, self._env, self._wrapper = policy, env, wrapper
         self._act: Callable[[Any, dict[str, Any]], Any]
         self._memory, self._is_first = None, True
+        # Outer wrappers that keep the space, as noise does, apply to a policy for the bare one too.
+        self._keeps_space = env.observation_space == wrapper.observation_space
         if _is_agent(policy):
             _require_same_task(task_of(policy, task), wrapper.machine, task)
-            self._act = lambda *_: policy.act(wrapper.bare_obs, wrapper.machine_state, task)
+            self._act = lambda obs, _: policy.act(*self._bare(obs), task)
+        elif isinstance(solution := getattr(policy, "__self__", policy), Solution):
+            self._act = lambda obs, _: solution.act(*self._bare(obs))
         elif hasattr(policy, "predict"):
             self._keywords = inspect.signature(policy.predict).parameters
             self._is_bare = self._sees_bare_observations()
@@ -58,8 +63,26 @@ class Actor:
                 f"from observation to action; not {reprlib.repr(policy)}."
             )
 
-    def __call__(self, obs: Any, info: dict[str, Any]) -> Any:
-        return self._act(obs, info)
+    def step(self, obs: Any, info: dict[str, Any]) -> Any:
+        """Take the policy's action in the environment."""
+        action = self._act(obs, info)
+        # A model gives a discrete action as an array without axes, which cannot be a key.
+        action = action[()] if isinstance(action, np.ndarray) else action
+        try:
+            return self._env.step(action)
+        except (AssertionError, LookupError, TypeError, ValueError) as error:
+            if isinstance(error, Error) or self._env.action_space.contains(action):
+                raise
+            raise SpecError(
+                f"The policy gave {reprlib.repr(action)}, which is not one of the environment's "
+                f"actions, {self._env.action_space} ({type(error).__name__}: {error})."
+            ) from error
+
+    def _bare(self, obs: Any) -> tuple[Any, int]:
+        wrapper = self._wrapper
+        if self._keeps_space:
+            return wrapper._observations.split(obs)
+        return wrapper.bare_obs, wrapper.machine_state
 
     def begin(self, seed: int | None) -> None:
         """Start an episode. A policy that samples from the action space is seeded with it."""
@@ -71,7 +94,7 @@ class Actor:
             reset()
 
     def _predict(self, obs: Any, info: dict[str, Any]) -> Any:
-        obs = self._wrapper.bare_obs if self._is_bare else obs
+        obs = self._bare(obs)[0] if self._is_bare else obs
         if self._normaliser is not None:
             obs = self._normaliser.normalize_obs(obs)
         keywords: dict[str, Any] = {"deterministic": True}
@@ -80,8 +103,7 @@ class Actor:
         if "action_masks" in self._keywords:
             keywords["action_masks"] = self._action_mask(info)
         (action, self._memory), self._is_first = self._policy.predict(obs, **keywords), False
-        # A model gives a discrete action as an array without axes, which cannot be a key.
-        return action[()] if isinstance(action, np.ndarray) else action
+        return action
 
     def _action_mask(self, info: dict[str, Any]) -> Any:
         if self._env.has_wrapper_attr("action_masks"):
@@ -96,8 +118,27 @@ class Actor:
 
     def _sees_bare_observations(self) -> bool:
         """A baseline may have been trained with no machine in its observations."""
-        space = getattr(self._policy, "observation_space", None)
-        return space != self._env.observation_space and space == self._wrapper.env.observation_space
+        model, env = self._policy, self._env
+        seen, done = (getattr(model, name, None) for name in ("observation_space", "action_space"))
+        if seen is None or done is None:
+            return False
+        is_bare: bool = _layout(seen) != _layout(env.observation_space)
+        given = self._wrapper.env.observation_space if is_bare else env.observation_space
+        if (_layout(seen), _layout(done)) != (_layout(given), _layout(env.action_space)):
+            raise SpecError(
+                f"The model was trained on the observations {seen} and the actions {done}, but "
+                f"this environment has {env.observation_space} and {env.action_space}. Give it the "
+                "task and the wrappers of training; for those of a VecEnv, Gymnasium's equivalents."
+            )
+        return is_bare
+
+
+def _layout(space: gym.Space[Any]) -> Any:
+    """What a network depends on. A model may put an image's channels first by itself."""
+    if isinstance(space, gym.spaces.Dict):
+        return {key: _layout(part) for key, part in space.spaces.items()}
+    counts: Any = getattr(space, "n", getattr(space, "nvec", None))
+    return sorted(space.shape or ()), np.ravel(counts).tolist()
 
 
 def _is_agent(policy: Any) -> bool:

@@ -42,10 +42,10 @@ class Rollout:
         collected, state, terminal = Fired(), machine.initial, machine.terminal
         for step in self.steps:
             if step.paid or success.standing:
-                collected = success.collect(collected, state, step.paid)
+                collected = success.collect(collected, state, step.paid, step.amounts)
             if (state := step.state) == terminal:
                 break
-        return success.holds(collected, step.amounts.values())
+        return success.holds(collected, state, step.amounts)
 
 
 class Scores(NamedTuple):
@@ -119,7 +119,7 @@ def wrapped_rollout(
         yield rollout
         for length in range(1, limit + 1):
             timer.is_up = length == limit
-            obs, _, terminated, truncated, info = env.step(actor(obs, info))
+            obs, _, terminated, truncated, info = actor.step(obs, info)
             rollout.is_terminated &= bool(terminated)
             rollout.is_over = bool(terminated or truncated or timer.is_up)
             yield rollout

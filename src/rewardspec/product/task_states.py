@@ -42,10 +42,12 @@ class Credits(NamedTuple):
 
     Attributes:
         goals: How many goals are paid.
+        chosen: Whether one of the choices is, or the task has none.
         holds: Whether the rest of `Success` is met, if this step is the last.
     """
 
     goals: Any
+    chosen: Any
     holds: Any
 
 
@@ -60,6 +62,7 @@ class TaskStates:
         q: For each state, its number in that task's machine.
         starts: The state in which each task begins.
         goals: How many goals each task has.
+        judged_at_end: For each state and `end`, whether its task has a reward at the end.
         propositions: Those of all the tasks. Where one has a reward at the end, `LAST` is among
             them, and a label that holds it is that of an episode's last step.
         functions: One reward for each distinct function value.
@@ -93,6 +96,9 @@ class TaskStates:
         self.task = offsets.searchsorted(self._kept, side="right") - 1
         self.q = self._kept - offsets[self.task]
         self.starts = np.array([own[t.initial] for own, t in zip(self.of_task, tasks, strict=True)])
+        self.judged_at_end = np.append(
+            np.array([r.pays_at_end for r in self._rules])[self.task], False
+        )
         self._judges = [(Success(task), task) for task in tasks]
         self.goals = np.array([len(success.goals) for success, _ in self._judges])
 
@@ -132,16 +138,28 @@ class TaskStates:
 
     def credits_batch(self, truths: Any, amounts: Any, xp: Any) -> Credits:
         """`[..., state]` without `end`, from `[..., proposition]` and `[..., function]`."""
-        paid = 1.0 * self._machine_moves(truths, xp).paid
-        goal, standing = (
-            np.array([i in part(s) for s, t in self._judges for i in range(len(t.rewards))], float)
-            for part in (attrgetter("goals"), attrgetter("standing"))
-        )
-        each = self._stack[0].constants + amounts @ np.concatenate(self._uses).T
-        is_positive = (paid * each[..., None, :] > 0).any(axis=-1)
-        rules = np.array([len(success.standing) for success, _ in self._judges])[self.task]
-        needs = np.array([success.needs_payment for success, _ in self._judges])[self.task]
-        return Credits(paid @ goal, (paid @ standing == rules) & (is_positive | ~needs))
+        moves, rules = self._machine_moves(truths, xp), self._stack[0]
+
+        def of_rewards(part: str) -> Any:
+            members = ((getattr(s, part), len(task.rewards)) for s, task in self._judges)
+            return np.array(
+                [index in own for own, count in members for index in range(count)], bool
+            )
+
+        def of_states(part: Callable[[Success], Any]) -> Any:
+            return np.array([part(success) for success, _ in self._judges])[self.task]
+
+        def count(part: str) -> Any:
+            return (moves.paid & of_rewards(part)).sum(axis=-1)
+
+        each = rules.constants + amounts @ np.concatenate(self._uses).T
+        gains = moves.paid & (each[..., None, :] > 0)
+        is_constant = ~np.isin(np.arange(len(rules.constants)), rules.functions)
+        chosen = ((gains | (moves.paid & is_constant)) & of_rewards("choices")).any(axis=-1)
+        holds = count("standing") == of_states(lambda success: len(success.standing))
+        holds &= gains.any(axis=-1) | ~of_states(attrgetter("needs_payment"))
+        holds &= moves.ends | ~of_states(attrgetter("needs_finish"))
+        return Credits(count("goals"), chosen | of_states(lambda s: not s.choices), holds)
 
     def edge(self, task: int, q: int, next_q: int, fired: Fired) -> Moves:
         """The move along one edge of a task's machine, if the episode need not end there."""
@@ -227,8 +245,7 @@ class TaskStates:
         next_q, due = rules.machine.advance_batch(states, by_name, xp)
         ends = xp.asarray(np.concatenate(self.of_task))[next_q] == self.end
         if self.pays_at_end:
-            is_judged = np.array([own.pays_at_end for own in self._rules])[self.task]
-            ends = ends | (is_judged & (truths[..., -1:] != 0))
+            ends = ends | (self.judged_at_end[:-1] & (truths[..., -1:] != 0))
         return rules.settled(next_q, due, ends, xp)
 
     @cached_property

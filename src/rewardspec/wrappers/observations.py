@@ -16,6 +16,7 @@ class Observations:
     """Adds the machine's state to the observations of one space, singly or in batches."""
 
     def __init__(self, space: spaces.Space[Any], num_states: int) -> None:
+        self._bare = space
         self._is_whole = not isinstance(space, spaces.Dict | spaces.Tuple)
         prefix = () if isinstance(space, spaces.Dict) else ("observation",)
         self._paths: dict[str, _Path] = {}
@@ -45,6 +46,19 @@ class Observations:
         joined = {key: _part(obs, path) for key, path in self._paths.items()}
         joined["machine"] = state
         return joined
+
+    def split(self, joined: dict[str, Any]) -> tuple[Any, int]:
+        """The inverse of `join`, for one observation."""
+        parts = {path: joined[key] for key, path in self._paths.items()}
+
+        def rebuilt(space: spaces.Space[Any], path: _Path) -> Any:
+            if isinstance(space, spaces.Dict):
+                return {key: rebuilt(part, (*path, key)) for key, part in space.spaces.items()}
+            if isinstance(space, spaces.Tuple):
+                return tuple(rebuilt(part, (*path, n)) for n, part in enumerate(space.spaces))
+            return parts[path]
+
+        return rebuilt(self._bare, ()), int(joined["machine"])
 
 
 def _part(whole: Any, path: _Path) -> Any:

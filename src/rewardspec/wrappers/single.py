@@ -96,7 +96,7 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
         )
         next_state, reward, terminated, done, paid, amounts, self._potential = step
         if paid or success.standing:
-            self._collected = success.collect(self._collected, state, paid)
+            self._collected = success.collect(self._collected, state, paid, amounts)
         self._position, satisfied = self._verdicts.step(self._position, label)
         self._has_stepped, self._is_under_way = True, not done
         self.bare_obs, self.machine_state = experience.next_obs, next_state
@@ -117,7 +117,7 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
             self._listener(label, step, details)
         if env_truncated and rules.pays_at_end:
             truncated = False
-        is_success = success.holds(self._collected, amounts.values())
+        is_success = success.holds(self._collected, next_state, amounts)
         info = {**info, "is_success": is_success, "rewardspec": details}
         return self._observations.join(obs, next_state), reward, terminated, truncated, info
 

@@ -132,18 +132,20 @@ def _evaluate(
     def scores(key: jax.Array, params: Any, online: Any) -> Any:
         def play(key: jax.Array, start: Any, goals: Any) -> Any:
             def one_step(carried: Any) -> Any:
-                episode, total, missing, *_ = carried
+                episode, total, missing, chosen, *_ = carried
                 for_step = _world_keys(jax.random.fold_in(key, episode.length + 1), ())
                 after, step = world.step(episode, partial(learner.act, online), for_step, params)
                 total += learner.algorithm.gamma**episode.length * step.earned
                 credits = states.credits_batch(step.truths, step.stored.amounts, jnp)
-                missing -= credits.goals[episode.state]
-                return after, total, missing, credits.holds[episode.state], step.done
+                paid, chooses, holds = (part[episode.state] for part in credits)
+                return after, total, missing - paid, chosen | chooses, holds, step.done
 
             episode = world.begin(_world_keys(jax.random.fold_in(key, 0), ()), start, params)
-            fresh = episode, 0.0, 1.0 * goals, False, False
-            _, total, missing, holds, _ = jax.lax.while_loop(lambda c: ~c[-1], one_step, fresh)
-            return total, holds & (missing == 0)
+            fresh = episode, 0.0, goals, False, False, False
+            _, total, missing, chosen, holds, _ = jax.lax.while_loop(
+                lambda c: ~c[-1], one_step, fresh
+            )
+            return total, holds & chosen & (missing == 0)
 
         episodes = jax.random.split(jax.random.fold_in(key, _FOR_EVALUATION), count)
         on_all = jax.vmap(jax.vmap(play, (None, 0, 0)), (0, None, None))

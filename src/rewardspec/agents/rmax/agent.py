@@ -14,7 +14,7 @@ from rewardspec.agents.tabular.agent import TableAgent, by_task
 from rewardspec.agents.tabular.greedy import greedy_policy
 from rewardspec.agents.tabular.world import below_one
 from rewardspec.analysis.check import warn_once
-from rewardspec.arguments import instance_of
+from rewardspec.arguments import instance_of, whole_number
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import RewardMachine
@@ -58,7 +58,7 @@ class ModelAgent(TableAgent):
             amounts[outcome] = states.amounts(states.marked(truths[outcome], True), sample)
 
         shape = len(self._observations), len(self._actions)
-        q = plan(model.outcomes, truths, amounts, states, shape, below_one(self.gamma))
+        q = plan(model.outcomes, truths, amounts, states, shape, below_one(self.gamma), model.limit)
         self._policies += by_task(*greedy_policy(q, None, states), states.of_task)
         self.tasks += (machine,)
         return len(self.tasks) - 1
@@ -66,7 +66,8 @@ class ModelAgent(TableAgent):
     def _stored(self) -> tuple[dict[str, Any], Arrays]:
         own, arrays = super()._stored()
         readings = [dict(sorted(reading)) for reading in self._model.readings]
-        return {**own, "readings": readings}, {**arrays, "outcomes": self._model.outcomes}
+        own |= {"readings": readings, "limit": self._model.limit}
+        return own, {**arrays, "outcomes": self._model.outcomes}
 
     @classmethod
     def _restored(cls, tasks: Sequence[RewardMachine], own: dict[str, Any], arrays: Arrays) -> Self:
@@ -82,5 +83,5 @@ class ModelAgent(TableAgent):
             and outcomes["count"].min() > 0
         ):
             raise ValueError("its model does not fit its tables")
-        agent._model = WorldModel(outcomes, readings)
+        agent._model = WorldModel(outcomes, readings, whole_number(own.get("limit", 1000), "limit"))
         return agent

@@ -52,7 +52,7 @@ class _RMax:
         self, run: TrainingRun, world: NumberedWorld, states: TaskStates, max_memory: int
     ) -> None:
         self._run, self._world, self._states, self._max_memory = run, world, states, max_memory
-        self.model = WorldModel(np.zeros(0, OUTCOME), [])
+        self.model = WorldModel(np.zeros(0, OUTCOME), [], world.max_episode_steps)
         self.truths: list[frozenset[str]] = []
         self._totals = np.zeros((0, len(states.functions)))
         self._explorer = Explorer(self.model, len(world.actions), run.seed)
@@ -88,7 +88,8 @@ class _RMax:
             if action is None:
                 return
             experience, next_obs, terminated, truncated = world.step(action)
-            truncated |= self._states.pays_at_end and length + 1 == limit
+            if truncated:
+                self.model.limit = min(self.model.limit, length + 1)
             move, obs = (obs, action, next_obs), next_obs
             true = self._record(move, (terminated, truncated), experience)
             explorer.observe(*move, terminated)
@@ -119,7 +120,8 @@ class _RMax:
         outcomes = self.model.outcomes
         shape = len(self._world.observations), len(self._world.actions)
         amounts = self._totals[: len(outcomes)] / outcomes["count"][:, None]
-        return plan(outcomes, self.truths, amounts, self._states, shape, below_one(self._run.gamma))
+        gamma = below_one(self._run.gamma)
+        return plan(outcomes, self.truths, amounts, self._states, shape, gamma, self.model.limit)
 
     def _require_room(self, observations: int) -> None:
         actions, states = len(self._world.actions), self._states.end + 1

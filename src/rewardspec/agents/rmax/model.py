@@ -30,10 +30,11 @@ class WorldModel:
     Attributes:
         readings: For each outcome, its first reading.
         samples: For each outcome, its first experience. A saved model has none.
+        limit: The steps after which an episode is cut.
     """
 
-    def __init__(self, outcomes: NDArray[np.void], readings: list[Reading]) -> None:
-        self._outcomes, self.readings = outcomes, readings
+    def __init__(self, outcomes: NDArray[np.void], readings: list[Reading], limit: int) -> None:
+        self._outcomes, self.readings, self.limit = outcomes, readings, limit
         self.samples: list[Experience] = []
         self._numbers: dict[Hashable, int] = {}
         self._labels: dict[Hashable, int] = {}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardspec.analysis.solver.mdp import MDP, optimum
 from rewardspec.arrays import Floats, Indices, Mask
 from rewardspec.kernels import compiled, kernel
 from rewardspec.product.task_states import Moves, TaskStates, earnings, successor
@@ -39,6 +40,7 @@ def plan(
     states: TaskStates,
     shape: tuple[int, int],
     gamma: float,
+    limit: int,
 ) -> Floats:
     """`[obs, action, state]`: the optimal values if the world is as its outcomes were counted.
 
@@ -51,11 +53,9 @@ def plan(
         states: The tasks.
         shape: The numbers of observations and of actions.
         gamma: The discount, below 1.
+        limit: The most steps in an episode. It matters only to a task with a reward at the end.
     """
     observations, actions = shape
-    if states.pays_at_end:
-        outcomes, truths = _with_last_steps(outcomes, truths, states)
-        amounts = np.concatenate([amounts, amounts])
     labels: dict[frozenset[str], int] = {}
     label = np.array([labels.setdefault(true, len(labels)) for true in truths])
     pair = outcomes["state"] * actions + outcomes["action"]
@@ -78,23 +78,45 @@ def plan(
     values, moves = np.tile(idle, (observations, 1)), states.moves_of(list(labels))
     waiting = np.arange(observations), np.ones(observations, bool)
     compiled(_iterate, allocates=False)(graph, moves, q, values, *waiting)
+    if states.pays_at_end:
+        timed = _until_the_limit(outcomes, truths, amounts, states, shape, gamma, limit)
+        q[..., states.judged_at_end] = timed[..., states.judged_at_end]
     return q
 
 
-def _with_last_steps(
-    outcomes: NDArray[Any], truths: Sequence[frozenset[str]], states: TaskStates
-) -> tuple[NDArray[Any], list[frozenset[str]]]:
-    """Each outcome twice: for when the episode goes on, and for when it is over.
-
-    Time limits strike rarely, so each outcome is given one more try, at their overall rate.
-    """
-    count, cuts = outcomes["count"], outcomes["truncations"]
-    rate = (cuts.sum() + 1) / (count.sum() + 2)
-    is_last = np.where(outcomes["terminated"], 1, (cuts + rate) / (count + 1))
-    fields = [(name, float if name == "count" else kind) for name, kind in outcomes.dtype.descr]  # type: ignore[misc]
-    both = np.concatenate([outcomes, outcomes]).astype(fields)
-    both["count"] *= np.concatenate([1 - is_last, is_last])
-    return both, [*truths, *(states.marked(true, True) for true in truths)]
+def _until_the_limit(
+    outcomes: NDArray[Any],
+    truths: Sequence[frozenset[str]],
+    amounts: Floats,
+    states: TaskStates,
+    shape: tuple[int, int],
+    gamma: float,
+    limit: int,
+) -> Floats:
+    """`plan` by backward induction, for the first step of an episode that ends at the `limit`."""
+    size, ended = states.end + 1, outcomes["terminated"]
+    usual, last = (
+        states.moves_of([states.marked(*step) for step in zip(truths, are_last, strict=True)])
+        for are_last in (ended, np.ones_like(ended))
+    )
+    rewards = [(m.reward + (m.pays * amounts[:, None]).sum(axis=-1)).ravel() for m in (usual, last)]
+    pair = outcomes["state"] * shape[1] + outcomes["action"]
+    mdp = MDP(
+        shape[0] * size,
+        shape[1],
+        state=(outcomes["state"][:, None] * size + np.arange(size)).ravel(),
+        action=outcomes["action"].repeat(size),
+        next_state=(outcomes["next_state"][:, None] * size + usual.next).ravel(),
+        probability=(outcomes["count"] / np.bincount(pair, outcomes["count"])[pair]).repeat(size),
+        reward=rewards[0],
+        terminated=(ended[:, None] | (usual.next == states.end)).ravel(),
+        horizon=limit,
+        last_reward=rewards[1],
+    )
+    values, q, preferred = optimum(mdp, gamma)
+    # Of the actions that tie, those that dither must lose.
+    worse = np.minimum(q, np.nextafter(values, -np.inf)[:, None])
+    return np.where(preferred, values[:, None], worse).reshape(shape[0], size, -1).swapaxes(1, 2)
 
 
 @kernel

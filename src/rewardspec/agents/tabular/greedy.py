@@ -111,7 +111,8 @@ def _add_scores(
     """One episode of each task. `numbers[obs]` is -1 where the learner has never been."""
     moves, credits = tasks.moves, tasks.credits
     for task in range(len(tasks.starts)):
-        obs, state, weight, goals = draw(world.start, random), tasks.starts[task], 1.0, 0.0
+        obs, state, weight = draw(world.start, random), tasks.starts[task], 1.0
+        missing, chosen = tasks.goals[task], False
         if state == moves.next.shape[1] - 1:
             continue  # The task never pays anything.
         for length in range(1, max_steps + 1):
@@ -121,9 +122,10 @@ def _add_scores(
             ended, cut = world.terminated[at], length == max_steps
             label = int(world.label[at]) + (len(moves.next) // 2 if ended or cut else 0)
             totals[0, task] += weight * earnings(moves, label, state, None, 0)
-            goals, holds = goals + credits.goals[label, state], credits.holds[label, state]
+            missing -= credits.goals[label, state]
+            chosen, holds = chosen or credits.chosen[label, state], credits.holds[label, state]
             state, _, done = successor(moves, label, state, ended, cut)
             obs, weight = world.next_obs[at], weight * gamma
             if done:
-                totals[1, task] += holds and goals == tasks.goals[task]
+                totals[1, task] += holds and chosen and not missing
                 break

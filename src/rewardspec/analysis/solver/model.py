@@ -24,12 +24,17 @@ from rewardspec.product.step import Rules
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A process, with its start distribution and the user's names for its states and actions."""
+    """A process, with its start distribution and the user's names for its states and actions.
+
+    Attributes:
+        paid: Under a task, `[transition, reward]`: whether it is paid.
+    """
 
     mdp: MDP
     start: Floats
     states: Sequence[Any]
     actions: Sequence[Any]
+    paid: Any = None
 
     def from_start(self, values: Floats) -> float:
         """The expectation at the start of a number that is given for each state."""
@@ -134,4 +139,5 @@ def _product(world: Model, readings: Readings, rules: Rules, limit: int | None) 
         last = rules.step_all(*steps, truncated=True)
         mdp = replace(mdp, horizon=limit, last_reward=last.reward.ravel())
     start = np.outer(world.start, np.arange(size) == rules.machine.initial).ravel()
-    return Model(mdp, start, [(obs, q) for obs in world.states for q in range(size)], world.actions)
+    states = [(obs, q) for obs in world.states for q in range(size)]
+    return Model(mdp, start, states, world.actions, step.paid.reshape(len(mdp.state), -1))

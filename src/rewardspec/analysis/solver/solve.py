@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rewardspec.analysis.solver.dynamics import TransitionTable, count_transitions
-from rewardspec.analysis.solver.mdp import optimum
+from rewardspec.analysis.solver.mdp import Optimum, optimum
 from rewardspec.analysis.solver.model import Model, read_model, read_models
 from rewardspec.arguments import discount_factor
 from rewardspec.arrays import Floats, Indices
@@ -129,15 +129,15 @@ def solve(
     )
 
 
-def optima(
+def quick_solutions(
     env: gym.Env[Any, Any],
     machines: Sequence[RewardMachine],
     labels: Labels,
     gamma: float,
     most_transitions: int,
     max_episode_steps: int | None = None,
-) -> list[float] | None:
-    """The optimal return of each task; `None` unless that is sure and quick to find.
+) -> list[tuple[Model, Optimum]] | None:
+    """Each task's model and optimum; `None` unless that is sure and quick to find.
 
     It is not sure wherever `solve` would refuse, or warn of the model. The world is read and
     checked once for all the tasks.
@@ -156,6 +156,12 @@ def optima(
         backups = sum(len(model.mdp.state) * (model.mdp.horizon or 0) for model in models)
         if doubts or backups > _USUAL_HORIZON * most_transitions:
             return None
-        return [model.from_start(optimum(model.mdp, gamma).values) for model in models]
+        return [(model, optimum(model.mdp, gamma)) for model in models]
     except Error:
         return None
+
+
+def optima(*arguments: Any, **keywords: Any) -> list[float] | None:
+    """The optimal return of each task, from `quick_solutions`."""
+    solutions = quick_solutions(*arguments, **keywords)
+    return solutions and [model.from_start(best.values) for model, best in solutions]  # type: ignore[return-value]

@@ -26,12 +26,17 @@ class Outcomes:
         collected = fired if ends else fired - self._at_end
         if any(is_open[state, goal] > is_open[target, goal] for goal in goals - collected):
             return FAILURE
+        choices = sorted(self._success.choices)
+        if is_open[state, choices].any() > (
+            is_open[target, choices].any() or bool(self._success.choices & collected)
+        ):
+            return FAILURE
         if not ends:
             return ""
         if not (self._is_unspoilt[state] and self._at_end | self._success.standing <= fired):
             return FAILURE
-        if goals:
-            return SUCCESS if goals & fired else OVER
+        if aims := goals | self._success.choices:
+            return SUCCESS if aims & fired else OVER
         return self._without_goals(state, fired)
 
     def _without_goals(self, state: int, fired: Fired) -> str:

@@ -135,7 +135,7 @@ class VectorMachineReward(VectorWrapper):
         amounts[:, rules.functions] = step.amounts if rules.functions else 0
 
         self.machine_state = step.state.astype(state.dtype)
-        self._collected = self._success.collect_batch(self._collected, state, paid)
+        self._collected = self._success.collect_batch(self._collected, state, paid, amounts)
         self._ended_by_env = is_last & rows
         self._ended_by_machine = step.done & rows & ~self._ended_by_env
 
@@ -154,7 +154,7 @@ class VectorMachineReward(VectorWrapper):
             "env_terminated": env_terminated,
             "env_truncated": truncated,
         }
-        success = self._success.holds_batch(self._collected, amounts)
+        success = self._success.holds_batch(self._collected, self.machine_state, amounts)
         added = {"is_success": success & rows, "rewardspec": marked(details, rows)}
         return reward, terminated, truncated & (not rules.pays_at_end), marked(added, rows)
 
