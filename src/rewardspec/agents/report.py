@@ -15,7 +15,9 @@ from rewardspec.files import replacing
 from rewardspec.machine import RewardMachine
 
 
-def save_training(agent: Agent, names: Sequence[str], folder: Path) -> dict[str, str]:
+def save_training(
+    agent: Agent, names: Sequence[str], episodes: int, folder: Path
+) -> dict[str, str]:
     """Write the agent and any curve, with a name for each task, and return their paths."""
     files = {"agent": folder / AGENT_FILES[agent.kind == "deep"]}
     agent.save(files["agent"])
@@ -23,7 +25,7 @@ def save_training(agent: Agent, names: Sequence[str], folder: Path) -> dict[str,
     if len(agent.curve.steps):
         files |= curves
         _save_curve(agent, files["curve"])
-        _save_plot(agent, names, files["plot"])
+        _save_plot(agent, names, episodes, files["plot"])
     # What an earlier run left would be taken for this agent's.
     for stale in {*curves.values(), *(folder / name for name in AGENT_FILES)} - {*files.values()}:
         stale.unlink(missing_ok=True)
@@ -47,7 +49,7 @@ def _save_curve(agent: Agent, path: Path) -> None:
         writer.writerows([step, *row] for step, row in zip(curve.steps, rows, strict=True))
 
 
-def _save_plot(agent: Agent, names: Sequence[str], path: Path) -> None:
+def _save_plot(agent: Agent, names: Sequence[str], episodes: int, path: Path) -> None:
     figure, curve = Figure(figsize=(9, 4.2), layout="constrained"), agent.curve
     success, returns = figure.subplots(1, 2)
     for task, name in enumerate(names):
@@ -59,8 +61,9 @@ def _save_plot(agent: Agent, names: Sequence[str], path: Path) -> None:
     success.set_title(agent.method, loc="left", fontweight="bold")
     success.set(ylabel="success rate", ylim=(-0.03, 1.03))
     success.yaxis.set_major_formatter(PercentFormatter(1))
-    dashed = " (dashed: optimum)" if np.isfinite(curve.optimum).any() else ""
-    returns.set(ylabel=f"return, discounted by {agent.gamma:g}{dashed}")
+    dashed = "; dashed: the optimum" if np.isfinite(curve.optimum).any() else ""
+    returns.set_title(f"means of {episodes:,} episodes{dashed}", loc="right", fontsize="medium")
+    returns.set(ylabel=f"return, discounted by {agent.gamma:g}")
     for axes in (success, returns):
         axes.set(xlabel="training steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -49,6 +49,7 @@ def command(
 ) -> None:
     """Train an agent, save it with its learning curve, and say how often it succeeds."""
     from rewardspec.agents.report import save_training, task_name
+    from rewardspec.agents.run import Settings
 
     tasks = user_code.read_tasks(specs, language, pay, functions)
     labelling = user_code.load_object(labels) if labels else None
@@ -73,7 +74,8 @@ def command(
     with user_code.make_env(env, env_args) as made:
         with progress_bar(f"{steps:,} steps") as progress:
             agent = rs.train(made, tasks, labelling, progress=progress, **options, **own)
-        files = save_training(agent, names, out)
+        episodes = int(own.get("evaluate_episodes", Settings.evaluate_episodes))
+        files = save_training(agent, names, episodes, out)
         evaluate = partial(rs.evaluate, made, agent, labelling, seed=seed + 1)
         limit = own.get("max_episode_steps")
         evaluations = [
