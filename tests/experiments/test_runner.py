@@ -62,7 +62,7 @@ def test_progress_counts_stored_runs_and_only_missing_ones_are_done_again(tmp_pa
 
 @pytest.mark.usefixtures("importable_in_workers")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_experiment_leaves_no_worker_and_resumes(tmp_path, expected, stop):
+def test_a_folder_is_held_until_its_experiment_stops_and_then_resumes(tmp_path, expected, stop):
     script = (
         "import functools, pathlib, signal\n"
         "from support.toy_experiment import stall_once, toy\n"
@@ -76,10 +76,26 @@ def test_a_stopped_experiment_leaves_no_worker_and_resumes(tmp_path, expected, s
             wait_until(lambda: len(list(tmp_path.glob("out/runs/panel*.json"))) == 5)
             wait_until((tmp_path / "stalled").exists)
             worker = psutil.Process(int((tmp_path / "stalled").read_text()))
+            plan = (tmp_path / "out/experiment.json").read_bytes()
+            for second in (toy(), toy(colour="blue")):
+                with pytest.raises(rs.SpecError, match="out is in use"):
+                    run(second, tmp_path / "out")
+            with pytest.raises(rs.SpecError, match="out is in use"):
+                rs.sweep(pytest.fail, [], steps=1, out=tmp_path / "out")
+            assert (tmp_path / "out/experiment.json").read_bytes() == plan
+            assert len(load_results(tmp_path / "out").curves) == 5
         finally:
             process.send_signal(stop)
     wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE, 20)
     assert contents(run(toy(), tmp_path / "out").folder) == expected
+
+
+def test_a_folder_is_held_before_its_first_run_has_finished(tmp_path):
+    def intrude(*_):
+        with pytest.raises(rs.SpecError, match="is in use"):
+            run(toy(1, colour="blue"), tmp_path)
+
+    assert run(toy(1, intrude, colour="red"), tmp_path).settings["colour"] == "red"
 
 
 def test_a_dead_worker_is_an_error_that_says_how_to_go_on(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import runpy
 import subprocess
 import sys
 import threading
@@ -10,19 +11,13 @@ import pytest
 from support.toy_experiment import contents
 
 import rewardspec as rs
-from rewardspec.experiments.runner import plot
 
+pytestmark = pytest.mark.usefixtures("scratch_folder_without_plots")
 LABELS = {"corner": lambda e: e.next_obs == 3, "goal": lambda e: e.next_obs == 15}
 CORNER = rs.compile("F corner", pay="once")
 TOUR = rs.compile("F(corner & F goal)", pay="once", name="tour", exclusive=True)
 sweep = partial(rs.sweep, methods="qrm", runs=1, steps=500, evaluate_every=250, workers=1)
 lake = partial(gym.make, "FrozenLake-v1", is_slippery=False)
-
-
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder_without_plots(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plot, "save_plot", lambda results, path: None)
 
 
 def test_a_run_is_rs_train_divided_by_the_optimum():
@@ -111,8 +106,9 @@ def test_mistakes_are_explained(change, message):
         sweep(**{"env": lake(), "tasks": CORNER, "labels": LABELS} | change)
 
 
-def test_the_command_sends_a_labels_file_to_its_workers(tmp_path):
+def test_the_command_sends_a_labels_file_to_its_workers(tmp_path, monkeypatch):
     (tmp_path / "lake.py").write_text(
+        "import functools\n\n@functools.cache\n"
         "def at(cell):\n    return lambda e: e.next_obs == cell\n\n"
         "def labels(e):\n    return {'corner'} if at(3)(e) else set()\n"
     )
@@ -123,3 +119,11 @@ def test_the_command_sends_a_labels_file_to_its_workers(tmp_path):
     printed = subprocess.check_output([sys.executable, "-m", "rewardspec", *arguments])
     methods = json.loads(printed)["methods"]
     assert (methods["ql"]["final"], methods["qrm"]["final"]) == (1, 1)
+
+    # This process has another hash seed, and finds the runs from another directory.
+    (folder,) = tmp_path.glob("results/*")
+    monkeypatch.chdir(folder)
+    labels, counts = runpy.run_path(str(tmp_path / "lake.py"))["labels"], []
+    settings = {"runs": 1, "steps": 2000, "out": ".", "progress": lambda *n: counts.append(n)}
+    rs.sweep(lake(), {"F corner": CORNER}, labels, **settings)
+    assert counts == [(2, 2)]

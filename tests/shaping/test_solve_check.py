@@ -7,11 +7,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv, generate_random_map
-from support.mdps import TableEnv, random_table
+from support.mdps import TableEnv, optima, random_table
 
 import rewardspec as rs
 from rewardspec.analysis.solver.frequencies import is_refuted
-from rewardspec.analysis.solver.solve import optima
 from rewardspec.worlds import office_tasks
 
 ERRAND = rs.compile("F(key & F door)", pay="once")

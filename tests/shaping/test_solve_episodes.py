@@ -3,10 +3,9 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from support.mdps import TableEnv
+from support.mdps import TableEnv, optima
 
 import rewardspec as rs
-from rewardspec.analysis.solver.solve import optima
 
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.errors.RewardWarning")
 

@@ -5,6 +5,8 @@ import itertools
 import gymnasium as gym
 import numpy as np
 
+from rewardspec.analysis.solver.solve import quick_solutions
+
 END = "end"
 
 
@@ -75,3 +77,9 @@ class TableEnv(gym.Env):
         drawn = self.np_random.choice(len(outcomes), p=[outcome[0] for outcome in outcomes])
         _, self.state, reward, terminated = outcomes[drawn]
         return self.state, reward, terminated, False, {}
+
+
+def optima(*problem):
+    """The optimal return of each task as `rs.train` finds it, or `None`."""
+    solutions = quick_solutions(*problem)
+    return solutions and [model.from_start(best.values) for model, best in solutions]

@@ -176,9 +176,6 @@ def train(
     return agents if several else agents[0]
 
 
-train_agents = partial(train, optimum=False)
-
-
 def as_machines(tasks: Tasks) -> tuple[RewardMachine, ...]:
     given: tuple[Any, ...] = tuple(tasks) if _is_list(tasks) else (tasks,)  # type: ignore[arg-type]
     if not given or not all(isinstance(task, Machine) for task in given):

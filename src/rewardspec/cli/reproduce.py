@@ -29,7 +29,9 @@ def command(
 ) -> None:
     """Run an experiment from one of the papers and plot it. The same command resumes it."""
     from rewardspec.experiments.papers import plan
+    from rewardspec.experiments.runner.folders import require_free
 
+    require_free(out)
     planned = plan(
         experiment,
         methods=methods,

@@ -24,6 +24,10 @@ Together = Annotated[
 EvaluateEvery = Annotated[
     int | None, typer.Option(help="Steps between evaluations (default: 50 in a run).")
 ]
+Reuse = Annotated[
+    bool,
+    typer.Option("--reuse", help="Keep the stored runs after an edit that does not affect them."),
+]
 
 
 @with_limit_flags
@@ -46,11 +50,14 @@ def command(
     out: Out = None,
     workers: Workers = None,
     cluster: Cluster = None,
+    reuse: Reuse = False,
     json: Json = False,
 ) -> None:
     """Compare methods on your own tasks and plot their curves. The same command resumes."""
+    from rewardspec.experiments.runner.folders import require_free
     from rewardspec.experiments.sweeps import DEFAULT_METHODS, plan_sweep
 
+    require_free(out)
     tasks = dict(zip(specs, user_code.read_tasks(specs, language, pay, functions), strict=True))
     labelling = user_code.load_object(labels) if labels else None
     planned = plan_sweep(
@@ -64,5 +71,6 @@ def command(
         seed,
         evaluate_every,
         user_code.keywords(settings),
+        reuse,
     )
     run_and_show(planned, out, workers, cluster, json)

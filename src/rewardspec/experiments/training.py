@@ -1,59 +1,74 @@
 """Runs that call `rs.train` and score its evaluations against the exact optimum."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-import gymnasium as gym
+from typing import Any, NamedTuple
 
 from rewardspec.agents import train
-from rewardspec.analysis.solver.solve import solve
+from rewardspec.agents.agent import Agent
+from rewardspec.analysis.solver.mdp import optimum
+from rewardspec.analysis.solver.model import read_models
 from rewardspec.errors import SpecError, did_you_mean
+from rewardspec.experiments.problem import Problem
 from rewardspec.experiments.runner.jobs import Curve, Job, Run
-from rewardspec.labels import Labels
-from rewardspec.machine import RewardMachine
+from rewardspec.product.step import Rules
 from rewardspec.shaping import Shaping
 
 SHAPED = "-rs"
 """After a method's name, as in `qrm-rs`, this turns reward shaping on."""
 
 
+class Optimum(NamedTuple):
+    """The best return on each task, and whether the world leaves nothing to chance."""
+
+    returns: list[float]
+    is_certain: bool
+
+
 @dataclass(frozen=True)
 class Training:
     """The arguments of `rs.train` that some runs share. `settings` has those of each method."""
 
-    make_env: Callable[[], gym.Env[Any, Any]]
-    tasks: Sequence[RewardMachine]
-    labels: Labels
+    problem: Problem
     gamma: float
     settings: Mapping[str, Mapping[str, Any]]
 
     @cached_property
-    def optima(self) -> list[float]:
-        """The best return on each task. Once known, it travels with the jobs to the workers."""
-        with self.make_env() as env:
-            optima = [solve(env, task, self.labels, gamma=self.gamma).value for task in self.tasks]
-        return optima
+    def optimum(self) -> Optimum:
+        """Once known, it travels with the jobs to the workers. A doubt of the model is an error."""
+        limit = next(iter(self.settings.values())).get("max_episode_steps")
+        with self.problem.copied() as (env, tasks, labels):
+            models, doubts = read_models(env, [*map(Rules, tasks)], labels, limit)
+        if doubts:
+            raise SpecError(" ".join(doubts))
+        return Optimum(
+            [model.from_start(optimum(model.mdp, self.gamma).values) for model in models],
+            is_certain=bool(models[0].mdp.probability.min() == 1 and models[0].start.max() == 1),
+        )
 
-    def job(self, runs: Sequence[Run], normalised: bool = True) -> Job:
-        return Job(runs, lambda _checkpoints: [self._curve(run, normalised) for run in runs])
+    def job(self, runs: Sequence[Run]) -> Job:
+        return Job(runs, lambda _checkpoints: [self.curve(self.agent(run)) for run in runs])
 
-    def _curve(self, run: Run, normalised: bool) -> Curve:
-        with self.make_env() as env:
-            steps, returns = train(
+    def agent(self, run: Run) -> Agent:
+        with self.problem.copied() as (env, tasks, labels):
+            return train(
                 env,
-                self.tasks,
-                self.labels,
+                tasks,
+                labels,
                 method=run.method.removesuffix(SHAPED),
                 gamma=self.gamma,
                 shaping=Shaping(self.gamma) if run.method.endswith(SHAPED) else None,
                 seed=run.seed,
+                optimum=False,
                 **self.settings[run.method],
-            ).curve
-        if normalised:
+            )
+
+    def curve(self, agent: Agent, is_divided: bool = True) -> Curve:
+        steps, returns = agent.curve
+        if is_divided:
             # The last digits of an optimum may differ from one worker's processor to another's.
-            returns = (returns / self.optima).round(9)
+            returns = (returns / self.optimum.returns).round(9)
         return Curve(steps, returns.mean(axis=1))
 
 

@@ -159,9 +159,3 @@ def quick_solutions(
         return [(model, optimum(model.mdp, gamma)) for model in models]
     except Error:
         return None
-
-
-def optima(*arguments: Any, **keywords: Any) -> list[float] | None:
-    """The optimal return of each task, from `quick_solutions`."""
-    solutions = quick_solutions(*arguments, **keywords)
-    return solutions and [model.from_start(best.values) for model, best in solutions]  # type: ignore[return-value]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from rewardspec.errors import SpecError
 from rewardspec.experiments.fingerprint import fingerprint
+from rewardspec.experiments.problem import Problem
 from rewardspec.experiments.runner.jobs import Experiment, Panel, Run
 from rewardspec.experiments.training import SHAPED, Training, chosen_methods, with_shaped
 from rewardspec.files import StrPath, read_text
@@ -44,10 +45,11 @@ def office(
     """The four Office tasks, learned together."""
     tasks = office_tasks()
     settings = _settings(methods, steps, paper=_Budget(50_000, 500), rmax=_Budget(5_000, 25))
-    training, seeds = Training(OfficeWorld, tasks, None, _GAMMA, settings), range(seed, seed + runs)
+    training = Training(Problem(OfficeWorld, tasks), _GAMMA, settings)
+    seeds = range(seed, seed + runs)
     jobs = [training.job([Run("Office", method, each)]) for each in seeds for method in settings]
     # A reward of 1 on action number T is worth gamma ** (T - 1).
-    fewest = [f"{1 + math.log(optimum, _GAMMA):.0f} steps" for optimum in training.optima]
+    fewest = [f"{1 + math.log(best, _GAMMA):.0f} steps" for best in training.optimum.returns]
     world = OfficeWorld(render_mode="ansi").render()
     return Experiment(
         "office",
@@ -76,7 +78,7 @@ def craft(
     size = max(1, _STEPS_IN_A_JOB // max(own["steps"] for own in settings.values()))
     jobs = []
     for first, text in enumerate(texts):
-        training = Training(partial(CraftWorld, text), tasks, None, _GAMMA, settings)
+        training = Training(Problem(partial(CraftWorld, text), tasks), _GAMMA, settings)
         seeds = range(seed + first, seed + runs, len(texts))
         on_map = [Run("Craft", method, each) for each in seeds for method in settings]
         jobs += [training.job(on_map[at : at + size]) for at in range(0, len(on_map), size)]

@@ -1,10 +1,9 @@
 """Run an experiment: do the jobs that its folder lacks, store each as it ends, write the report."""
 
-import hashlib
 import json
 import shutil
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from rewardspec.arguments import whole_number
 from rewardspec.errors import MissingExtraError, RewardWarning, SpecError
+from rewardspec.experiments.runner.folders import claim, default_folder, locked
 from rewardspec.experiments.runner.jobs import Curve, Experiment, Job, Run
 from rewardspec.experiments.runner.results import Results, as_csv
 from rewardspec.experiments.runner.store import Store, package_versions
@@ -46,23 +46,22 @@ def run_experiment(
             raise SpecError("workers counts local processes. Leave it out when a cluster is given.")
     if cluster:
         import_dask()  # A missing extra should leave no folder behind.
-    store = Store.claim(_default_folder(experiment) if out is None else out, experiment)
-    for done in _finish(experiment.jobs, store, workers, cluster):
-        if progress:
-            progress(done, len(store.runs))
-    results = store.results()
-    _write_report(results, experiment.machines)
+    folder = default_folder(experiment) if out is None else Path(out)
+    with locked(folder):
+        experiment = claim(folder, experiment)
+        store = Store.of(folder, experiment)
+        with closing(_finish(experiment.jobs, store, workers, cluster)) as counts:
+            for done in counts:
+                if progress:
+                    progress(done, len(store.runs))
+        results = store.results()
+        _write_report(results, experiment.machines)
     return results
-
-
-def _default_folder(experiment: Experiment) -> Path:
-    digest = hashlib.sha256(json.dumps(experiment.settings, sort_keys=True).encode()).hexdigest()
-    return Path("results", f"{experiment.name}-{digest[:6]}")
 
 
 def _finish(
     jobs: Sequence[Job], store: Store, workers: int | None, cluster: str | None
-) -> Iterator[int]:
+) -> Generator[int, None, None]:
     """Do each job that lacks a run. Yield the number of runs done, at the start and after each."""
     finished = set(store.results().curves)
     yield len(finished)

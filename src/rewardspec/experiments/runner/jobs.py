@@ -1,9 +1,9 @@
 """What a protocol hands to the runner: the runs to do, the work that does them, and the panels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,11 +27,13 @@ class Curve:
         x: When each measurement was taken, in steps or trials.
         y: The measurements.
         extras: Single figures. The summary gives the median of each over the runs.
+        evidence: JSON by which a later sweep tells whether the run is still valid; internal.
     """
 
     x: NDArray[Any]
     y: NDArray[np.float64]
     extras: Mapping[str, float] = field(default_factory=dict)
+    evidence: Any = field(default=None, repr=False)
 
 
 class Job(NamedTuple):
@@ -67,6 +69,42 @@ class Panel:
     legend: Mapping[str, str] = field(default_factory=dict)
 
 
+class Stored(NamedTuple):
+    """What a folder holds of an earlier start. One in format version 1 has no `evidence`."""
+
+    folder: Path
+    settings: Mapping[str, Any]
+    panels: Sequence[Panel]
+    evidence: Any
+    curves: Mapping[Run, Curve]
+
+
+class Difference(NamedTuple):
+    """Why stored runs are not reused. Without `is_certain`, they may well be right."""
+
+    setting: str
+    reason: str
+    is_certain: bool = True
+
+
+class Evidence(Protocol):
+    """What is known of the user's code, which settings cannot describe exactly.
+
+    Attributes:
+        digests: The settings that only sum it up. They name a folder, and are not compared.
+    """
+
+    @property
+    def digests(self) -> Collection[str]: ...
+
+    def to_json(self) -> Any: ...
+
+    def differences(self, stored: Stored) -> Sequence[Difference]: ...
+
+    def resumed(self, stored: Stored) -> "Experiment":
+        """The experiment that goes on from stored runs, scored as those are."""
+
+
 @dataclass(frozen=True)
 class Experiment:
     """A whole protocol, ready to run.
@@ -77,6 +115,8 @@ class Experiment:
             other settings is refused.
         description: Shown above the results: what was run, and how it departs from a paper.
         machines: Drawn into the folder, each under its name.
+        evidence: Decides whether stored runs of the user's code can be reused.
+        reuse: Whether to keep them in spite of a difference that is not certain.
     """
 
     name: str
@@ -85,6 +125,8 @@ class Experiment:
     jobs: Sequence[Job]
     description: str = ""
     machines: Mapping[str, RewardMachine] = field(default_factory=dict)
+    evidence: Evidence | None = None
+    reuse: bool = False
 
     @property
     def runs(self) -> list[Run]:

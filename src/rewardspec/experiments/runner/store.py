@@ -2,8 +2,8 @@
 
 import json
 import platform
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib import metadata
@@ -12,12 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from rewardspec.errors import Error, SpecError
-from rewardspec.experiments.runner.jobs import Curve, Experiment, Job, Panel, Run
+from rewardspec.errors import Error, SpecError, printable
+from rewardspec.experiments.runner.jobs import (
+    Curve,
+    Difference,
+    Experiment,
+    Job,
+    Panel,
+    Run,
+    Stored,
+)
 from rewardspec.experiments.runner.results import Results
 from rewardspec.files import StrPath, read_text, write_text
 
-_VERSION = 1
+_VERSIONS = {"experiment": 2, "run": 1}
 _PLAN = "experiment.json"
 _PACKAGES = ("rewardspec", "gymnasium", "numpy", "numba", "jax", "optax")
 _DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -33,19 +41,12 @@ class Store:
     runs: Sequence[Run]
 
     @classmethod
-    def claim(cls, folder: StrPath, experiment: Experiment) -> "Store":
-        """The experiment's store, begun in this folder unless it is there already."""
-        settings = json.loads(json.dumps({"experiment": experiment.name, **experiment.settings}))
-        store = cls(Path(folder), settings, experiment.panels, experiment.runs)
-        plan = store.folder / _PLAN
-        # A plan with no run begun may give way: its first run may have shown a wrong setting.
-        if _exists(plan) and any(store.folder.glob("runs/panel*-seed*")):
-            with _reading(plan, "experiment") as stored:
-                store._require_own_settings(stored["settings"], store.folder)
-        else:
-            panels = [asdict(panel) for panel in store.panels]
-            _write(plan, "experiment", settings=settings, panels=panels, runs=store.runs)
-        return store
+    def of(cls, folder: Path, experiment: Experiment) -> "Store":
+        return cls(folder, settings_of(experiment), experiment.panels, experiment.runs)
+
+    def write_plan(self, evidence: Any) -> None:
+        plan = {"settings": self.settings, "panels": [*map(asdict, self.panels)], "runs": self.runs}
+        _write(self.folder / _PLAN, "experiment", **plan, evidence=evidence)
 
     def checkpoints(self, job: Job) -> Path:
         """Where a job may keep its state until it ends."""
@@ -62,6 +63,7 @@ class Store:
             x=np.asarray(curve.x).tolist(),
             y=np.asarray(curve.y, float).tolist(),
             extras={name: float(figure) for name, figure in curve.extras.items()},
+            **({"evidence": curve.evidence} if curve.evidence else {}),
         )
 
     def results(self) -> Results:
@@ -84,22 +86,74 @@ class Store:
 
     def _load(self, run: Run) -> Curve:
         with _reading(self._path(run), "run") as stored:
-            self._require_own_settings(stored["settings"], self._path(run))
+            if stored["settings"] != self.settings:
+                changed = differences(stored["settings"], self.settings)
+                raise other_settings(self._path(run), changed)
             x, y = np.array(stored["x"]), np.array(stored["y"], float)
             if Run(*(stored[name] for name in Run._fields)) != run:
                 raise ValueError("it holds another run")
             is_paired = x.dtype.kind in "if" and x.shape == y.shape == (len(y),)
             if not (is_paired and len(x) and np.isfinite([x, y]).all()):
                 raise ValueError("x and y are not lists of as many numbers")
-            return Curve(x, y, {name: float(value) for name, value in stored["extras"].items()})
+            extras = {name: float(value) for name, value in stored["extras"].items()}
+            return Curve(x, y, extras, stored.get("evidence"))
 
-    def _require_own_settings(self, stored: Mapping[str, Any], place: Path) -> None:
-        if stored != self.settings:
-            differences = "".join(_differences(stored, self.settings))
-            raise SpecError(
-                f"{place} holds results of other settings:{differences}\n"
-                "Choose another folder (--out), or delete that one."
-            )
+
+def settings_of(experiment: Experiment) -> dict[str, Any]:
+    """The settings as they come back from a file."""
+    return dict(json.loads(json.dumps({"experiment": experiment.name, **experiment.settings})))
+
+
+def has_plan(folder: Path) -> bool:
+    return _exists(folder / _PLAN)
+
+
+def planned_at(folder: Path) -> float:
+    return (folder / _PLAN).stat().st_mtime
+
+
+def has_begun(folder: Path) -> bool:
+    """Whether a folder holds any run, or any checkpoint of one."""
+    return has_plan(folder) and any(folder.glob("runs/panel*-seed*"))
+
+
+def stored_settings(folder: Path) -> dict[str, Any]:
+    with _reading(folder / _PLAN, "experiment") as plan:
+        return dict(plan["settings"].items())
+
+
+def read_stored(folder: Path) -> Stored:
+    with _reading(folder / _PLAN, "experiment") as plan:
+        panels = [Panel(**panel) for panel in plan["panels"]]
+        runs = [Run(*run) for run in plan["runs"]]
+        if not panels:
+            raise ValueError("it has no panels")
+        results = Store(folder, plan["settings"], panels, runs).results()
+        repr(results)  # Settings and runs that do not fit each other show here, and not later.
+        return Stored(folder, plan["settings"], panels, plan.get("evidence"), results.curves)
+
+
+def using(stored: Stored, run: Run | None = None) -> AbstractContextManager[None]:
+    """Report a fault in the use of a run's evidence, or the plan's, as damage to its file."""
+    if run is None:
+        return _blaming(stored.folder / _PLAN, "experiment")
+    return _blaming(Store(stored.folder, stored.settings, stored.panels, [])._path(run), "run")
+
+
+def other_settings(place: Path, differences: Iterable[Difference], advice: str = "") -> SpecError:
+    lines = "".join(f"\n  {printable(f'{name}: {reason}')}" for name, reason, _ in differences)
+    return SpecError(
+        f"{place} holds results of other settings:{lines}\n"
+        f"{advice}Choose another folder (--out), or delete that one."
+    )
+
+
+def differences(there: Any, now: Any, name: str = "") -> Iterator[Difference]:
+    if isinstance(there, dict) and isinstance(now, dict):
+        for key in now | there:
+            yield from differences(there.get(key), now.get(key), f"{name} {key}".lstrip())
+    elif there != now:
+        yield Difference(name, f"{json.dumps(there)} there, {json.dumps(now)} now")
 
 
 def load_results(folder: StrPath) -> Results:
@@ -113,14 +167,8 @@ def load_results(folder: StrPath) -> Results:
         >>> folder = rs.sweep(env, task, runs=2, steps=1000, workers=1).folder
         >>> results = rs.load_results(folder)
     """
-    with _reading(Path(folder) / _PLAN, "experiment") as stored:
-        panels = [Panel(**panel) for panel in stored["panels"]]
-        runs = [Run(*run) for run in stored["runs"]]
-        if not panels:
-            raise ValueError("it has no panels")
-        results = Store(Path(folder), stored["settings"], panels, runs).results()
-        repr(results)  # Settings and runs that do not fit each other show here, and not later.
-        return results
+    stored = read_stored(Path(folder))
+    return Results(stored.folder, stored.settings, stored.panels, stored.curves)
 
 
 @cache
@@ -133,14 +181,6 @@ def package_versions() -> dict[str, str]:
     return versions
 
 
-def _differences(there: Any, now: Any, name: str = "") -> Iterator[str]:
-    if isinstance(there, dict) and isinstance(now, dict):
-        for key in now | there:
-            yield from _differences(there.get(key), now.get(key), f"{name} {key}")
-    elif there != now:
-        yield f"\n {name}: {json.dumps(there)} there, {json.dumps(now)} now"
-
-
 def _exists(path: Path) -> bool:
     try:
         return path.exists()
@@ -149,7 +189,7 @@ def _exists(path: Path) -> bool:
 
 
 def _write(path: Path, kind: str, **content: Any) -> None:
-    entries = {"format": f"rewardspec {kind}", "version": _VERSION, **content}
+    entries = {"format": f"rewardspec {kind}", "version": _VERSIONS[kind], **content}
     lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
     write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
@@ -157,16 +197,22 @@ def _write(path: Path, kind: str, **content: Any) -> None:
 @contextmanager
 def _reading(path: Path, kind: str) -> Iterator[dict[str, Any]]:
     """Yield a stored file's content, and report a fault in its use as damage to the file."""
-    try:
+    with _blaming(path, kind):
         stored = json.loads(read_text(path, characters_per_unit=100))
         if stored["format"] != f"rewardspec {kind}":
             raise ValueError(f"its format is {stored['format']!r}")
-        if stored["version"] > _VERSION:
+        if stored["version"] > _VERSIONS[kind]:
             raise SpecError(
                 f"{path} has format version {stored['version']}, and this rewardspec reads up to "
-                f"{_VERSION}. Upgrade rewardspec."
+                f"{_VERSIONS[kind]}. Upgrade rewardspec."
             )
         yield stored
+
+
+@contextmanager
+def _blaming(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
     except Error:
         raise
     except _DAMAGE as error:

@@ -1,32 +1,27 @@
 """A user's own experiment: environments × tasks × methods × seeds."""
 
-import copy
 import inspect
 import math
-import reprlib
-import warnings
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from itertools import product
+from dataclasses import replace
 from typing import Any
 
-import gymnasium as gym
-
 from rewardspec.agents.training import METHODS, Tasks, as_machines, train
-from rewardspec.analysis.solver.model import read_model
-from rewardspec.arguments import discount_factor, whole_number
-from rewardspec.errors import Error, RewardWarning, SpecError
+from rewardspec.arguments import discount_factor, instance_of, whole_number
+from rewardspec.errors import SpecError
 from rewardspec.experiments.fingerprint import fingerprint
+from rewardspec.experiments.problem import EnvSource, Problem
 from rewardspec.experiments.runner import run_experiment
-from rewardspec.experiments.runner.jobs import Experiment, Panel, Run
+from rewardspec.experiments.runner.folders import require_free
+from rewardspec.experiments.runner.jobs import Experiment
 from rewardspec.experiments.runner.results import Results
+from rewardspec.experiments.sweeps.comparison import Comparison
+from rewardspec.experiments.sweeps.probe import Probe
+from rewardspec.experiments.sweeps.resuming import Sweep
+from rewardspec.experiments.sweeps.sources import files_of, sources_of
 from rewardspec.experiments.training import Training, chosen_methods, with_shaped
 from rewardspec.files import StrPath
-from rewardspec.labels import Labeller, Labels
-from rewardspec.rewards import Experience
-
-EnvFactory = Callable[[], gym.Env[Any, Any]]
-EnvSource = gym.Env[Any, Any] | EnvFactory
+from rewardspec.labels import Labels
 
 DEFAULT_METHODS = ("ql", "qrm")
 _EVALUATIONS = 50
@@ -47,11 +42,14 @@ def sweep(
     workers: int | None = None,
     cluster: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    reuse: bool = False,
     **settings: Any,
 ) -> Results:
     """Run `rs.train` for each environment, task, method and seed; store and plot the curves.
 
-    The same call resumes a sweep that was interrupted.
+    The same call resumes a sweep that was interrupted. Stored runs are reused only if the
+    environment, the labels and the function values are unchanged, in what they do and in their
+    source files.
 
     Args:
         env: An environment, which each run copies, or a function that makes one; or several of
@@ -68,6 +66,8 @@ def sweep(
         workers: Local processes; by default one for each core.
         cluster: The address of a Dask scheduler to run on instead.
         progress: Called with the runs done and the runs in all.
+        reuse: Keep the stored runs after an edit to your code that you know does not affect them.
+            They are still refused if the code is seen to behave differently.
         **settings: Passed to `rs.train` in every run.
 
     Returns:
@@ -79,8 +79,10 @@ def sweep(
         >>> list(rs.sweep(env, task, runs=2, steps=1000, workers=1).summary()["methods"])
         ['ql', 'qrm']
     """
+    instance_of(reuse, bool, "reuse is True or False")
+    require_free(out)
     experiment = plan_sweep(
-        env, tasks, labels, methods, runs, steps, gamma, seed, evaluate_every, settings
+        env, tasks, labels, methods, runs, steps, gamma, seed, evaluate_every, settings, reuse
     )
     return run_experiment(experiment, out, workers=workers, cluster=cluster, progress=progress)
 
@@ -96,6 +98,7 @@ def plan_sweep(
     seed: int,
     evaluate_every: int | None,
     settings: Mapping[str, Any],
+    reuse: bool = False,
 ) -> Experiment:
     """The experiment that `sweep` runs: a panel for each environment and task."""
     methods, gamma = chosen_methods(methods, with_shaped(METHODS)), discount_factor(gamma)
@@ -110,52 +113,31 @@ def plan_sweep(
         )
     by_method = {method: {**shared, **settings} for method in methods}
 
-    factories = {name: _factory(each) for name, each in _named(env, _env_name).items()}
+    worlds = _named(env, lambda each: _env_name(Problem.checked(each, labels)))
     machines = {name: as_machines(each) for name, each in _named(tasks, _task_name).items()}
-    panels, jobs = [], []
-    for (place, make_env), (goal, learned) in product(factories.items(), machines.items()):
-        training = Training(make_env, learned, labels, gamma, by_method)
-        _try_labels(training)
-        panel, divided = _panel(f"{place}: {goal}", training)
-        panels.append(panel)
-        for each, method in product(range(seed, seed + runs), methods):
-            jobs.append(training.job([Run(panel.title, method, each)], divided))
+    all_tasks = [task for learned in machines.values() for task in learned]
+    probes, comparisons = {}, []
+    for place, source in worlds.items():
+        problem = replace(Problem.checked(source, labels), tasks=all_tasks)
+        probes[place] = Probe.of(problem, steps)
+        for goal, learned in machines.items():
+            training = Training(replace(problem, tasks=learned), gamma, by_method)
+            comparisons.append(Comparison.of(f"{place}: {goal}", training, probes[place]))
     identity = {
-        "envs": {name: _env_fingerprint(make_env) for name, make_env in factories.items()},
         "tasks": {name: fingerprint(learned) for name, learned in machines.items()},
-        "panels": [panel.title for panel in panels],
-        "labels": fingerprint(labels),
+        "panels": [each.panel.title for each in comparisons],
         **{"methods": methods, "runs": runs, "seed": seed, "gamma": gamma, **shared},
         **{name: _recorded(value) for name, value in settings.items()},
     }
-    return Experiment("sweep", identity, panels, jobs)
+    files = {file for probe in probes.values() for file in probe.files} | files_of(settings)
+    seeds = range(seed, seed + runs)
+    planned = Sweep(identity, comparisons, seeds, probes, sources_of(files)).experiment()
+    return replace(planned, reuse=reuse)
 
 
-def _try_labels(training: Training) -> None:
-    """Label one step here, where an error still knows the file that the function is in."""
-    with training.make_env() as env:
-        obs, _ = env.reset(seed=0)
-        env.action_space.seed(0)
-        action = env.action_space.sample()
-        next_obs, _, _, _, info = env.step(action)
-        Labeller(training.labels, training.tasks)(Experience(obs, action, next_obs, info))
-
-
-def _panel(title: str, training: Training) -> tuple[Panel, bool]:
-    """The panel, and whether its returns are divided by the optimal ones."""
-    try:
-        # A warning means that the model leaves out a wrapper, so its optimum may be wrong.
-        with warnings.catch_warnings(), training.make_env() as env:
-            warnings.simplefilter("error", RewardWarning)
-            model = read_model(env)
-        known = all(0 < optimum < math.inf for optimum in training.optima)
-    except (Error, RewardWarning):
-        known = False
-    if not known:
-        return Panel(title, y_label="discounted return", normalised=False), False
-    # With chance in the world, an evaluation can be optimal by luck, which proves nothing.
-    certain = bool(model.mdp.probability.min() == 1 and model.start.max() == 1)
-    return Panel(title, normalised=certain, average="median" if certain else "mean"), True
+def _env_name(problem: Problem) -> str:
+    with problem.copied() as (env, _, _):
+        return env.spec.id if env.spec else type(env.unwrapped).__name__
 
 
 def _named(given: Any, name_of: Callable[[Any], str]) -> dict[str, Any]:
@@ -167,40 +149,11 @@ def _named(given: Any, name_of: Callable[[Any], str]) -> dict[str, Any]:
     return named
 
 
-def _env_name(env: EnvSource) -> str:
-    with _factory(env)() as made:
-        name = made.spec.id if made.spec else type(made.unwrapped).__name__
-    return name
-
-
 def _task_name(tasks: Tasks) -> str:
     from rewardspec.agents.report import task_name
 
     first, *others = as_machines(tasks)
     return f"{len(others) + 1} tasks" if others else task_name(first)
-
-
-def _factory(env: EnvSource) -> EnvFactory:
-    factory = partial(copy.deepcopy, env) if isinstance(env, gym.Env) else env
-    try:
-        factory().unwrapped.close()
-    except (AttributeError, TypeError) as error:
-        raise SpecError(
-            f"Cannot get a new environment for each run from {reprlib.repr(env)} ({error}). Give "
-            "one that can be copied, or a function such as lambda: gym.make('FrozenLake-v1'), or "
-            "a dict of those by name."
-        ) from error
-    return factory
-
-
-def _env_fingerprint(make_env: EnvFactory) -> str:
-    """That of a fresh environment; or, if each is unique (it holds a time, say), of its maker."""
-    digests = set()
-    for _ in range(2):
-        with make_env() as env:
-            env.unwrapped.reset(seed=0)
-            digests.add(fingerprint(env))
-    return digests.pop() if len(digests) == 1 else fingerprint(make_env)
 
 
 def _recorded(setting: object) -> object:
