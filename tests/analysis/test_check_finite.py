@@ -25,11 +25,11 @@ def claims(finding):
     return re.findall(r"(?:comes|once,) to `(.*?)`", finding.message)
 
 
-def advised(finding):
+def advised(finding, unchanged="once"):
     """The machine of each spelling in a remedy, by its purpose."""
     pattern = r'To ([^.]*?), write `(.*?)`(?: in (\w+))?(?: with pay="(\w+)")?'
     return {
-        purpose: rs.compile(formula, language or "ltlf", pay=pay or "once")
+        purpose: rs.compile(formula, language or "ltlf", pay=pay or unchanged)
         for purpose, formula, language, pay in re.findall(pattern, finding.remedy)
     }
 
@@ -82,6 +82,7 @@ def test_only_the_last_step_counts_however_it_is_paid(formula, language, meaning
         ("!G F[<=10] !up", "ltlf", "F up", "every once end"),
         ("F(a & WX(a & WX a))", "ltlf", "F a", "every once end"),
         ("a U (b W[<=3] c)", "ltlf", "a U (b | c)", "every once end"),
+        ("F(b & G[1,3] a)", "ltlf", "F b", "every once end"),
         ("F(b & G a)", "ltlf", "F(b & a)", "once"),
         ("G[<=10] up", "ltlf", "up", "once"),
         ("G up", "ltlf", "up", "once"),
@@ -97,12 +98,43 @@ def test_a_hold_that_need_not_be_kept(formula, language, meaning, pays):
     assert claims(collapse(formula, language, ends=True)) == [meaning]
 
 
+@pytest.mark.parametrize("formula", ["F G[1,10] a", "F G[2,5] a", "F WX a", "F b & F G[1,3] a"])
+def test_a_hold_that_begins_later_need_not_even_begin(formula):
+    for pay in ("every", "once", "end"):
+        finding = collapse(formula, pay=pay)
+        assert re.search("`(.*?)`", finding.message)[1] in formula
+        (mended,) = advised(finding).values()
+        assert (sum(mended.run(steps("b " * 12))), sum(mended.run(steps("ab " * 12)))) == (0, 1)
+
+
+def test_a_deadline_on_every_step_needs_the_last_step():
+    finding = collapse("G(F[<=2] a & !c)")
+    assert "needs `a` on the last step" in finding.message
+    excused, safe = advised(finding, "every").popitem()[1], rs.compile("G(F[<=2] a & !c)", "safe")
+    assert rs.diff(excused, safe) is None
+
+
+@pytest.mark.parametrize(
+    ("formula", "language", "parts"),
+    [
+        ("G F a -> G F b", "ltlf", "`G F a` and `G F b`"),
+        ("G F !a -> F b", "ltlf", "`G F !a`"),
+        ("F G !a | F b", "ltlf", "`F G !a`"),
+        ("[]<>a => []<>b", "tla", "`G F a` and `G F b`"),
+    ],
+)
+def test_a_premise_is_quoted_as_it_was_written(formula, language, parts):
+    assert f" in {parts} means" in collapse(formula, language).message
+
+
 @pytest.mark.parametrize(
     "formula",
     [
         ("F goal & G !hole",),
         ("G(a -> F b)",),
         ("G(a -> F[<=3] b)",),
+        ("G(F[<=2] a | WX[2] false)",),
+        ("G F[<=5] a", "safe"),
         ("F goal & G[<=10] !bad",),
         ("F goal & G(a -> G[<=3] b)",),
         ("F(a & last)",),
@@ -170,6 +202,29 @@ def test_what_is_said_of_random_formulas_is_true():
             paid = [now and not (pay == "once" and any(paid[:i])) for i, now in enumerate(paid)]
             assert all(machine.run(trace) == paid for machine in said), text(formula)
     assert kinds >= {("every", 1), ("once", 1), ("once", 2)}
+
+
+def test_no_remedy_collapses_in_its_turn():
+    rng, tried = random.Random(3), 0
+
+    def part():
+        window, inner = (
+            rng.choice([None, None, (0, 2), (1, 2)]),
+            random_formula(rng, (*BOOLEAN, *FUTURE), rng.randint(0, 1)),
+        )
+        outer, nested = rng.choice(["FG", "GF", "GF", "FF", "GG"])
+        return outer, None, (nested, window, inner)
+
+    for _ in range(100):
+        formula = text((rng.choice(BOOLEAN[1:]), None, part(), part()))
+        pay = rng.choice(["every", "once", "end"])
+        if finding := collapse(formula, pay=pay):
+            mended = list(advised(finding, pay).values())
+            mended += [rs.compile(formula, pay="end")] if 'set pay="end"' in finding.remedy else []
+            for machine in mended:
+                assert "finite-trace" not in [each.code for each in rs.check(machine)], formula
+            tried += len(mended)
+    assert tried > 60
 
 
 def test_random_formulas_are_printed_and_sampled_as_they_mean():

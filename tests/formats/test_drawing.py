@@ -1,9 +1,11 @@
 import html
 import io
+import json
 import random
 import re
 import sys
 from collections import defaultdict
+from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,7 +15,7 @@ from support.machines import all_labels, random_formula, random_machine
 
 import rewardspec as rs
 from rewardspec.evaluation.frames import Moment, write_gif
-from rewardspec.formats.drawing import draw
+from rewardspec.formats.drawing import draw, render
 from rewardspec.formats.drawing.outcomes import Outcomes
 from rewardspec.formats.drawing.sketch import sketch
 from rewardspec.formats.prospects import Prospects
@@ -247,3 +249,17 @@ def test_without_graphviz_text_still_works(monkeypatch, saved):
     assert "[draw]" in machine._repr_mimebundle_()["text/plain"]
     with pytest.raises(rs.Error, match=r"\[draw\]"):
         saved(machine, ".png")
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize(
+    ("formula", "pay"), [("F key & G !hole", "end"), ("(!zombie U sword) & F zombie", "once")]
+)
+def test_the_label_of_a_loop_overprints_no_other(formula, pay, named):
+    machine = rs.compile(formula, pay=pay, required=True) + rs.compile("true", value=-0.01)
+    layout = json.loads(render(draw(machine, "dot", named=named).decode(), "json"))
+    lines = [op for edge in layout["edges"] for op in edge.get("_ldraw_", []) if op["op"] == "T"]
+    assert len(lines) > 4
+    for one, other in combinations(lines, 2):
+        across, up = (abs(a - b) for a, b in zip(one["pt"], other["pt"], strict=True))
+        assert up > 10 or across > (one["width"] + other["width"]) / 2, (one, other)

@@ -1,10 +1,13 @@
 """A name is read here as a person would read it, and then tried on the machine."""
 
 import gc
+import math
 import pickle
 import random
 import re
 import weakref
+from collections import Counter
+from functools import cache
 
 import pytest
 from support import small_machines
@@ -14,10 +17,12 @@ import rewardspec as rs
 
 UNARY = ("!", "F", "F", "F", "G", "X", "X F", "F[<=2]", "G[<=2]")
 LEG = re.compile(
-    r"(?:(?P<held>.+) until )?(?P<choices>.+?)"
+    r"(?P<choices>.+?)"
     r"(?: (?:for )?(?P<times>\d+) (?:steps|times)| (twice))?"
     r"(?:, starting)?(?: within (?P<within>\d+) steps| by step (?P<by>\d+)| now| right after)?"
 )
+LAPSING = ("until then", "for now")
+WARNING = re.compile(r"(keep|avoid) (.+?)(?: (until then|for now|for (\d+) steps))?")
 
 
 def once(text, **options):
@@ -36,24 +41,44 @@ def items(listing):
     return re.split(r", | and | or ", listing)
 
 
+def meets(label, condition):
+    literals = condition.split(" & ")
+    return all((literal.lstrip("!") in label) != literal.startswith("!") for literal in literals)
+
+
 def read(name):
-    """The routes, the conditions to avoid, and whether those are said to hold throughout."""
-    name, lapses = re.subn(r" for now$| until then$", "", re.sub(r" \(state \d+\)", "", name))
-    routes, avoid = [], []
-    for clause in name.split("; "):
-        verb, _, rest = clause.partition(" ")
-        if verb in ("keep", "avoid"):
-            avoid += [f"!({item})" if verb == "keep" else item for item in items(rest)]
-        else:
+    """The routes; and each condition to avoid, with the words for how long and their steps."""
+    routes, warnings = [], []
+    for clause in re.sub(r" \(state \d+\)", "", name).split("; "):
+        if not (warning := WARNING.fullmatch(clause)):
             routes.append(clause.removeprefix("or "))
-    return routes, avoid, not lapses
+            continue
+        verb, listing, span, count = warning.groups()
+        steps = int(count) if count else 1 if span == "for now" else math.inf
+        for item in items(listing):
+            condition = item if verb == "avoid" else "!" + item.replace(" | ", " & !")
+            warnings.append((condition, "counted" if count else span, steps))
+    return routes, warnings
 
 
-def follow(route, avoid, is_lasting, rng):
-    """Labels that do as a route says, in any order that it allows and as late as it allows."""
-    trace, kept = [], {item[2:-1] for item in avoid if re.fullmatch(r"!\(\w+\)", item)}
-    for number, stage in enumerate(route.removesuffix(" at the end").split(", then ")):
-        kept = kept if is_lasting or number == 0 else set()
+def follow(route, warnings, rng):
+    """Labels that do as a name says, in any order and at any time that it allows."""
+    trace = []
+
+    def step(label, *, is_idle):
+        for condition, span, steps in warnings:
+            applies = len(trace) < steps and (is_idle or span in (None, "counted"))
+            if applies and not true_in(condition) and meets(label, condition):
+                label = label | {rng.choice(condition.split(" & "))[1:]}
+        trace.append(label)
+
+    route = re.sub(" at the end$|, and end there$", "", route)
+    if satisfied := re.fullmatch(r"satisfied(?: for (\d+) steps)?(?: while (.*))?", route):
+        for _ in range(int(satisfied[1] or rng.randint(1, 6))):
+            step(true_in(satisfied[2] or "!"), is_idle=True)
+        return trace
+    for stage in route.split(", then "):
+        held, _, stage = stage.rpartition(" until ")
         listing = stage.removesuffix(" in any order")
         sequences = [[stage]]
         if listing != stage:
@@ -62,16 +87,19 @@ def follow(route, avoid, is_lasting, rng):
         while sequences := list(filter(None, sequences)):
             text = rng.choice(sequences).pop(0)
             if text.startswith("wait "):
-                trace += [kept] * int(text.split()[1])
+                for _ in range(int(text.split()[1])):
+                    step(set(), is_idle=True)
                 continue
             leg = LEG.fullmatch(text)
-            label = true_in(rng.choice(items(leg["choices"]))) | (kept if is_lasting else set())
-            delay = (
-                int(leg["within"] or 1) - 1 if not leg["by"] else int(leg["by"]) - 1 - len(trace)
-            )
-            if "!" not in leg["choices"]:
-                trace += [kept | true_in(leg["held"] or "!")] * delay
-            trace += [label] * int(leg["times"] or 1 + ("twice" in text))
+            slack = 0 if re.search(r"( now| right after|for \d+ steps)$", text) else 4
+            slack = int(leg["by"]) - 1 - len(trace) if leg["by"] else slack
+            slack = int(leg["within"]) - 1 if leg["within"] else slack
+            assert slack >= 0
+            for _ in range(0 if "!" in leg["choices"] else rng.choice([0, slack, slack])):
+                step(true_in(held or "!"), is_idle=True)
+            label = true_in(rng.choice(items(leg["choices"])))
+            for _ in range(int(leg["times"] or 1 + ("twice" in text))):
+                step(label, is_idle=False)
     return trace
 
 
@@ -98,53 +126,75 @@ def can_earn_both(machine, q):
     return any(len(earned) == 2 for _, earned in seen)
 
 
+def random_regex(rng, depth):
+    if not depth:
+        return rng.choice(["a", "b", "c", "true"])
+    shape = rng.choice(["({}; {})", "({}; {})", "({} | {})", "({}+; {})", "({}*; {})"])
+    return shape.format(random_regex(rng, depth - 1), random_regex(rng, rng.randrange(depth)))
+
+
 def random_task(rng):
     def formula():
-        return random_formula(rng, "abc", rng.randint(1, 3), UNARY, "&&&|U")
+        return random_formula(rng, "abc", rng.randint(1, 3), UNARY, "&&&|UU")
 
     pay, exclusive = rng.choice(["once", "once", "every", "end"]), rng.random() < 0.3
-    task = once(formula(), pay=pay, name="goal", exclusive=exclusive)
-    if pay == "once" and rng.random() < 0.3:
-        task += once(f"F({formula()})", name="other goal")
+    text, language = (formula(), "ltlf") if rng.random() < 0.8 else (random_regex(rng, 2), "regex")
+    has_two, ends = pay == "once" and rng.random() < 0.4, pay == "once" and rng.random() < 0.4
+    task = rs.compile(text, language, pay=pay, name="goal", exclusive=exclusive, ends=ends)
+    if has_two:
+        task += once(f"F({formula()})", name="other goal", ends=ends)
     if rng.random() < 0.3:
         task += rs.compile(rng.choice(["a", "b & !c", "true"]), "pltl", value=-1, name="cost")
     return task
 
 
 def check_names(machine, rng):
-    """Gives the number of routes followed and of warnings tried."""
-    labels, followed, tried = small_machines.possible_labels(machine), 0, 0
-    for q in list(small_machines.depths(machine))[:8]:
-        name = machine.describe(q)
+    """Counts the routes followed, and the warnings tried along them by their kind."""
+    labels, counts = small_machines.possible_labels(machine), Counter()
+    has_rivals = sum(reward.ends for reward in machine.rewards) > 1
+    open_in = cache(lambda q: can_earn(machine, q) - {"cost"})
+
+    def is_harmless(q, label):
+        """Nothing is charged and nothing is lost, although no rival is won."""
+        target, paid = machine.fire(q, label, last=True)
+        paid = {reward.name for reward in paid}
+        is_safe = "cost" not in paid and open_in(q) <= paid | open_in(target)
+        return is_safe and not (has_rivals and paid)
+
+    for start in list(small_machines.depths(machine))[:8]:
+        name = machine.describe(start)
         assert len(name) <= 100
         is_spent = name.startswith(("the task is over", "nothing left"))
-        still_open = can_earn(machine, q) - {"cost"}
-        assert is_spent == (not still_open), name
-        if "more" in name or "…" in name:
+        assert is_spent == (not open_in(start)), name
+        if is_spent or "more" in name or "…" in name:
             continue
-        routes, avoid, is_lasting = read(name)
-        for route in [] if is_spent else routes:
-            route = re.sub("^satisfied while (.*)", r"\1 for 3 steps", route)
-            route = route.replace("satisfied", "wait 3 steps")
-            trace = follow(route, avoid, is_lasting, rng)
-            earned = paid_on(machine, q, trace) - {"cost"}
-            assert earned == still_open or (earned and not can_earn_both(machine, q)), (name, trace)
-            followed += 1
-        for condition in avoid if is_lasting else []:
-            meets = rs.compile(condition)
-            for label in (label for label in labels if meets.run([label])[0]):
-                target, paid = machine.fire(q, label, last=True)
-                paid = {reward.name for reward in paid}
-                is_lost = still_open - paid - can_earn(machine, target)
-                assert is_lost or "cost" in paid, (name, label)
-                tried += 1
-    return followed, tried
+        routes, warnings = read(name)
+        for route in routes:
+            trace = follow(route, warnings, rng)
+            if not all(label in labels for label in trace):
+                continue
+            earned = paid_on(machine, start, trace) - {"cost"}
+            is_enough = earned and (has_rivals or not can_earn_both(machine, start))
+            assert earned == open_in(start) or is_enough, (name, trace)
+            counts["route"] += 1
+            # "for now" and "until then" make an exception for a step of the route.
+            firsts = [{atom} for atom in re.findall(r"(?<!!)\b[abc]\b", name.split("; ")[0])]
+            q = start
+            for number, step in enumerate(trace):
+                for condition, span, steps in warnings:
+                    for label in labels if number < steps and open_in(q) else []:
+                        is_step = any(map(label.issuperset, firsts)) or "!" in route
+                        if meets(label, condition) and not (is_step and span in LAPSING):
+                            assert not is_harmless(q, label), (name, trace[:number], label)
+                            counts[span] += 1
+                q, _ = machine.fire(q, step)
+    return counts
 
 
 def test_routes_earn_the_reward_and_warnings_are_of_real_harm():
     rng = random.Random(0)
-    counts = [check_names(random_task(rng), rng) for _ in range(300)]
-    assert min(map(sum, zip(*counts, strict=True))) > 150
+    counts = sum((check_names(random_task(rng), rng) for _ in range(400)), Counter())
+    assert min(counts[kind] for kind in ("route", None, "counted", *LAPSING)) > 50, counts
 
 
 @pytest.mark.parametrize("exclusive", [False, True])
@@ -173,6 +223,11 @@ def test_what_is_done_is_not_named(exclusive):
         ("F(a & X b)", "a, then b right after"),
         ("a U b", "b; keep a until then"),
         ("F(a & X(b U c))", "a, then b until c"),
+        ("F[<=5](a & F[<=3] b)", "a within 6 steps, then b within 3 steps"),
+        ("F a & G[<=3] !b", "a; avoid b for 4 steps"),
+        ("(!b U a) & F b & G !c", "a, then b; avoid c; avoid b for now"),
+        ("a U (b U c)", "a until c; keep a | b for now"),
+        ("F a & F b & G !(a & b)", "(a & !b) and (b & !a) in any order"),
         ("F a & G(night -> shelter)", "a; avoid night & !shelter"),
     ],
 )
@@ -187,18 +242,28 @@ def test_sums():
         "nothing left to gain; avoid lava",
     ]
     assert (once("F a", ends=True) + once("F b")).describe(0) == "b, then a; avoid a for now"
-    rivals = once("F a", ends=True, exclusive=[["a", "b"]]) + once("F b", ends=True)
-    assert rivals.describe(0) == "a or b"
     assert names(once("a U b") + rs.compile("true", value=0.1))[1] == "no goal left"
     assert lava.describe(0) == "avoid lava"
     costs_alone = rs.compile("!F goal", value=-1) + once("F hole", value=-5, ends=True)
     assert costs_alone.describe(0) == "goal; avoid hole"
 
 
+def test_rewards_that_each_end_the_task_are_alternatives():
+    task = once("F a", value=0.1, ends=True) + once("F(key & F door) & G !hole", ends=True)
+    assert set(names(task)) == {"key, then door; or a; avoid hole", "door; or a; avoid hole", "a"}
+    exits = once("F a", ends=True) + once("F b", value=2, ends=True) + once("F coin")
+    assert names(exits) == ["coin, then b; or coin, then a", "b; or a"]
+
+
+def test_a_step_that_cannot_wait_has_no_warning_for_the_wait():
+    assert names(once("enter; (pick; eat)+; leave", language="regex"))[-1] == "leave now"
+
+
 @pytest.mark.parametrize("pay", ["every", "end"])
 def test_a_formula_that_is_satisfied(pay):
     assert names(rs.compile("F a & G !b", pay=pay)) == ["a; avoid b", "satisfied; avoid b"]
     assert names(rs.compile("G(a -> F b)", pay=pay)) == ["satisfied while !a", "b"]
+    assert rs.compile("G[<=3] a", pay=pay).describe(0) == "satisfied; keep a for 4 steps"
     assert names(rs.compile("F G a", pay=pay)) == ["a at the end" if pay == "end" else "a"]
 
 

@@ -22,6 +22,7 @@ _DOT_SHAPES = {SUCCESS: "doublecircle", FAILURE: "octagon", OVER: "square"}
 _MERMAID_SHAPES = {SUCCESS: ("(((", ")))"), FAILURE: ("{{", "}}"), OVER: ("[", "]")}
 _BARE = "fill:none,stroke:none"
 _INCHES_PER_LETTER = 0.085
+_LEAST_GAP = 0.5
 
 _PNG_DPI = 144
 _STDERR = 2
@@ -68,11 +69,7 @@ def notebook_display(machine: RewardMachine) -> dict[str, str]:
 
 
 def _dot(shown: Sketch) -> str:
-    # Graphviz leaves no room beside a loop for its label, so the columns are set that far apart.
-    loops = [arrow.lines for arrow in shown.arrows if arrow.source == arrow.target]
-    widest = max((len(line) for lines in loops for line in lines), default=0)
-    is_named = any(len(words) > 1 for node, words in shown.nodes.items() if not node.outcome)
-    gap = max(0.5, _INCHES_PER_LETTER * widest - (1.2 if is_named else 0.4))
+    gap = _column_gap(shown)
     lines = [
         "digraph machine {",
         f'  graph [rankdir=LR, ranksep={gap:.2f}, fontname="Helvetica", fontsize=11];',
@@ -107,6 +104,17 @@ def _dot(shown: Sketch) -> str:
         target = _id(shown.head(arrow))
         lines.append(f"  {arrow.source} -> {target} [label={_dot_label(arrow.lines)}{look}];")
     return "\n".join([*lines, "}", ""])
+
+
+def _column_gap(shown: Sketch) -> float:
+    """Graphviz leaves no room for a loop's label where it is wider than its state. In inches."""
+
+    def width(lines: list[str]) -> float:
+        return _INCHES_PER_LETTER * max(map(len, lines))
+
+    loops = (arrow for arrow in shown.arrows if arrow.source == arrow.target)
+    overhangs = (width(loop.lines) - width(shown.nodes[shown.head(loop)]) for loop in loops)
+    return max([_LEAST_GAP, *overhangs])
 
 
 def _id(node: Node) -> str:

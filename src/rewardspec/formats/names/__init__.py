@@ -1,13 +1,15 @@
 """What is left to do in a state, as short text. It is read off the automaton, not the formulas."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from copy import copy
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from rewardspec.arrays import Mask
 from rewardspec.automata.graph import Graph
-from rewardspec.formats.names.phrasing import phrase
+from rewardspec.formats.names.phrasing import MOST_WAYS, phrase
 from rewardspec.formats.names.routes import Progress, Routes
 from rewardspec.formats.prospects import Prospects
 from rewardspec.machine import Fired, RewardMachine
@@ -34,12 +36,19 @@ class StateNames:
     """`names[q]` is a route from `q` to its aim, and what to avoid now.
 
     The aim is the first of these that can be reached: all the goals that are still open, one of
-    them, any prize, and a state in which nothing is charged any more.
+    them, any prize, and a state in which nothing is charged any more. Of several goals that each
+    end the task, one is enough, and each has a route of its own.
     """
 
     def __init__(self, machine: RewardMachine) -> None:
         self.prospects = prospects = Prospects(machine)
         self._goals = prospects.goals | (prospects.wanted - prospects.repeatable())
+        exits = prospects.where(lambda r: r.ends and (callable(r.value) or r.value > 0))
+        self._rivals = exits if len(exits) > 1 else Fired()
+        # To take one rival is to lose the others, so such labels have no say in the warnings.
+        self._warned = copy(prospects)
+        self._warned.is_possible = prospects.is_possible & ~prospects.firing(self._rivals)
+        self._to_goals: dict[Fired, Routes] = {}
         self._names: dict[int, str] = {}
 
     def __getitem__(self, state: int) -> str:
@@ -50,31 +59,40 @@ class StateNames:
     def _name(self, state: int) -> str:
         if state == self.prospects.terminal:
             return "the task is over"
-        routes = next((routes for routes in self._aims(state) if routes.exist(state)), None)
-        return phrase(self.prospects, routes, state)
+        for aim in self._aims(state):
+            if choices := list(islice((each for each in aim if each.exist(state)), MOST_WAYS)):
+                return phrase(self._warned, choices, state)
+        return phrase(self._warned, [], state)
 
-    def _aims(self, state: int) -> Iterator[Routes]:
-        is_open = self.prospects.open[state]
+    def _aims(self, state: int) -> Iterator[Iterable[Routes]]:
+        is_open, rewards = self.prospects.open[state], self.prospects.rewards
         if is_open[sorted(self._goals)].any():
-            yield self._to_all_goals
-            yield self._to_a_goal
+            best_first = sorted(self._rivals, key=lambda index: (-rewards[index].constant, index))
+            choices = [self._goals - self._rivals | {i} for i in best_first if is_open[i]]
+            yield map(self._to_all, choices or [self._goals])
+            yield [self._to_a_goal]
         if self.prospects.wanted:
-            yield self._to_a_prize
+            yield [self._to_a_prize]
         elif self.prospects.idle_penalty(state):
-            yield self._to_relief
+            yield [self._to_relief]
 
-    @cached_property
-    def _to_all_goals(self) -> Routes:
+    def _to_all(self, goals: Fired) -> Routes:
+        if goals not in self._to_goals:
+            self._to_goals[goals] = self._routes(*self._collecting(goals))
+        return self._to_goals[goals]
+
+    def _collecting(self, goals: Fired) -> tuple[Graph, Mask, Mask]:
+        """The walks that lose none of the goals, and the leaves that win or stop them."""
         prospects, target = self.prospects, self.prospects.graph.target
-        at_end = self._goals & prospects.where(lambda reward: reward.pay == "end")
+        at_end = goals & prospects.where(lambda reward: reward.pay == "end")
         due, later = prospects.fired[:, sorted(at_end)], prospects.open[:, sorted(at_end)][target]
-        wins = prospects.firing(self._goals) & prospects.closing(self._goals - at_end)
+        wins = prospects.firing(goals) & prospects.closing(goals - at_end)
         wins &= (due >= later).all(axis=1)
         # An end reward that is due for the last time is lost unless the episode stops there.
         stops = ~wins & (due > later).any(axis=1) & prospects.graph.is_leaf
-        graph = prospects.keeping(self._goals) if len(self._goals) > 1 else prospects.graph
+        graph = prospects.keeping(goals) if len(goals) > 1 else prospects.graph
         added = 0, graph.size - len(wins)
-        return self._routes(graph, np.pad(wins, added), np.pad(stops, added))
+        return graph, np.pad(wins, added), np.pad(stops, added)
 
     @cached_property
     def _to_a_goal(self) -> Routes:

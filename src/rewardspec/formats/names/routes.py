@@ -52,10 +52,10 @@ class Progress:
         effort = self.effort.item(state)
         return self._smallest(state, lambda node: self._least.item(node) < effort)
 
-    def idle(self, state: int) -> Truths | None:
-        """The smallest label that neither makes progress nor loses."""
+    def idles(self, state: int) -> Iterator[Truths]:
+        """The labels that neither make progress nor lose, likewise."""
         effort = self.effort.item(state)
-        return next(self._smallest(state, lambda node: self._most.item(node) >= effort), None)
+        return self._smallest(state, lambda node: self._most.item(node) >= effort)
 
     def _smallest(self, state: int, leads_there: Callable[[int], bool]) -> Iterator[Truths]:
         graph, automaton = self.graph, self.graph.automaton
@@ -87,8 +87,8 @@ class Leg(NamedTuple):
         is_unbroken: Whether no idle step may come between those times.
         meanwhile: What must be true on an idle step.
         slack: The idle steps that may come before it.
-        uses_clock: Whether those idle steps count against a later leg too.
         lands: Where it ends.
+        on_clock: Whether the idle steps before earlier legs count against that slack.
     """
 
     state: int
@@ -97,8 +97,8 @@ class Leg(NamedTuple):
     is_unbroken: bool
     meanwhile: Truths
     slack: float
-    uses_clock: bool
     lands: int
+    on_clock: bool = False
 
 
 Stage = list[list[Leg]]
@@ -151,9 +151,42 @@ class Routes:
     def legs(self, state: int, first: Truths) -> list[Leg]:
         """The route that begins with one of the options. A very long one stops short of `WON`."""
         legs = [self._leg(state, first)]
-        while (state := legs[-1].lands) != WON and len(legs) < _LONGEST_ROUTE:
-            legs.append(self._leg(state, self.options(state)[0]))
+        late, waited = state, 0  # for an agent that takes all the time that it is given
+        while (state := (leg := legs[-1]).lands) != WON and len(legs) < _LONGEST_ROUTE:
+            wait = 0 if leg.slack == math.inf else int(leg.slack) - waited * leg.on_clock
+            late = self._orbit(late, self._idle(leg.state), wait)[-1]
+            late, waited = self._orbit(late, leg.labels[0], leg.times)[-1], waited + wait
+            leg = self._leg(state, self.options(state)[0])
+            if late in (WON, LOST):
+                late = state
+            elif (slack := self._slack(late, leg.labels[0], self._idle(state))) < leg.slack:
+                on_clock = slack + waited == leg.slack
+                leg = leg._replace(on_clock=on_clock, slack=leg.slack if on_clock else slack)
+            legs.append(leg)
         return legs
+
+    def passed(self, legs: list[Leg]) -> list[int]:
+        """The state before each step, if no step is idle."""
+        return [q for leg in legs for q in self._orbit(leg.state, leg.labels[0], leg.times - 1)]
+
+    def waited_in(self, leg: Leg) -> list[int]:
+        """The states in which a leg may begin, after ever more idle steps."""
+        return self._orbit(leg.state, self._idle(leg.state), leg.slack)
+
+    def waits_one_way(self, state: int) -> bool:
+        """Whether it makes no difference on which of the smallest labels one waits."""
+        idles = islice(self.progress.idles(state), _MOST_OPTIONS)
+        return len({self.land(state, idle) for idle in idles}) == 1
+
+    def winning(self, state: int) -> tuple[list[int], float]:
+        """The states in which the best option wins again and again, and how often it does."""
+        label = self.options(state)[0]
+        wins, states = self._after(label) == WON, dict[int, None]()
+        after = self._table((label, "whole"), lambda: self.whole.automaton.step_all(label)[0])
+        while wins[state] and state not in states:
+            states[state] = None
+            state = after.item(state)
+        return list(states), math.inf if wins[state] else len(states)
 
     def stages(self, legs: list[Leg]) -> Iterator[Stage]:
         """A route, with each stretch whose order does not matter gathered into one stage."""
@@ -241,14 +274,16 @@ class Routes:
         idle = self._idle(state)
         held = idle or Truths()
         meanwhile = Truths(name for name in held if self._sets_back(state, held - {name}))
-        slack = self._slack(state, label, idle)
-        labels = [other for other in labels if self._slack(state, other, idle) == slack]
-        timing = meanwhile, *slack
-        return Leg(state, tuple(labels), times, is_unbroken and times > 1, *timing, lands)
+        most = self._slack(state, label, idle)
+        # Waiting may change what has to follow, and yet not its length.
+        late = self.land(self._orbit(state, idle, most)[-1], label)
+        slack = most if self._catches_up(late, self.land(state, label)) else 0
+        labels = [other for other in labels if self._slack(state, other, idle) == most]
+        return Leg(state, tuple(labels), times, is_unbroken and times > 1, meanwhile, slack, lands)
 
     def _idle(self, state: int) -> Truths | None:
         """A label on which to wait, with one more proposition if that prevents a setback."""
-        idle, effort = self.progress.idle(state), self.progress.effort
+        idle, effort = next(self.progress.idles(state), None), self.progress.effort
         if idle is None or effort[setback := self.land(state, idle)] == effort[state]:
             return idle
         for label in (idle | {name} for name in self.whole.automaton.variables):
@@ -281,23 +316,35 @@ class Routes:
         counts, ends = self._table((label, idle, is_unbroken), repeats)
         return counts.item(state) + 1, after.item(ends[state])
 
-    def _slack(self, state: int, label: Truths, idle: Truths | None) -> tuple[float, bool]:
-        """The idle steps after which a label still helps, and whether they change its outcome."""
-        effort = self.progress.effort
+    def _slack(self, state: int, label: Truths, idle: Truths | None) -> float:
+        """The idle steps after which a label still helps as much."""
         if idle is None:
-            return 0, False
-        if (later := self.land(state, idle)) == state:
-            return math.inf, False
+            return 0
+        if self.land(state, idle) == state:
+            return math.inf
+        slack: int = self._slacks(label, idle).item(state)
+        return slack if slack < len(self.progress.effort) else math.inf
 
-        def waits() -> tuple[Ints, Ints]:
-            waited = self._after(idle)
-            still_helps = (effort[self._after(label)] < effort)[waited]
-            return _streaks(waited, still_helps & (effort[waited] <= effort))
+    def _slacks(self, label: Truths, idle: Truths) -> Ints:
+        def waits() -> Ints:
+            effort, waited = self.progress.effort, self._after(idle)
+            left = effort[self._after(label)]
+            still_helps = (left < effort)[waited] & (left[waited] <= left)
+            return _streaks(waited, still_helps & (effort[waited] <= effort))[0]
 
-        slack = self._table((idle, label), waits)[0].item(state)
-        if slack >= len(effort):
-            return math.inf, False
-        return slack, slack > 0 and self.land(later, label) != self.land(state, label)
+        return self._table((idle, label), waits)  # type: ignore[no-any-return]
+
+    def _orbit(self, state: int, label: Truths | None, times: float) -> list[int]:
+        """A state, and where a label takes it so many times. Without end, each is given once."""
+        if label is None or not times:
+            return [state]
+        states, seen, after = [state], {state}, self._after(label)
+        while len(states) <= times and (
+            (state := after.item(state)) not in seen or times < math.inf
+        ):
+            states.append(state)
+            seen.add(state)
+        return states
 
     def _interleaved(self, legs: list[Leg]) -> Stage:
         """The most legs, from the first on, that fall into sequences independent of each other."""
@@ -314,7 +361,7 @@ class Routes:
         return stage
 
     def _commutes(self, state: int, stage: Stage) -> bool:
-        """Whether every interleaving leads to the same state, with nothing lost on the way."""
+        """Whether every interleaving leads to the same state, with no loss and in no hurry."""
         shape = [1 + sum(leg.times for leg in legs) for legs in stage]
         if math.prod(shape) > 2 * len(self.progress.effort):
             return False
@@ -325,8 +372,10 @@ class Routes:
             for labels in steps:
                 layers.append(self._after(labels[0])[layers[-1]])
             grid = np.stack(layers, axis=-1)
+        idle, endless = self._idle(state) or Truths(), len(self.progress.effort)
         return not np.any(grid == LOST) and all(
             np.array_equal(self._after(label)[grid.take(at, axis)], grid.take(at + 1, axis))
+            and np.all(self._slacks(label, idle)[grid.take(at, axis)] >= endless)
             for axis, steps in enumerate(axes)
             for at, labels in enumerate(steps)
             for label in labels

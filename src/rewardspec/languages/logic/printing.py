@@ -78,6 +78,11 @@ class _Printer:
         strong, weak, boundary = _WORDS[kind]
         if denied and steps == 1 and formula == BOTTOM:
             return _Text(boundary)
+        inner, operands, _ = formulas[formula]
+        is_wait = kind is Kind.NEXT and inner is Kind.UNTIL and is_negated(formula) == denied
+        if is_wait and operands[0] == TOP and (within := formulas.deadline(formula)):
+            window = f"{'FG'[denied]}[{steps},{steps + within}]"
+            return _prefixed(window, (yield self.text(operands[1] ^ denied)))
         operator = (weak if denied else strong) + (f"[{steps}]" if steps > 1 else "")
         return _prefixed(operator, (yield self.text(formula)))
 

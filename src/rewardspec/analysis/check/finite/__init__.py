@@ -1,13 +1,10 @@
 """Formulas that ask much less of a finite trace than they seem to: `G F`, `F G` and holds."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 
 from rewardspec.analysis.check.finite.advice import Adviser, Collapse
-from rewardspec.analysis.check.finite.endings import Endings
-from rewardspec.analysis.check.finite.holds import idle_holds
-from rewardspec.analysis.check.finite.workbench import Workbench
 from rewardspec.analysis.check.report import Finding, called, finding
 from rewardspec.automata import Automaton, product
 from rewardspec.automata.graph import Graph, Truths
@@ -15,6 +12,7 @@ from rewardspec.budget import limits
 from rewardspec.errors import LimitError, RewardWarning, SpecError
 from rewardspec.languages import LANGUAGES, front_end
 from rewardspec.languages.logic.formulas import Formula, Formulas
+from rewardspec.languages.logic.temporal import TemporalReader
 from rewardspec.machine import Fired, RewardMachine, feasible
 from rewardspec.rewards import Reward
 from rewardspec.spec import source_of
@@ -41,25 +39,21 @@ def _collapse(machine: RewardMachine, index: int, *, bare: bool) -> Collapse | N
     reward = machine.rewards[index]
     if not (read := _as_ltlf(reward)):
         return None
-    bench, formula = Workbench(read[0]), read[1]
-    if not any(map(bench.is_weak, bench.parts(formula))):
-        return None
-    once = reward.pay == "once" or reward.ends
-    adviser = Adviser(bench, formula, called(machine, [index]), reward.language, once=once)
-    if (endings := Endings(bench, formula)).parts:
-        return adviser.on_endings(endings)
-    holds = idle_holds(bench, formula, once=once, bare=bare)
-    return adviser.on_holds(holds) if holds else None
+    return Adviser(*read, called(machine, [index]), reward).collapse(bare=bare)
 
 
-def _as_ltlf(reward: Reward) -> tuple[Formulas, Formula] | None:
+def _as_ltlf(reward: Reward) -> tuple[Formulas, Formula, Container[Formula]] | None:
+    """A reward's formula, and the parts of it that are known to stand in the text."""
     reader = getattr(reward.language in LANGUAGES and front_end(reward.language), "as_ltlf", None)
-    read = None
     if reader and len(reward.text) <= _MOST_CHARACTERS:
         # Compiling gave the text's warnings already. An old file may have lost its objects.
         with warnings.catch_warnings(action="ignore", category=RewardWarning), suppress(SpecError):
-            read = reader(source_of(reward))
-    return read
+            if reward.language == "ltlf":
+                temporal = TemporalReader(source_of(reward))
+                return temporal.formulas, temporal.read(), temporal.syntax
+            if read := reader(source_of(reward)):
+                return read[0], read[1], ()
+    return None
 
 
 def _example(

@@ -104,3 +104,18 @@ class Endings:
         conditions = [self._conditions[part] for part in parts if part in self._conditions]
         others = [part for part in parts if part not in self._conditions]
         return join([*others, self._ending(join(conditions))]) if conditions else formula
+
+
+def early_deadlines(bench: Workbench, formula: Formula) -> dict[Formula, list[Formula]]:
+    """Each `G` with the `F[<=n] p` that it sets on every step, which the last step cuts short."""
+    formulas, found = bench.formulas, {}
+
+    def is_deadline(part: Formula) -> bool:
+        if formulas[part].kind is not Kind.UNTIL or is_negated(part) or bench.is_endless(part):
+            return False
+        return bench.operands(part)[0] == TOP and bench.if_last(part) not in (TOP, BOTTOM)
+
+    for part in bench.parts(formula):
+        if bench.is_always(part):
+            found[part] = list(filter(is_deadline, formulas.conjuncts(bench.operands(part)[1])))
+    return {always: deadlines for always, deadlines in found.items() if deadlines}

@@ -99,7 +99,7 @@ def _places(bench: Workbench, formula: Formula) -> Iterator[tuple[Formula, Formu
 def _cut_short(
     bench: Workbench, scope: Formula, holds: list[Formula]
 ) -> tuple[list[Formula], Formula]:
-    """Those of the holds that matter to the scope but not to its first satisfaction."""
+    """Those of the holds that seem to matter, but not to the scope's first satisfaction."""
     cut: dict[Formula, Formula] = {}
     without = scope
     for hold in dict.fromkeys(holds):
@@ -109,7 +109,8 @@ def _cut_short(
         is_as_soon = _is_met_at_once(bench, scope) or bench.are_equal(scope, shorter, once=True)
         if is_as_soon is None:
             break
-        if is_as_soon and not bench.are_equal(without, shorter):
+        # A hold that begins a step later, as in `F WX a`, makes its wait true on every trace.
+        if is_as_soon and (not bench.are_equal(without, shorter) or shorter == TOP):
             cut[hold], without = bench.if_last(hold), shorter
     return list(cut), without
 

@@ -62,6 +62,13 @@ class Workbench:
         kind, operands, _ = self.formulas[formula]
         return kind is Kind.UNTIL and len(operands) == 2
 
+    def is_always(self, formula: Formula) -> bool:
+        return (
+            self.is_endless(formula)
+            and self.is_weak(formula)
+            and self.operands(formula)[0] == BOTTOM
+        )
+
     def is_future(self, formula: Formula) -> bool:
         return self.formulas[formula].kind in (Kind.UNTIL, Kind.NEXT)
 
