@@ -6,11 +6,13 @@ import numpy as np
 
 import rewardspec as rs
 from rewardspec.experiments.fingerprint import fingerprint
+from rewardspec.worlds.craft import craft_map, read_map
 from rewardspec.worlds.office import office_tasks
 
 
-def test_machines_keep_the_digests_that_stored_folders_hold():
+def test_machines_and_maps_keep_the_digests_that_stored_folders_hold():
     assert fingerprint(office_tasks()) == "a1483d00c1d2"
+    assert fingerprint([read_map(craft_map(1))]) == "79e452bae720"
 
 
 def test_settings_that_differ_have_different_fingerprints():

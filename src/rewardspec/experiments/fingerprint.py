@@ -65,7 +65,9 @@ def _parts(value: Any) -> Iterable[Any]:
             return sorted(value, key=lambda member: (sorted(repr(member)), repr(member)))
         case list() | tuple():
             return value
-        case ModuleType() | FunctionType() | type():
+        case FunctionType():  # Every dataclass holds one. Stored digests count an empty list too.
+            return [value.__name__, []]
+        case ModuleType() | type():
             return [value.__name__]
         case EzPickle():  # Its pickle holds only the arguments that it was made with.
             return [type(value), vars(value)]
