@@ -4,6 +4,7 @@ python benchmarks/evaluate.py
 """
 
 import time
+import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -84,5 +85,6 @@ def compare(slippery):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", rs.RewardWarning)  # A good agent never makes `hole` true.
     compare(slippery=False)
     compare(slippery=True)

@@ -53,6 +53,8 @@ def is_plain(env: gym.Env[Any, Any]) -> bool:
 
 def snapshot(obs: Any) -> Any:
     """A copy of an observation that stays as it is when an environment reuses its buffers."""
+    if type(obs) is int:  # The commonest case, and the one in which a step's time is shortest.
+        return obs
     if isinstance(obs, np.ndarray):
         return obs.copy()
     if isinstance(obs, dict):

@@ -63,7 +63,7 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
         self.machine, self.machine_state = machine, machine.initial
         self.bare_obs: Any = None
         self._collected, self._position, self._potential = Fired(), self._verdicts.start, 0.0
-        self._has_stepped = self._is_under_way = False
+        self._has_stepped = self._is_under_way = self._is_success = False
         self._missed_ends = 0
         self._listener: Callable[[frozenset[str], Transition, dict[str, Any]], None] | None = None
 
@@ -75,7 +75,7 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
         self._watch.claim()
         if self._listener is None:
             self._review_episode()
-        self._has_stepped = self._is_under_way = False
+        self._has_stepped = self._is_under_way = self._is_success = False
         self.bare_obs, self.machine_state = snapshot(obs), self.machine.initial
         self._collected, self._position = Fired(), self._verdicts.start
         self._potential = self._rules.potential(obs, self.machine_state)
@@ -84,7 +84,8 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         obs, env_reward, env_terminated, truncated, info = self.env.step(action)
         rules, success, state = self._rules, self._success, self.machine_state
-        experience = Experience(self.bare_obs, action, snapshot(obs), info)
+        # As quick as a plain tuple, which calling the class is not.
+        experience = tuple.__new__(Experience, (self.bare_obs, action, snapshot(obs), info))
         label = self._labeller(experience)
         if label not in self._watch.known:
             self._watch.note(label)
@@ -95,8 +96,9 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
             state, label, experience, env_reward, env_terminated, env_truncated, self._potential
         )
         next_state, reward, terminated, done, paid, amounts, self._potential = step
-        if paid or success.standing:
+        if paid or success.standing or self._is_success:
             self._collected = success.collect(self._collected, state, paid, amounts)
+            self._is_success = success.holds(self._collected, next_state, amounts)
         self._position, satisfied = self._verdicts.step(self._position, label)
         self._has_stepped, self._is_under_way = True, not done
         self.bare_obs, self.machine_state = experience.next_obs, next_state
@@ -117,8 +119,7 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
             self._listener(label, step, details)
         if env_truncated and rules.pays_at_end:
             truncated = False
-        is_success = success.holds(self._collected, next_state, amounts)
-        info = {**info, "is_success": is_success, "rewardspec": details}
+        info = {**info, "is_success": self._is_success, "rewardspec": details}
         return self._observations.join(obs, next_state), reward, terminated, truncated, info
 
     def _review_episode(self) -> None:
