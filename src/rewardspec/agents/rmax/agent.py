@@ -83,5 +83,6 @@ class ModelAgent(TableAgent):
             and outcomes["count"].min() > 0
         ):
             raise ValueError("its model does not fit its tables")
-        agent._model = WorldModel(outcomes, readings, whole_number(own.get("limit", 1000), "limit"))
+        limit = whole_number(own.get("limit", WorldModel.limit), "limit")
+        agent._model = WorldModel(outcomes, readings, limit)
         return agent

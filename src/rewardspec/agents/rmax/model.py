@@ -33,6 +33,8 @@ class WorldModel:
         limit: The steps after which an episode is cut.
     """
 
+    limit = 1000  # For stored models that have none.
+
     def __init__(self, outcomes: NDArray[np.void], readings: list[Reading], limit: int) -> None:
         self._outcomes, self.readings, self.limit = outcomes, readings, limit
         self.samples: list[Experience] = []
