@@ -35,6 +35,7 @@ _MISREAD_ESCAPE = re.compile(
     r"|\\n(?:e|eg|eq|ext|ot|otin|[lg]eq|exists)\b|(?<=/)\\(?=[ \t]*\n))"
 )
 _KEY = re.compile(r"[^\s=#]+")
+_ODD_SPACE = re.compile(r"[^\S \t\r\n]")
 # The memory that tomllib takes grows with the square of a key's length.
 _KEY_PART = r"""(?:[\w-]++|"(?:\\.|[^\\"\n])*+"|'[^'\n]*+')"""
 _DEEP_KEY = re.compile(rf"^[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{101}}", re.MULTILINE)
@@ -191,6 +192,10 @@ def _diagnose(text: str) -> tuple[str, int]:
     start, end = [*ends, len(text)][count - 1 : count + 1]
     tokens = [token for token in _TOKEN.finditer(text, start, end) if token[0][0] not in "#\n"]
     words, first = [token[0] for token in tokens], tokens[0].start() if tokens else start
+    between = _TOKEN.sub(lambda token: " " * len(token[0]), text[start:end])
+    if odd := _ODD_SPACE.search(between):
+        remedy = f"U+{ord(odd[0]):04X} only looks like a space. Type a plain one in its place."
+        return remedy, start + odd.start()
     if _is_valid(text[start:end]):
         if words[:1] == ["["]:
             return "Start each reward with [[reward]], in double brackets.", first
