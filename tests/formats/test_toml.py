@@ -111,7 +111,7 @@ def test_a_function_keeps_the_name_that_the_file_gave_it(load_text, saved):
         ('[[reward]\nltlf = "a"\n[[reward]]', 1, "[", "Write key = "),
         ('[[reward]]\nltlf = "a\nname = "b"', 2, '"', "Close the quotes"),
         ('[[reward]]\nvalue = 0,5\nltlf = "a"', 2, "v", "line 2, column 10.*decimal point"),
-        ('[[reward]]\nltlf =\xa0"a"', 2, "\xa0", "U.00A0 only looks like a space"),
+        ('[[reward]]\nltlf =\xa0"a"', 2, "\\xa0", "U.00A0 only looks like a space"),
         ("ignore = [\n  'a',\n  b,\n]", 3, "b", "straight quotes"),
         ('[[reward]]\ntext = "a"\nlanguage = "ctl"', 3, '"ctl"', "no language"),
         ('version = 2\n[[reward]]\nfuture = "a"', 1, "2", "Upgrade"),
