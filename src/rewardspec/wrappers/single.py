@@ -96,6 +96,7 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
             state, label, experience, env_reward, env_terminated, env_truncated, self._potential
         )
         next_state, reward, terminated, done, paid, amounts, self._potential = step
+        # With no standing rule, a step that pays nothing can undo a success but never bring one.
         if paid or success.standing or self._is_success:
             self._collected = success.collect(self._collected, state, paid, amounts)
             self._is_success = success.holds(self._collected, next_state, amounts)
