@@ -17,6 +17,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rewardspec.automata.diagrams import FALSE, TRUE, Diagrams
 from rewardspec.errors import SpecError
 
@@ -54,6 +56,19 @@ class Comparison(NamedTuple):
     def compare(self, values: Any) -> Any:
         """The relation applied as it is; to each element, if `values` is an array."""
         return _RELATIONS[self.relation](values, self.constant)
+
+    def compare_exactly(self, values: Any) -> Any:
+        """`compare` for a JAX array, which would squeeze the constant into the array's own type."""
+        if isinstance(self.constant, str) or values.dtype.kind not in "biu":
+            constant = self.constant if isinstance(self.constant, str) else float(self.constant)
+            return self._replace(constant=constant).compare(values)
+        values = values.astype(np.uint8) if values.dtype.kind == "b" else values
+        # Whole numbers compare alike with the constant and with its neighbour on one side.
+        near = (math.ceil if self.relation in ("<", ">=") else math.floor)(self.constant)
+        limits, is_equality = np.iinfo(values.dtype), self.relation in ("=", "!=")
+        if limits.min <= near <= limits.max and (near == self.constant or not is_equality):
+            return _RELATIONS[self.relation](values, values.dtype.type(near))
+        return (values == values) & self.compare(limits.min)  # All values give one answer.
 
     def holds(self, value: Any) -> bool:
         """Whether the variable's value satisfies the comparison."""

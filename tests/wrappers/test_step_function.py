@@ -86,3 +86,24 @@ def test_what_it_cannot_compute_is_refused(task):
         rs.step_function(task, shaping=rs.Shaping(0.9, extra=lambda obs, q: 0))
     with pytest.raises(rs.SpecError, match="Pass experience="):
         rs.step_function(rs.compile("a", "pltl", value=lambda e: 1))(0, {"a": True})
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int32", "float16", "float32"])
+def test_a_constant_is_not_squeezed_into_the_type_of_a_jax_array(dtype):
+    jax = pytest.importorskip("jax")
+    values = np.array([0, 1, 100, 127, 2**24 + 1 if dtype == "int32" else 2]).astype(dtype)
+    for constant in [300, -1, 100, 99.5, 100.5, 0.5, 2**24 + 0.5, 2**40]:
+        atoms = [f"x {relation} {constant}" for relation in ("<", "<=", ">", ">=", "=", "!=")]
+        task = sum(rs.compile(atom) for atom in atoms)
+        paid = rs.step_function(task)(0, {"x": jax.numpy.asarray(values)}).paid
+        expected = [task.fire(0, {"x": value})[1] for value in values.tolist()]
+        assert paid.tolist() == [[reward in own for reward in task.rewards] for own in expected]
+
+
+@pytest.mark.parametrize("library", ["numpy", "jax.numpy"])
+def test_values_that_mean_nothing_are_refused_where_they_are_known(library):
+    xp = pytest.importorskip(library)
+    step = rs.step_function(rs.compile("a & x < 3"))
+    for state, a, x, message in [(0, 2, 0, "Booleans"), (0, 1, np.nan, "NaN"), (7, 1, 0, "states")]:
+        with pytest.raises(rs.SpecError, match=message):
+            step(xp.array([state]), {"a": xp.array([a]), "x": xp.array([x])})

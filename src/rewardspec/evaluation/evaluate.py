@@ -19,7 +19,7 @@ from rewardspec.evaluation.policies import Actor, task_of, wrapper_of
 from rewardspec.evaluation.rollouts import BareRollouts, Rollout, wrapped_rollout
 from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import Machine, end_rewards
-from rewardspec.product.environments import episode_limit, with_step
+from rewardspec.product.environments import episode_limit, explaining_steps, with_step
 from rewardspec.wrappers.single import MachineReward
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -103,6 +103,7 @@ class Evaluation:
         return "\n\n".join([*blocks, *map(printable, self.notes)])
 
 
+@explaining_steps()
 def evaluate(
     env: gym.Env[Any, Any],
     policy: Any,

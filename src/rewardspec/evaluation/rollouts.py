@@ -105,10 +105,11 @@ def wrapped_rollout(
     """
     rollout, inner, timer = Rollout(seed), wrapper.env, _Timer(wrapper.env)
 
-    def listen(true: frozenset[str], step: Transition, details: dict[str, Any]) -> None:
-        rollout.labels.append(true)
+    def listen(step: Transition, details: dict[str, Any]) -> None:
+        rollout.labels.append(details["label"])
         rollout.steps.append(step)
-        rollout.env_reward += wrapper._rules.env_reward * details["env_reward"]
+        if weight := wrapper._rules.env_reward:
+            rollout.env_reward += weight * details["env_reward"]
         is_judged_late = wrapper._rules.pays_at_end and details["env_truncated"]
         rollout.is_terminated = details["env_terminated"] or not is_judged_late
 

@@ -1,13 +1,14 @@
 """What an environment is beneath its wrappers, and what it offers in place of its own `step`."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.experimental.functional import FuncEnv
 
-from rewardspec.errors import import_extra
+from rewardspec.errors import Error, SpecError, import_extra
 
 _EPISODE_WITHOUT_LIMIT = 1000
 _TRANSPARENT = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
@@ -19,6 +20,26 @@ def with_step(env: Any) -> Any:
         return env
     adapters = import_extra("gymnasium.envs.functional_jax_env", "deep", "A FuncEnv")
     return adapters.FunctionalJaxEnv(env)
+
+
+def explain_step(error: ValueError) -> None:
+    """Name the adapter, if this error came of a `step` that does not return five values."""
+    if not isinstance(error, Error) and "values to unpack (expected 5" in str(error):
+        raise SpecError(
+            f"The environment's step must return Gymnasium's five values ({error}). For the six of "
+            "Safety-Gymnasium, wrap it in safety_gymnasium.wrappers.SafetyGymnasium2Gymnasium, "
+            "which moves the cost to info['cost']; for the four of Gym, in "
+            "shimmy.GymV21CompatibilityV0."
+        ) from error
+
+
+@contextmanager
+def explaining_steps() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        explain_step(error)
+        raise
 
 
 def wrappers_of(env: gym.Env[Any, Any]) -> Iterator[gym.Env[Any, Any]]:

@@ -20,6 +20,7 @@ from rewardspec.machine import Fired, Machine, at_stake, end_rewards
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping, shaping_term
 
+SETTINGS = ("machine", "shaping", "env_reward", "terminate")
 _MOST_REMEMBERED = 2**16
 
 
@@ -101,6 +102,7 @@ class Rules:
         self.constants = np.array([reward.constant for reward in machine.rewards])
         self.discount = shaping.discount if shaping else 1.0
         self.has_extra_potential = shaping is not None and shaping.extra is not None
+        self.reads_experience = bool(self.functions) or self.has_extra_potential
         self.potentials = np.zeros(machine.num_states)
         if shaping:
             self.potentials = shaping.machine_potentials(machine)  # type: ignore[arg-type]
@@ -114,6 +116,11 @@ class Rules:
         self._may_lose = any(reward.required for reward in machine.rewards)
         self.pays_at_end = bool(end_rewards(machine))
         self._remembered: dict[tuple[int, frozenset[str]], tuple[int, Fired, Any, bool]] = {}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that make these rules again."""
+        return {name: getattr(self, name) for name in SETTINGS}
 
     @property
     def can_end(self) -> bool:
@@ -160,7 +167,7 @@ class Rules:
         if self.shaping:
             next_potential = 0.0 if terminated else self.potential(experience.next_obs, next_state)
             reward = settle(reward, terminated, self.discount, potential, next_potential)
-        # Calling the class itself would add a thirtieth to the time of a wrapped step.
+        # Calling the class itself would add a thirtieth to the time of an evaluated step.
         fields = next_state, reward, terminated, done, fired, amounts, next_potential
         return tuple.__new__(Transition, fields)
 

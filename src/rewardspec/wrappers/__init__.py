@@ -1,6 +1,8 @@
 """Gymnasium environments that pay a machine's rewards."""
 
-from typing import Any, overload
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, overload
 
 from gymnasium import Env
 from gymnasium.vector import VectorEnv
@@ -12,6 +14,11 @@ from rewardspec.machine import RewardMachine
 from rewardspec.shaping import Shaping
 from rewardspec.wrappers.single import MachineReward
 from rewardspec.wrappers.vector import VectorMachineReward
+
+if TYPE_CHECKING:
+    from pettingzoo import ParallelEnv
+
+    from rewardspec.wrappers.parallel import ParallelMachineReward
 
 
 @overload
@@ -38,20 +45,33 @@ def wrap(
 ) -> VectorMachineReward: ...
 
 
+@overload
 def wrap(
-    env: Env[Any, Any] | VectorEnv[Any, Any, Any],
-    machine: RewardMachine,
-    labels: Labels = None,
+    env: "ParallelEnv",
+    machine: RewardMachine | Mapping[Any, RewardMachine | None],
+    labels: Labels | Mapping[Any, Labels] = None,
     *,
     shaping: Shaping | None = None,
     env_reward: float = 0.0,
     terminate: bool = True,
-) -> MachineReward | VectorMachineReward:
+) -> "ParallelMachineReward": ...
+
+
+def wrap(
+    env: Any,
+    machine: Any,
+    labels: Any = None,
+    *,
+    shaping: Shaping | None = None,
+    env_reward: float = 0.0,
+    terminate: bool = True,
+) -> Any:
     """Put a task on a Gymnasium environment, for any RL library to learn.
 
     Args:
-        env: A Gymnasium environment, or a `VectorEnv`.
-        machine: The task.
+        env: A Gymnasium environment, a `VectorEnv`, or a PettingZoo `ParallelEnv`.
+        machine: The task. For several agents, one for the team, or a mapping from each agent to
+            its own.
         labels: Which propositions hold on a step: a mapping from name to function of an
             `Experience`, or one function that returns the true names. By default they are read
             from `info["labels"]`. In a `VectorEnv` the functions take and return batches.
@@ -71,18 +91,32 @@ def wrap(
         >>> env.step(2)[:3]
         ({'observation': 1, 'machine': 1}, 1.0, True)
     """
-    if not isinstance(env, Env | VectorEnv):
+    wrapped = _wrapper_for(env)(
+        env, machine, labels, shaping=shaping, env_reward=env_reward, terminate=terminate
+    )
+    for each in machine.values() if isinstance(machine, Mapping) else [machine]:
+        if isinstance(each, RewardMachine):
+            warn_once(each, shaping, env_reward, terminate)
+    return wrapped
+
+
+def _wrapper_for(env: Any) -> Any:
+    if isinstance(env, Env | VectorEnv):
+        return MachineReward if isinstance(env, Env) else VectorMachineReward
+    zoo = sys.modules.get("pettingzoo")
+    if zoo and isinstance(env, zoo.ParallelEnv):
+        from rewardspec.wrappers.parallel import ParallelMachineReward
+
+        return ParallelMachineReward
+    remedy = "Make one with gymnasium.make."
+    if zoo and isinstance(env, zoo.AECEnv):
+        remedy = (
+            "A PettingZoo environment must be a parallel one, in which the agents act together: "
+            "make it with parallel_env(), or pettingzoo.utils.aec_to_parallel."
+        )
+    elif hasattr(env, "step_wait"):
         remedy = (
             "For a Stable-Baselines3 VecEnv, wrap each environment in it: "
             "make_vec_env(lambda: rs.wrap(gym.make(...), machine, labels), n_envs)."
-            if hasattr(env, "step_wait")
-            else "Make one with gymnasium.make."
         )
-        raise SpecError(f"rs.wrap takes a Gymnasium environment first, not {env!r}. {remedy}")
-    wrapper: Any = MachineReward if isinstance(env, Env) else VectorMachineReward
-    wrapped: MachineReward | VectorMachineReward = wrapper(
-        env, machine, labels, shaping=shaping, env_reward=env_reward, terminate=terminate
-    )
-    if isinstance(machine, RewardMachine):
-        warn_once(machine, shaping, env_reward, terminate)
-    return wrapped
+    raise SpecError(f"rs.wrap takes a Gymnasium environment first, not {env!r}. {remedy}")

@@ -90,9 +90,8 @@ class StepFunction:
         rules, machine = self._rules, self._rules.machine
         truths = self._truths(label)
         xp = _library_of(state, *truths, env_reward, env_terminated, truncated)
-        if xp is np and not np.all(
-            (np.asarray(state) >= 0) & (state < np.int64(machine.num_states))
-        ):
+        known = _concrete(state)
+        if known is not None and not np.all((known >= 0) & (known < np.int64(machine.num_states))):
             raise SpecError(f"The machine's states are 0 to {machine.num_states - 1}, not {state}.")
         functions = [machine.rewards[index] for index in rules.functions]
         if functions and experience is None:
@@ -131,16 +130,29 @@ def _truth(atom: str, label: Mapping[str, Any]) -> Any:
     is_text = _kind(values) in "UO"
     if is_text != isinstance(comparison.constant, str):
         raise SpecError(f"The atom {atom!r} cannot be compared with the value {values!r}.")
-    return comparison.compare(values)
+    if is_text:
+        return comparison.compare(values)
+    if (known := _concrete(values)) is not None and np.isnan(known).any():
+        raise SpecError(f"The atom {atom!r} needs numbers, but the label gave NaN for {name!r}.")
+    return comparison.compare_exactly(values if hasattr(values, "dtype") else np.asarray(values))
 
 
 def _boolean(atom: str, values: Any) -> Any:
-    if _kind(values) not in "biu":
+    known = _concrete(values) if _kind(values) in "iu" else None
+    if _kind(values) not in "biu" or (known is not None and not np.isin(known, (0, 1)).all()):
         raise SpecError(
             f"The proposition {atom!r} needs Booleans, but the label gave {values!r}. "
             f"To test a value, write a comparison such as '{atom} > 0'."
         )
     return values
+
+
+def _concrete(values: Any) -> Any:
+    """The values in NumPy, unless JAX is tracing them and they cannot be known."""
+    try:
+        return np.asarray(values)
+    except TypeError:
+        return None
 
 
 def _kind(values: Any) -> str:

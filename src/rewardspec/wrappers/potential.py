@@ -7,9 +7,15 @@ import gymnasium as gym
 
 from rewardspec.arguments import finite, function_of
 from rewardspec.errors import SpecError
-from rewardspec.product.environments import wrappers_of
+from rewardspec.product.environments import explain_step, snapshot, wrappers_of
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
+from rewardspec.wrappers.neighbours import (
+    is_being_scored,
+    own_reward,
+    refuse_hindsight,
+    warn_of_scoring,
+)
 
 
 def shape(
@@ -80,24 +86,35 @@ class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         self._potential = potential
         self._duration = duration
         self._current: tuple[Any, float] | None = None
+        self._is_scored = False
+        refuse_hindsight(self, "rs.shape")
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
-        self._current = obs, self._potential_of(obs)
+        self._current, self._is_scored = (snapshot(obs), self._potential_of(obs)), is_being_scored()
+        if self._is_scored:
+            warn_of_scoring()
         return obs, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         if self._current is None:
             raise gym.error.ResetNeeded("Call reset() on the shaped environment before step().")
         obs, potential = self._current
-        next_obs, reward, terminated, truncated, info = self.env.step(action)
+        try:
+            next_obs, reward, terminated, truncated, info = self.env.step(action)
+        except ValueError as error:
+            explain_step(error)
+            raise
         next_potential = 0.0 if terminated else self._potential_of(next_obs)
         duration = self._duration_of(Experience(obs, action, next_obs, info))
         term = self._shaping.term(potential, next_potential, bool(terminated), duration)
-        self._current = next_obs, next_potential
-        return next_obs, float(reward) + term, terminated, truncated, {**info, "shaping": term}
+        self._current = snapshot(next_obs), next_potential
+        if self._is_scored and is_being_scored():
+            term = 0.0
+        reward = own_reward(reward, weight=1) + term
+        return next_obs, reward, terminated, truncated, {**info, "shaping": term}
 
     def _potential_of(self, obs: Any) -> float:
         return finite(self._potential(obs), "A potential")

@@ -1,28 +1,53 @@
 """The wrapper for one environment."""
 
+import math
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium as gym
+from gymnasium.vector.utils import CloudpickleWrapper
 
 from rewardspec.errors import RewardWarning, SpecError
-from rewardspec.labels import Labeller, Labels
-from rewardspec.machine import Fired, RewardMachine
-from rewardspec.product.environments import snapshot, wrappers_of
+from rewardspec.labels import Labels
+from rewardspec.machine import RewardMachine
+from rewardspec.product.environments import explain_step, snapshot, wrappers_of
 from rewardspec.product.step import Rules, Transition
-from rewardspec.product.verdicts import Verdicts
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
-from rewardspec.success import Success
+from rewardspec.wrappers.neighbours import (
+    is_being_scored,
+    own_reward,
+    refuse_hindsight,
+    warn_of_scoring,
+    warn_of_statistics,
+)
 from rewardspec.wrappers.observations import Observations
 from rewardspec.wrappers.potential import PotentialShaping
-from rewardspec.wrappers.watch import LabelWatch, warn_of_missed_end
+from rewardspec.wrappers.recordable import RecordableInfo, may_be_recorded
+from rewardspec.wrappers.tracker import Tracker
 
-_SUSPECT_RESETS = 10  # An environment checker, or a change of phase, makes a few.
+
+class HasMachine:
+    """A wrapper's task, which is fixed: its spaces and its potentials were made for it."""
+
+    _machine: Any
+
+    @property
+    def machine(self) -> Any:
+        return self._machine
+
+    @machine.setter
+    def machine(self, _: object) -> NoReturn:
+        raise SpecError(
+            "A wrapped environment keeps its task. For another, wrap the bare environment again: "
+            "rs.wrap(env.env, machine, labels)."
+        )
 
 
-class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordConstructorArgs):
+class MachineReward(
+    HasMachine, gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordConstructorArgs
+):
     """What `rs.wrap` makes of one environment.
 
     Attributes:
@@ -53,82 +78,78 @@ class MachineReward(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.Record
         gym.Wrapper.__init__(self, env)
         _check_inner_wrappers(env)
         self._rules = Rules(machine, shaping, env_reward, terminate)
-        self._labeller = Labeller(labels, [machine])
+        self._machine, self._tracker = machine, Tracker(labels, self._rules)
         self._observations = Observations(env.observation_space, machine.num_states)
-        self._success, self._verdicts = Success(machine), Verdicts(machine)
-        self._watch = LabelWatch(machine, self._labeller)
-        # Relabelling calls these functions for other machine states, on the bare experience.
-        self._shares_experience = bool(self._rules.functions) or self._rules.has_extra_potential
         self.observation_space = self._observations.space
-        self.machine, self.machine_state = machine, machine.initial
         self.bare_obs: Any = None
-        self._collected, self._position, self._potential = Fired(), self._verdicts.start, 0.0
-        self._has_stepped = self._is_under_way = self._is_success = False
-        self._missed_ends = 0
-        self._listener: Callable[[frozenset[str], Transition, dict[str, Any]], None] | None = None
+        self._listener: Callable[[Transition, dict[str, Any]], None] | None = None
+        self._is_scored = self._may_be_recorded = False
+        refuse_hindsight(self, "rs.wrap")
+
+    @property
+    def machine_state(self) -> int:
+        return self._tracker.progress.state
+
+    @machine_state.setter
+    def machine_state(self, state: int) -> None:
+        self._tracker.progress = self._tracker.progress._replace(state=state)
+
+    @property
+    def _rewardspec_settings(self) -> Any:
+        """For `rewardspec.sb3`, which asks through a `VecEnv` and so perhaps through a pipe."""
+        return CloudpickleWrapper(self._rules.settings)  # type: ignore[arg-type]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
-        self._labeller.reset()
-        self._watch.claim()
         if self._listener is None:
-            self._review_episode()
-        self._has_stepped = self._is_under_way = self._is_success = False
-        self.bare_obs, self.machine_state = snapshot(obs), self.machine.initial
-        self._collected, self._position = Fired(), self._verdicts.start
-        self._potential = self._rules.potential(obs, self.machine_state)
-        return self._observations.join(obs, self.machine_state), info
+            self._tracker.review()
+        self._tracker.reset(obs)
+        self.bare_obs, self._may_be_recorded = snapshot(obs), may_be_recorded()
+        self._is_scored = self._rules.shaping is not None and is_being_scored()
+        if self._is_scored:
+            warn_of_scoring()
+        if self._may_be_recorded:
+            info = RecordableInfo(info, self._machine)
+        return self._observations.join(obs, self._machine.initial), info
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
-        obs, env_reward, env_terminated, truncated, info = self.env.step(action)
-        rules, success, state = self._rules, self._success, self.machine_state
+        try:
+            obs, env_reward, env_terminated, truncated, info = self.env.step(action)
+        except ValueError as error:
+            explain_step(error)
+            raise
+        rules, tracker, after = self._rules, self._tracker, snapshot(obs)
         # As quick as a plain tuple, which calling the class is not.
-        experience = tuple.__new__(Experience, (self.bare_obs, action, snapshot(obs), info))
-        label = self._labeller(experience)
-        if label not in self._watch.known:
-            self._watch.note(label)
-        if self._labeller.resettable:
-            self._watch.check_claim()
-        env_terminated, env_truncated = bool(env_terminated), bool(truncated)
-        step = rules.step(
-            state, label, experience, env_reward, env_terminated, env_truncated, self._potential
-        )
-        next_state, reward, terminated, done, paid, amounts, self._potential = step
-        # With no standing rule, a step that pays nothing can undo a success but never bring one.
-        if paid or success.standing or self._is_success:
-            self._collected = success.collect(self._collected, state, paid, amounts)
-            self._is_success = success.holds(self._collected, next_state, amounts)
-        self._position, satisfied = self._verdicts.step(self._position, label)
-        self._has_stepped, self._is_under_way = True, not done
-        self.bare_obs, self.machine_state = experience.next_obs, next_state
-        details = {
-            "label": label,
-            "state": state,
-            "next_state": next_state,
-            "rewards": amounts.copy(),
-            "satisfied": satisfied.copy(),
-            "env_reward": float(env_reward),
-            "env_terminated": env_terminated,
-            "env_truncated": env_truncated,
-            "settings": rules.summary,
-        }
-        if self._shares_experience:
-            details["experience"] = experience
-        if self._listener:
-            self._listener(label, step, details)
-        if env_truncated and rules.pays_at_end:
+        experience = tuple.__new__(Experience, (self.bare_obs, action, after, info))
+        step, details = tracker.step(experience, bool(env_terminated), bool(truncated))
+        try:
+            details["env_reward"] = env_reward = float(env_reward)
+        except TypeError:
+            details["env_reward"] = env_reward = own_reward(env_reward, rules.env_reward)
+        self.bare_obs, reward = after, step.reward
+        # The environment that was scored may be the one that training goes on with.
+        if self._is_scored and is_being_scored():
+            reward = math.fsum(step.amounts.values())
+        if rules.env_reward:
+            reward += rules.env_reward * env_reward
+        if truncated and rules.pays_at_end:
             truncated = False
-        info = {**info, "is_success": self._is_success, "rewardspec": details}
-        return self._observations.join(obs, next_state), reward, terminated, truncated, info
+        if self._listener:
+            self._listener(step, details)
+        info = with_details(info, tracker.progress.is_success, details)
+        if self._may_be_recorded:
+            info = RecordableInfo(info, self._machine)
+        return self._observations.join(obs, step.state), reward, step.terminated, truncated, info
 
-    def _review_episode(self) -> None:
-        self._watch.count_episodes(self._has_stepped)
-        if self._is_under_way and self._rules.pays_at_end:
-            self._missed_ends += 1
-            if self._missed_ends == _SUSPECT_RESETS:
-                warn_of_missed_end()
+
+def with_details(own: dict[str, Any], is_success: bool, details: dict[str, Any]) -> dict[str, Any]:
+    """A step's `info`: the environment's own, with ours."""
+    info = {**own, "is_success": is_success, "rewardspec": details}
+    if "is_success" in own:
+        info["env_is_success"] = own["is_success"]
+    return info
 
 
 def _check_inner_wrappers(env: gym.Env[Any, Any]) -> None:
@@ -139,14 +160,6 @@ def _check_inner_wrappers(env: gym.Env[Any, Any]) -> None:
                 "Autoreset would start new episodes without the machine's knowing. "
                 "Put it outside: Autoreset(rs.wrap(...))."
             )
-        if type(layer).__module__ == "stable_baselines3.common.monitor":
-            warnings.warn(
-                "A Monitor inside rs.wrap sees neither the machine's rewards nor the episodes that "
-                "it ends. Put it outside: Monitor(rs.wrap(...)), or "
-                "make_vec_env(lambda: rs.wrap(...)) without wrapper_class.",
-                RewardWarning,
-                stacklevel=4,
-            )
         if isinstance(layer, PotentialShaping):
             warnings.warn(
                 "rs.shape inside rs.wrap counts only as the environment's reward, and misses the "
@@ -154,3 +167,4 @@ def _check_inner_wrappers(env: gym.Env[Any, Any]) -> None:
                 RewardWarning,
                 stacklevel=4,
             )
+    warn_of_statistics(map(type, wrappers_of(env)), depth=5)

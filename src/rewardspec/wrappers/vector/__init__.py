@@ -1,22 +1,27 @@
 """`rs.wrap` for a vector environment, in each of Gymnasium's three autoreset modes."""
 
+from collections.abc import Iterator
 from itertools import compress
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, iterate
+from gymnasium.wrappers import RecordEpisodeStatistics
 
 from rewardspec.arrays import Floats, Mask
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
-from rewardspec.product.environments import snapshot
+from rewardspec.product.environments import explaining_steps, snapshot, wrappers_of
 from rewardspec.product.step import Rules
 from rewardspec.product.verdicts import Verdicts
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
 from rewardspec.success import Success
+from rewardspec.wrappers.neighbours import several_objectives, warn_of_statistics
 from rewardspec.wrappers.observations import Observations
+from rewardspec.wrappers.single import HasMachine
+from rewardspec.wrappers.vector.gathering import gathering_exactly
 from rewardspec.wrappers.vector.infos import info_row, marked, merge_infos
 from rewardspec.wrappers.vector.labels import BatchLabeller
 from rewardspec.wrappers.vector.resets import Resets
@@ -25,7 +30,7 @@ _StepResult = tuple[dict[str, Any], Floats, Mask, Mask, dict[str, Any]]
 
 
 # VectorWrapper takes no type arguments before Gymnasium 1.4.
-class VectorMachineReward(VectorWrapper):
+class VectorMachineReward(HasMachine, VectorWrapper):
     """What `rs.wrap` makes of a vector environment: each row acts as if wrapped on its own.
 
     Attributes:
@@ -44,17 +49,19 @@ class VectorMachineReward(VectorWrapper):
         terminate: bool = True,
     ) -> None:
         super().__init__(env)
+        warn_of_statistics(_inner_wrappers(env), depth=4)
         self._rules = Rules(machine, shaping, env_reward, terminate)
         self._labeller = BatchLabeller(labels, machine, env)
         self._observations = Observations(env.single_observation_space, machine.num_states)
-        self._resets = Resets(env, needed=self._rules.can_end)
+        reads_obs = labels is not None or self._rules.reads_experience
+        self._resets = Resets(env, needed=self._rules.can_end, reads_obs=reads_obs)
         self._success, self._verdicts = Success(machine), Verdicts(machine)
         self._positions = [self._verdicts.start] * env.num_envs
         self.single_observation_space = self._observations.space
         self.observation_space = self._observations.space_with(
             env.observation_space, batch_space(self._observations.space["machine"], env.num_envs)
         )
-        self.machine, self.machine_state = machine, np.full(env.num_envs, machine.initial)
+        self._machine, self.machine_state = machine, np.full(env.num_envs, machine.initial)
         self._obs: Any = None
         self._collected = np.zeros((env.num_envs, len(machine.rewards)), dtype=bool)
         self._ended_by_env = self._ended_by_machine = np.zeros(env.num_envs, dtype=bool)
@@ -71,7 +78,7 @@ class VectorMachineReward(VectorWrapper):
     def step(self, actions: Any) -> _StepResult:
         if self._resets.mode == AutoresetMode.SAME_STEP:
             return self._step_and_reset(actions)
-        obs, reward, terminated, truncated, info = self.env.step(actions)
+        obs, reward, terminated, truncated, info = self._step_inside(actions)
         restarting = np.zeros(self.num_envs, dtype=bool)
         if self._resets.mode == AutoresetMode.NEXT_STEP:
             restarting = self._ended_by_env | self._ended_by_machine
@@ -88,7 +95,7 @@ class VectorMachineReward(VectorWrapper):
         return self._observe(obs), reward, terminated, truncated, {**info, **added}
 
     def _step_and_reset(self, actions: Any) -> _StepResult:
-        obs, reward, terminated, truncated, info = self.env.step(actions)
+        obs, reward, terminated, truncated, info = self._step_inside(actions)
         last_obs, last_info, info = self._resets.before_autoreset(terminated | truncated, obs, info)
         experience = Experience(self._obs, actions, last_obs, last_info)
         everywhere = np.ones(self.num_envs, dtype=bool)
@@ -109,6 +116,13 @@ class VectorMachineReward(VectorWrapper):
         info = {**merge_infos(ended, info, last_info), **marked(final, ended)}
         self._restart(ended)
         return self._observe(obs), reward, terminated, truncated, info
+
+    def _step_inside(self, actions: Any) -> Any:
+        with explaining_steps(), gathering_exactly(self.env):
+            obs, reward, terminated, truncated, info = self.env.step(actions)
+        if np.ndim(reward) > 1 and self._rules.env_reward:
+            raise several_objectives(reward.shape[1:])
+        return obs, reward, terminated, truncated, info
 
     def _pay(
         self,
@@ -156,7 +170,11 @@ class VectorMachineReward(VectorWrapper):
         }
         success = self._success.holds_batch(self._collected, self.machine_state, amounts)
         added = {"is_success": success & rows, "rewardspec": marked(details, rows)}
-        return reward, terminated, truncated & (not rules.pays_at_end), marked(added, rows)
+        added = marked(added, rows)
+        if "is_success" in (own := experience.info):
+            added["env_is_success"] = own["is_success"]
+            added["_env_is_success"] = own.get("_is_success", rows)
+        return reward, terminated, truncated & (not rules.pays_at_end), added
 
     def _satisfied(self, labels: list[frozenset[str]]) -> dict[str, Mask]:
         positions, verdicts = zip(*map(self._verdicts.step, self._positions, labels), strict=True)
@@ -184,3 +202,15 @@ class VectorMachineReward(VectorWrapper):
     def _observe(self, obs: Any) -> dict[str, Any]:
         self._obs = snapshot(obs)
         return self._observations.join(obs, self.machine_state.copy())
+
+
+def _inner_wrappers(env: VectorEnv[Any, Any, Any]) -> Iterator[type]:
+    """Those of the whole batch, and those of each environment in it."""
+    while isinstance(env, VectorWrapper):
+        yield type(env)
+        env = env.env
+    for each in getattr(env, "envs", ()):
+        yield from map(type, wrappers_of(each))
+    # A worker's wrappers can be known only by their attributes.
+    if isinstance(env, AsyncVectorEnv) and any(env.call("has_wrapper_attr", "episode_returns")):
+        yield RecordEpisodeStatistics

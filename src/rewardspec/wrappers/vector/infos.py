@@ -8,6 +8,47 @@ import numpy as np
 from rewardspec.arrays import Mask
 
 
+class WatchedInfo(dict[str, Any]):
+    """An info for labels. Where a row lacks an entry, Gymnasium leaves a 0 that looks real.
+
+    Here `get` gives its default for such rows, as in a single environment, and other ways of
+    reading the entry are noted, unless they look at its mask too.
+    """
+
+    def __init__(self, info: Mapping[str, Any], rows: Mask, read: list[Any] | None = None) -> None:
+        super().__init__(info)
+        self._rows, self._read = rows, [] if read is None else read
+
+    def __getitem__(self, key: str) -> Any:
+        value = super().__getitem__(key)
+        if isinstance(value, dict):
+            return WatchedInfo(value, self._rows, self._read)
+        self._read.append((key, self._is_whole(key)))
+        return value
+
+    def get(self, key: str, default: Any = None) -> Any:
+        if key not in self:
+            is_plain = isinstance(default, int | float | str) and not str(key).startswith("_")
+            return np.full(len(self._rows), default) if is_plain else default
+        if self._is_whole(key) or isinstance(values := super().__getitem__(key), dict):
+            return self[key]
+        if values.dtype != object:
+            given = super().__getitem__(f"_{key}").reshape(-1, *[1] * (values.ndim - 1))
+            return np.where(given, values, default)
+        filled = values.copy()
+        for row in np.flatnonzero(~super().__getitem__(f"_{key}")):
+            filled[row] = default
+        return filled
+
+    def read_with_gaps(self) -> list[str]:
+        keys = {key for key, _ in self._read}
+        return [key for key, is_whole in self._read if not is_whole and f"_{key}" not in keys]
+
+    def _is_whole(self, key: str) -> bool:
+        mask = super().get(f"_{key}")
+        return mask is None or bool(np.all(mask | ~self._rows))
+
+
 def info_row(info: Mapping[str, Any], row: int) -> dict[str, Any]:
     """One environment's part of a vector environment's info."""
     return {

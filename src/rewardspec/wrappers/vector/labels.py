@@ -17,6 +17,7 @@ from rewardspec.labels import LabelFunction, Labeller, Labels
 from rewardspec.machine import RewardMachine, truth_value
 from rewardspec.product.environments import wrappers_of
 from rewardspec.rewards import Experience
+from rewardspec.wrappers.vector.infos import WatchedInfo
 from rewardspec.wrappers.watch import LabelWatch
 
 _ADVICE = (
@@ -41,6 +42,7 @@ class BatchLabeller:
         self._watch = LabelWatch(machine, self._labeller)
         self._copies: list[tuple[Labeller, Mask]] = []
         self._own_rows = np.zeros(env.num_envs, bool)
+        self._gaps: set[str] = set()
         self._atoms = {atom: as_comparison(atom) for atom in machine.propositions}
         # To try a function that remembers would change what it says next.
         self._untried = {} if self._labeller.has_memory else dict(self._labeller.functions or {})
@@ -97,8 +99,10 @@ class BatchLabeller:
         truths = np.zeros((len(self._atoms), len(rows)), dtype=bool)
         if not (rows.any() and self._atoms):
             return truths
-        label = labeller.mapping_of(batch)
-        self._try_functions(batch)
+        info = WatchedInfo(batch.info, rows)
+        label = labeller.mapping_of(batch if self._labels is None else batch._replace(info=info))
+        self._warn_of_gaps(info.read_with_gaps())
+        self._try_functions(batch._replace(info=info))
         if isinstance(label, Mapping):
             for truth, atom in zip(truths, self._atoms, strict=True):
                 truth[rows] = self._holds(atom, label, rows)
@@ -112,6 +116,16 @@ class BatchLabeller:
                 f"with a label for each of its {len(rows)} environments; not {label!r}."
             )
         return truths
+
+    def _warn_of_gaps(self, keys: list[str]) -> None:
+        for key in set(keys) - self._gaps:
+            self._gaps.add(key)
+            warnings.warn(
+                f"A label reads info[{key!r}], but some environments gave none on this step, and "
+                f"there it reads as 0. Say what it should be: e.info.get({key!r}, default).",
+                RewardWarning,
+                stacklevel=2,
+            )
 
     def _try_functions(self, batch: Experience) -> None:
         while self._untried:

@@ -11,6 +11,11 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from rewardspec.arrays import Mask
 from rewardspec.errors import SpecError
 from rewardspec.product.environments import snapshot
+from rewardspec.wrappers.vector.gathering import (
+    arrays_in,
+    overwritten_final_obs,
+    require_own_final_obs,
+)
 from rewardspec.wrappers.vector.infos import merge_infos
 
 _FINAL = ("final_obs", "_final_obs", "final_info", "_final_info")
@@ -22,14 +27,16 @@ class Resets:
     Args:
         env: The environment inside the machine's wrapper.
         needed: Whether the machine can end an episode.
+        reads_obs: Whether any function of the user's is given the observations.
     """
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], *, needed: bool) -> None:
+    def __init__(self, env: VectorEnv[Any, Any, Any], *, needed: bool, reads_obs: bool) -> None:
         self._env = env
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self.mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
         # Others may ignore the mask and reset every row, which nothing declares: try and see.
         self._trusted = isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
+        self._keeps_final_obs = isinstance(env.unwrapped, SyncVectorEnv) or not reads_obs
         if needed and self.mode != AutoresetMode.DISABLED and not self._trusted:
             env.reset()
             obs, *_, info = env.step(deepcopy(env.action_space).sample())
@@ -71,9 +78,16 @@ class Resets:
             )
         final = info["final_obs"]
         is_batch = isinstance(final, dict | tuple)
-        last_obs = self._batch_of(
-            ended, self.rows_of(final) if is_batch else final, self.rows_of(obs)
-        )
+        finals, firsts = self.rows_of(final) if is_batch else final, self.rows_of(obs)
+        # An episode may well end where the next begins, so that is only a reason to look closer.
+        for row in () if self._keeps_final_obs else np.flatnonzero(ended):
+            last, fresh = arrays_in(final if is_batch else final[row]), arrays_in(obs)
+            if any(map(np.shares_memory, last, fresh)):
+                raise overwritten_final_obs()
+            if not self._keeps_final_obs and _repeats(finals[row], firsts[row]):
+                require_own_final_obs(self._env)
+                self._keeps_final_obs = self._trusted
+        last_obs = self._batch_of(ended, finals, firsts)
         last_info = merge_infos(ended, info["final_info"], rest) if "final_info" in info else rest
         return last_obs, last_info, rest
 
@@ -93,3 +107,11 @@ class Resets:
             f"options['reset_mask'], but {self._env} {problem}. Pass terminate=False, or use "
             "gymnasium.make_vec(..., vectorization_mode='sync') with its other wrappers outside."
         )
+
+
+def _repeats(last: Any, first: Any) -> bool:
+    if isinstance(first, dict):
+        return any(_repeats(last[key], part) for key, part in first.items())
+    if isinstance(first, tuple):
+        return any(map(_repeats, last, first))
+    return isinstance(last, np.ndarray) and np.allclose(last, first, equal_nan=True)

@@ -1,0 +1,68 @@
+"""An `info` that Minari's `DataCollector(record_infos=True)` can record.
+
+Minari stacks infos as JAX trees, so that of `reset` and those of all steps must have one structure,
+with numbers at the leaves. Ours has a set, and names only the rewards that were paid. It stays as
+it is for everyone who reads it; only its structure as a tree is made regular.
+"""
+
+import sys
+from functools import cache
+from typing import Any
+
+from rewardspec.machine import RewardMachine
+
+_NUMBERS = {"env_reward": 0.0, "env_terminated": False, "env_truncated": False}
+
+
+class RecordableInfo(dict[str, Any]):
+    """A plain info to its readers, and to copies.
+
+    Attributes:
+        machine: The task; none once the entries are regular.
+    """
+
+    __slots__ = ("machine",)
+
+    def __init__(self, entries: Any, machine: RewardMachine | None = None) -> None:
+        super().__init__(entries)
+        self.machine = machine
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def regular(self) -> dict[str, Any]:
+        if (machine := self.machine) is None:
+            return self
+        # A reset has no details, and counts as a step on which nothing happened.
+        details = self.get("rewardspec", {})
+        label, paid = details.get("label", ()), details.get("rewards", {})
+        columns = {
+            "label": {name: name in label for name in machine.propositions},
+            "rewards": {reward.name: paid.get(reward.name, 0.0) for reward in machine.rewards},
+            **{key: details.get(key, machine.initial) for key in ("state", "next_state")},
+            **{key: details.get(key, default) for key, default in _NUMBERS.items()},
+        }
+        entries = {**self, "is_success": self.get("is_success", False), "rewardspec": columns}
+        if not isinstance(entries.get("labels"), dict):
+            entries.pop("labels", None)  # Sets cannot be stored, and a reset has none.
+        entries.pop("env_is_success", None)  # Nor has a reset this.
+        return entries
+
+
+def may_be_recorded() -> bool:
+    """Whether Minari is in use. If not, a plain `dict` is quicker, and JAX stays unloaded."""
+    return "minari" in sys.modules and _register()
+
+
+@cache
+def _register() -> bool:
+    try:
+        from jax.tree_util import register_pytree_node
+    except ImportError:
+        return False  # Nor can Minari record, then.
+
+    def flatten(info: RecordableInfo) -> tuple[list[Any], None]:
+        return [dict(info.regular())], None
+
+    register_pytree_node(RecordableInfo, flatten, lambda _, parts: RecordableInfo(*parts))
+    return True
