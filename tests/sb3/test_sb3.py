@@ -166,7 +166,7 @@ def test_memory_for_a_step_does_not_grow_with_the_machine(errand):
         ({"shaping": rs.Shaping(0.9)}, {"shaping": rs.Shaping(0.9, kind="+value")}, "mismatch"),
         ({"shaping": rs.Shaping(0.9)}, {"shaping": rs.Shaping(0.9, extra=max)}, "mismatch"),
         ({}, {"env_reward": 1}, "mismatch in env_reward"),
-        ({}, {"machine": None}, "needs the task"),
+        ({"shaping": rs.Shaping(0.9)}, {"machine": None, "env_reward": 1}, "in env_reward"),
     ],
 )
 def test_settings_that_differ_from_the_wrappers_are_reported(errand, wrapped, buffered, message):

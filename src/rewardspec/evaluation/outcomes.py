@@ -1,5 +1,6 @@
 """Whether an episode succeeded, failed or is unfinished; and if it did not succeed, why."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -8,14 +9,16 @@ from typing import Any, Literal
 import numpy as np
 
 from rewardspec.analysis.traces import spell_label
+from rewardspec.arrays import Floats
 from rewardspec.automata import LEAF, Automaton
+from rewardspec.automata.graph import FAR, Graph
 from rewardspec.automata.outputs import can_output
 from rewardspec.errors import Error
 from rewardspec.evaluation.rollouts import Rollout
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import is_rule, parse, span, ungrouped
 from rewardspec.languages.syntax.source import Source
-from rewardspec.machine import Fired, Machine, RewardMachine, payable
+from rewardspec.machine import Fired, Machine, RewardMachine, feasible, payable
 from rewardspec.rewards import Reward
 from rewardspec.spec import verdicts
 from rewardspec.success import Success, prizes
@@ -32,6 +35,7 @@ class Judge:
         self._machine: Any = machine
         self.success, self._is_whole = Success(machine), isinstance(machine, RewardMachine)
         self._out_of_reach = cache(self._rewards_out_of_reach)
+        self._left_to_do, self._ways = cache(self._count_left), cache(self._ways_to)
         self._parts = cache(lambda index: list(_parts_of(machine.rewards[index], self._machine)))
         self._describe = cache(getattr(machine, "describe", "state {}".format))
 
@@ -51,6 +55,21 @@ class Judge:
         is_lost = rollout.is_terminated or rollout.steps[-1].terminated or self._loss(rollout)
         return "failure" if is_lost else "unfinished"
 
+    def progress(self, rollout: Rollout) -> float:
+        """How much of the way to success an episode covered, at its best.
+
+        The way is counted in the propositions that have to be made true.
+        """
+        success, collected, left = self.success, Fired(), self._left_to_do
+        least = whole = left(self._machine.initial, collected)
+        for step in rollout.steps:
+            if step.paid:
+                collected = success.collect(
+                    collected, self._machine.initial, step.paid, step.amounts
+                )
+            least = min(least, left(step.state, collected))
+        return 1 - least / whole if 0 < whole < math.inf else 0.0
+
     def explain(self, rollout: Rollout) -> tuple[str, int, str]:
         """For an episode that did not succeed: what stopped it, in which state, and its name."""
         states = [self._machine.initial, *(step.state for step in rollout.steps)]
@@ -61,6 +80,20 @@ class Judge:
         if rollout.is_terminated:
             reason = f"the environment ended it{_on(rollout.labels[-1])}"
         return reason, states[-1], self._describe(states[-1])
+
+    def _count_left(self, state: int, collected: Fired) -> float:
+        success = self.success
+        aims = [Fired([goal]) for goal in success.goals - collected]
+        if success.needs_payment or (success.choices and success.choices.isdisjoint(collected)):
+            aims.append(success.choices or prizes(self._machine))
+        return sum(self._ways(aim).item(state) for aim in aims)
+
+    def _ways_to(self, rewards: Fired) -> Floats:
+        """For each state, the true propositions on a short way to one of these rewards."""
+        graph = Graph(feasible(self._machine))
+        wins = graph.leaves_where(rewards.intersection)
+        steps = graph.distances(wins)
+        return np.where(steps == FAR, np.inf, graph.distances(wins, effort=True) - steps)
 
     def _can_succeed_without(self, names: set[str]) -> bool:
         automaton, success = self._machine.automaton, self.success
