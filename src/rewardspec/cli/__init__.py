@@ -11,7 +11,17 @@ import typer
 from rewardspec import __version__
 from rewardspec.cli.common import report_problems, say
 
-COMMANDS = ("compile", "check", "explain", "diff", "train", "evaluate", "reproduce", "sweep")
+COMMANDS = (
+    "compile",
+    "check",
+    "explain",
+    "diff",
+    "train",
+    "evaluate",
+    "relabel",
+    "reproduce",
+    "sweep",
+)
 
 
 def main() -> None:
