@@ -227,6 +227,8 @@ class RecordedEpisode(Episode):
 
 def recorded_episodes(given: Any, wants_rewards: bool) -> Iterator[RecordedEpisode]:
     """One episode, or each of a collection."""
+    if hasattr(given, "to_csv") and hasattr(given, "columns"):
+        raise SpecError("For a table with a row for each step, give the path of its to_csv file.")
     if isinstance(given, Mapping) or hasattr(given, "observations"):
         given = [given]
     if not isinstance(given, Iterable):

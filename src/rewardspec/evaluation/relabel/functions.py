@@ -202,7 +202,8 @@ class LoggedFunction:
         trial, self.trial = self.trial, []
         for episode, step, answer in trial:
             before: Any = self._parts(answer)
-            again = self._parts(self.on_step(episode, step, episode.at(step))) or {}
+            experience = Experience(*map(_with_numpy_numbers, episode.at(step)))
+            again = self._parts(self.on_step(episode, step, experience)) or {}
             if not all(_is_same(value, again.get(name)) for name, value in before.items()):
                 raise LogError(
                     f"{episode.place(step)}: {self._title} gave two answers for this step. In a "
@@ -258,6 +259,7 @@ def _is_same(one: Any, other: Any) -> bool:
 
 
 def _with_numpy_numbers(value: Any) -> Any:
+    """So that a plain answer is the function's doing, and not that of a log kept in lists."""
     if type(value) is dict:
         return {key: _with_numpy_numbers(part) for key, part in value.items()}
     return np.asarray(value)[()] if type(value) in (int, float) else value
