@@ -144,3 +144,36 @@ def test_a_warning_says_why_no_training_could_succeed(task, settings, cause):
         rs.train(lake(), task, LABELS, evaluate_every=10**6, **{"steps": 2000} | settings)
     messages = [str(w.message) for w in caught if "agent fails" in str(w.message)]
     assert [cause in message for message in messages] == ([True] if cause else [])
+
+
+@pytest.mark.parametrize("method", ["qrm", "rmax", "deep-qrm"])
+def test_a_report_gets_the_curve_as_it_grows_and_changes_nothing(method):
+    if method == "deep-qrm":
+        pytest.importorskip("jax")
+    tasks = [rs.compile(f"F {goal}", pay="once") for goal in ("key", "hole")]
+    settings = {"method": method, "steps": 600, "evaluate_every": 150, "optimum": False}
+    settings |= {"hidden": (8,), "warm_up": 50} if method == "deep-qrm" else {}
+    done, points = [0], []
+    reported = rs.train(
+        lake(slippery=True),
+        tasks,
+        LABELS,
+        progress=lambda steps, _: done.append(steps),
+        report=lambda point: points.append(point | {"late": done[-1] - point["step"]}),
+        **settings,
+    )
+    quiet = rs.train(lake(slippery=True), tasks, LABELS, **settings)
+    assert [point["step"] for point in points] == [150, 300, 450, 600]
+    assert max(point["late"] for point in points) < 100  # The lake's time limit.
+    assert [[p["success_0"], p["success_1"]] for p in points] == quiet.curve.success.tolist()
+    assert [point["return"] for point in points] == quiet.curve.returns.mean(axis=1).tolist()
+    np.testing.assert_array_equal(*([a.value(s, 0) for s in range(16)] for a in (reported, quiet)))
+
+
+def test_a_report_needs_no_evaluate_every_and_names_each_seed():
+    points, task = [], rs.compile("F mail", pay="once")
+    rs.train(gym.make("rewardspec/Office-v0"), task, steps=200, seed=[4, 5], report=points.append)
+    assert [(p["seed"], p["step"]) for p in points] == [
+        (seed, step) for seed in (4, 5) for step in range(10, 201, 10)
+    ]
+    assert points[0].keys() == {"step", "seed", "return", "success"}

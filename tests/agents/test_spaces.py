@@ -107,3 +107,16 @@ def test_a_table_that_grows_past_the_limit_stops_with_its_size(method):
     )
     with pytest.raises(rs.LimitError, match="max_memory = 10 kB"):
         rs.train(env, goal("F a"), far_end(env), method=method, steps=9999, max_memory=10_000)
+
+
+@pytest.mark.parametrize("method", ["qrm", "rmax", "deep-qrm"])
+def test_tuple_actions_are_tuples_also_after_loading(method, tmp_path):
+    if method == "deep-qrm":
+        pytest.importorskip("jax")
+    moves = {(0, 7): 0, (0, 8): 1, (1, 7): 0, (1, 8): 0}
+    space = spaces.Tuple([spaces.Discrete(2), spaces.Discrete(2, start=7)])
+    env = TransformAction(corridor(2), moves.__getitem__, space)
+    labels = {"a": lambda e: e.action == (0, 8)}
+    agent = rs.train(env, goal("F a"), labels, method=method, steps=40, evaluate_every=40)
+    agent.save(tmp_path / "agent")
+    assert rs.load_agent(tmp_path / "agent").act(0, 0) == agent.act(0, 0) in moves

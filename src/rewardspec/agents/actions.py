@@ -13,11 +13,16 @@ _MOST_ACTIONS = 1_000_000
 _USE_WRAP = "No method of rs.train takes them: use rs.wrap with a deep RL library, such as SB3."
 
 
+class Tuples(np.ndarray[Any, Any]):
+    """Actions that the environment takes as tuples, one to a row."""
+
+
 def actions_of(space: spaces.Space[Any]) -> NDArray[Any]:
     """Every action of a space, in order."""
     what = f"The actions ({brief(space)})"
     if isinstance(space, spaces.Tuple) and all(isinstance(p, spaces.Discrete) for p in space):
-        space = spaces.MultiDiscrete([p.n for p in space], start=[p.start for p in space])
+        sizes, starts = [p.n for p in space], [p.start for p in space]
+        return actions_of(spaces.MultiDiscrete(sizes, start=starts)).view(Tuples)
     low, high = integer_bounds(space, what, _USE_WRAP)
     if (count := count_between(low, high)) > _MOST_ACTIONS:
         raise LimitError(f"{what} number {count:,}, which is too many for a table. {_USE_WRAP}")
@@ -27,7 +32,18 @@ def actions_of(space: spaces.Space[Any]) -> NDArray[Any]:
 
 def action_at(actions: NDArray[Any], number: int) -> Any:
     """An action as an environment expects it."""
+    if isinstance(actions, Tuples):
+        return tuple(actions[number].tolist())
     return actions.item(number) if actions.ndim == 1 else actions[number].copy()
+
+
+def note_tuples(actions: NDArray[Any]) -> dict[str, bool]:
+    """What a saved agent's header must say of its actions, beside their array."""
+    return {"tuple_actions": True} if isinstance(actions, Tuples) else {}
+
+
+def restored_actions(header: dict[str, Any], actions: NDArray[Any]) -> NDArray[Any]:
+    return actions.view(Tuples) if header.get("tuple_actions") else actions
 
 
 def integer_bounds(space: spaces.Space[Any], what: str, remedy: str) -> tuple[Any, Any]:

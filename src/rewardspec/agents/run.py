@@ -58,7 +58,9 @@ class TrainingRun:
 
     Attributes:
         seen: The learner adds each proposition that is true on a training step.
-        scores: The learner adds those of the greedy policy, for each step that `is_evaluated`.
+        scores: Those of the greedy policy. The learner records one for each step that
+            `is_evaluated`.
+        catch_up: Set by a learner whose policies wait to be evaluated, to evaluate them.
     """
 
     env: gym.Env[Any, Any]
@@ -71,6 +73,8 @@ class TrainingRun:
     seed: int = 0
     evaluate_every: int | None = None
     progress: Callable[[int, int], None] | None = None
+    report: Callable[[dict[str, Any]], None] | None = None
+    catch_up: Callable[[], None] | None = field(default=None, init=False)
     seen: set[str] = field(default_factory=set, init=False)
     scores: dict[int, Scores] = field(default_factory=dict, init=False)
 
@@ -92,6 +96,30 @@ class TrainingRun:
     def is_evaluated(self, step: int) -> bool:
         every = self.evaluate_every
         return every is not None and (step % every == 0 or step == self.steps)
+
+    def record(self, step: int, scores: Scores) -> None:
+        """Add a point to the curve."""
+        self.scores[step] = scores
+        if self.report:
+            point: dict[str, Any] = {"step": step, "seed": self.seed}
+            for name, values in zip(("return", "success"), scores, strict=True):
+                point[name] = float(np.mean(values))
+                if len(values) > 1:
+                    point |= {f"{name}_{task}": float(value) for task, value in enumerate(values)}
+            self.report(point)
+
+    def between_episodes(self) -> None:
+        """Evaluate the policies that wait, if someone waits for the curve. Call before a reset."""
+        if not (self.report and self.catch_up):
+            return
+        world, points = self.env.unwrapped, len(self.scores)
+        random = world._np_random, world._np_random_seed
+        self.catch_up()
+        if len(self.scores) > points:
+            # Any other generator that a reset seeds must not repeat itself after each evaluation.
+            fresh = np.random.SeedSequence([self.seed, max(self.scores)]).generate_state(1)
+            self.env.reset(seed=fresh.item())
+            world._np_random, world._np_random_seed = random
 
     def evaluate(self, act: Act, settings: Settings) -> Scores:
         """Run a policy in the training environment, which is then no longer where it was."""

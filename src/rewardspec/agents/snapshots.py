@@ -1,8 +1,8 @@
-"""Policies that wait to be evaluated until training is over.
+"""Policies that wait to be evaluated until the environment is free.
 
 Labels may look at the environment, remember things and draw random numbers, in ways that no copy
-can be trusted to follow. So evaluation uses the very same environment and labels, and comes last,
-where it cannot change what is learned.
+can be trusted to follow. So evaluation uses the very same environment and labels. It comes last,
+where it cannot change what is learned; or between two episodes, if the curve is being reported.
 """
 
 import tempfile

@@ -15,11 +15,11 @@ from rewardspec.agents.run import TrainingRun
 from rewardspec.analysis.check import warn_once
 from rewardspec.analysis.solver.diagnosis import why_hopeless
 from rewardspec.analysis.solver.solve import quick_solutions
-from rewardspec.arguments import discount_factor, instance_of, whole_number
+from rewardspec.arguments import discount_factor, function_of, instance_of, whole_number
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.labels import Labels
 from rewardspec.machine import Machine, RewardMachine
-from rewardspec.product.environments import episode_limit, with_step
+from rewardspec.product.environments import episode_limit, explaining_steps, with_step
 from rewardspec.shaping import Shaping
 from rewardspec.wrappers.potential import require_discount
 
@@ -33,6 +33,7 @@ METHODS = {
 It may also have `learn_together(runs, **settings)`, which returns `None` for runs that it cannot.
 """
 
+_REPORTS = 20
 _MOST_TRANSITIONS = 500_000  # For the optimum, which should cost about a second at most.
 
 Environment = gym.Env[Any, Any] | FuncEnv[Any, Any, Any, Any, Any, Any, Any]
@@ -70,6 +71,7 @@ def train(
     evaluate_every: int | None = None,
     optimum: bool = True,
     progress: Callable[[int, int], None] | None = None,
+    report: Callable[[dict[str, Any]], None] | None = None,
     **settings: Any,
 ) -> Agent | list[Agent]:
     """Learn one task, or several at once.
@@ -91,6 +93,10 @@ def train(
         optimum: Whether the curve also gets the optimal return, where `rs.solve` finds it quickly.
             A warning then says why, if no training could succeed.
         progress: Called now and then with the steps done and the steps in all.
+        report: Called with each point of the curve while training goes on, as a dictionary of
+            `step`, `seed`, `success` and `return`; for several tasks, those are means, beside
+            `success_0`, `return_0` and so on. Policies are then evaluated between training
+            episodes, by default 20 times.
         **settings: Those of the method, listed below. The manual's pages on learners and deep
             learners give their defaults.
 
@@ -152,11 +158,14 @@ def train(
         raise SpecError(f"progress is a function of (done, total), or None; not {progress!r}.")
     steps, several = whole_number(steps, "steps"), _is_list(seed)
     every = None if evaluate_every is None else whole_number(evaluate_every, "evaluate_every")
+    if report is not None:
+        function_of(report, "report", "point")
+        every = every or -(-steps // _REPORTS)
     seeds = [whole_number(each, "seed", least=0) for each in (seed if several else [seed])]  # type: ignore[union-attr]
     if not seeds:
         raise SpecError("seed is a whole number or a list of them, but the list is empty.")
     problem = env, machines, labels, method, steps, gamma, shaping
-    runs = [TrainingRun(*problem, each, every, progress) for each in seeds]
+    runs = [TrainingRun(*problem, each, every, progress, report) for each in seeds]
     labeller = runs[0].labeller
     for machine in machines:
         if isinstance(machine, RewardMachine):
@@ -198,6 +207,7 @@ def _add_optima(agents: list[Agent], run: TrainingRun, limit: int) -> None:
             warnings.warn(f"The agent fails at {name}: {cause}", RewardWarning, stacklevel=3)
 
 
+@explaining_steps()
 def _learn(module: Any, runs: list[TrainingRun], settings: Mapping[str, Any]) -> list[Agent]:
     together = getattr(module, "learn_together", None) if len(runs) > 1 else None
     if together and (agents := together(runs, **settings)):

@@ -33,7 +33,7 @@ class Loop(Protocol):
     episode: Any
     starts: Any
     evaluates_apart: bool
-    """Whether to evaluate leaves the training as it is. If not, that waits until the end."""
+    """Whether to evaluate leaves the training as it is. If not, that has to wait."""
 
     def advance(self, done: int, until: int) -> None:
         """Train from one count of steps to another, and add to each run's `seen`."""
@@ -117,18 +117,29 @@ def train_with(
     def latest() -> Any:
         return loop.parameters(loop.memory.networks.online)
 
+    best = Best.before_any(latest(), len(first.tasks)) if settings.keep_best else None
+
     def is_candidate(step: int) -> bool:
         return best is not None and (step % _STEPS_BETWEEN_CANDIDATES == 0 or step == first.steps)
 
     def evaluate(step: int, online: Any) -> Best | None:
         scores = loop.evaluate(online)
         for run, own in zip(runs if first.is_evaluated(step) else (), scores, strict=False):
-            run.scores[step] = own
+            run.record(step, own)
         if best is None or not is_candidate(step):
             return best
         return best.after([own.returns for own in scores], loop.parameters(online))
 
-    best = Best.before_any(latest(), len(first.tasks)) if settings.keep_best else None
+    def catch_up() -> None:
+        nonlocal best, waiting
+        if waiting:
+            like, structure = jax.tree.flatten(loop.memory.networks.online)
+            for step, arrays in waiting:
+                shaped = (a.reshape(b.shape) for a, b in zip(arrays, like, strict=True))
+                best = evaluate(step, jax.tree.unflatten(structure, shaped))
+            waiting = Snapshots()
+
+    first.catch_up = catch_up
     if checkpoint:
         checkpoint.require_same_run(learner, settings, loop.starts)
         saved, resumed = checkpoint.resume(waiting, loop.memory, loop.episode, best)
@@ -149,12 +160,8 @@ def train_with(
                 f"The network diverged within {end:,} steps. Lower learning_rate, or scale the "
                 "observations and rewards down."
             )
-        if waiting and (loop.evaluates_apart or end == first.steps):
-            like, structure = jax.tree.flatten(loop.memory.networks.online)
-            for step, arrays in waiting:
-                shaped = (a.reshape(b.shape) for a, b in zip(arrays, like, strict=True))
-                best = evaluate(step, jax.tree.unflatten(structure, shaped))
-            waiting = Snapshots()
+        if loop.evaluates_apart or end == first.steps:
+            catch_up()
         if checkpoint and (end - saved >= every or saved < end == first.steps):
             checkpoint.save(end, waiting, loop.memory, loop.episode, best)
             saved = end

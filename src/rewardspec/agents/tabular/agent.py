@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardspec.agents.actions import action_at
+from rewardspec.agents.actions import action_at, note_tuples, restored_actions
 from rewardspec.agents.agent import Agent, Arrays
 from rewardspec.agents.tabular.observations import ObservationNumbers
 from rewardspec.arrays import Floats
@@ -50,12 +50,14 @@ class TableAgent(Agent):
         arrays = {"actions": self._actions}
         for task, policy in enumerate(self._policies):
             arrays[f"policy_{task}"], arrays[f"values_{task}"] = policy
-        return {"bounds": observations.bounds, "observations": list(observations.numbers)}, arrays
+        own = {"bounds": observations.bounds, "observations": list(observations.numbers)}
+        return own | note_tuples(self._actions), arrays
 
     @classmethod
     def _restored(cls, tasks: Sequence[RewardMachine], own: dict[str, Any], arrays: Arrays) -> Self:
         bounds = [None if pair is None else _two_numbers(*pair) for pair in own["bounds"]]
-        observations, actions = ObservationNumbers(bounds, own["observations"]), arrays["actions"]
+        observations = ObservationNumbers(bounds, own["observations"])
+        actions = restored_actions(own, arrays["actions"])
         policies = [Policy(arrays[f"policy_{n}"], arrays[f"values_{n}"]) for n in range(len(tasks))]
         for task, policy in zip(tasks, policies, strict=True):
             shape = len(observations), task.num_states

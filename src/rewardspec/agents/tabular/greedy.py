@@ -29,13 +29,13 @@ def greedy_policy(q: Floats, options: Options | None, states: TaskStates) -> tup
 
 
 class GreedyScores:
-    """Fills in a run's scores: at once in the world's own tables, or else after the last step."""
+    """Fills in a run's scores: at once in the world's own tables, or else when it may catch up."""
 
     def __init__(
         self, run: TrainingRun, world: NumberedWorld, states: TaskStates, settings: Settings
     ) -> None:
         self._run, self._world, self._states, self._settings = run, world, states, settings
-        self._waiting = Snapshots()
+        self._waiting, run.catch_up = Snapshots(), self._catch_up
         if run.evaluate_every and world.tables:
             # States that share their values may still differ in what counts as a success.
             own = TaskStates(run.tasks)
@@ -52,12 +52,17 @@ class GreedyScores:
     def note(self, step: int, q: Floats, options: Options | None = None) -> None:
         run, world = self._run, self._world
         if world.tables:
-            run.scores[step] = self._in_tables(q, options)
-            return
+            return run.record(step, self._in_tables(q, options))
         policy, _ = greedy_policy(q[: len(world.observations)], options, self._states)
         self._waiting.add(step, [policy.astype(np.min_scalar_type(len(world.actions)))])
-        for earlier, (kept,) in self._waiting if step == run.steps else ():
-            run.scores[earlier] = run.evaluate(partial(self._act, kept), self._settings)
+        if step == run.steps:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self._waiting:
+            waiting, self._waiting, run = self._waiting, Snapshots(), self._run
+            for step, (policy,) in waiting:
+                run.record(step, run.evaluate(partial(self._act, policy), self._settings))
 
     def _act(self, policy: Ints, obs: Any, q: int, task: int) -> Any:
         number, state = self._world.observations.find(obs), self._states.of_task[task][q]

@@ -20,7 +20,7 @@ class NumberedWorld:
     """
 
     def __init__(self, run: TrainingRun, settings: Settings) -> None:
-        self._env, self._labeller = run.env, run.labeller
+        self._run, self._env, self._labeller = run, run.env, run.labeller
         self._seed: int | None = run.seed
         # Actions first: if they are refused, the deep learners would be no remedy either.
         self.actions = actions_of(run.env.action_space)
@@ -36,6 +36,7 @@ class NumberedWorld:
         self.labels = [run.labeller.true_in(label) for label in tables.labels] if tables else []
 
     def reset(self) -> int:
+        self._run.between_episodes()
         obs, _ = self._env.reset(seed=self._seed)
         self._labeller.reset()
         self.obs, self._seed = snapshot(obs), None
