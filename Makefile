@@ -44,5 +44,5 @@ $(OLDEST)/installed: pyproject.toml scripts/oldest.py
 	test -d $(OLDEST) || $(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/python scripts/oldest.py > $(OLDEST)/pins.txt
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/pins.txt \
-		--editable ".[all]" hypothesis minigrid pytest sb3-contrib
+		--editable ".[all]" hypothesis minigrid pettingzoo pytest sb3-contrib
 	touch $@

@@ -133,7 +133,6 @@ def make_model(setting, method, seed):
         return getattr(module, f"Counterfactual{setting.algorithm}")("MlpPolicy", env, **options)
     if method == "buffer":
         options["replay_buffer_class"] = CounterfactualReplayBuffer
-        options["replay_buffer_kwargs"] = {"machine": TASK}
     return getattr(sb3, setting.algorithm)("MultiInputPolicy", env, **options)
 
 

@@ -5,7 +5,6 @@ The task: spin fast one way, then fast the other way, then pass slowly over the 
 
 import gymnasium as gym
 from stable_baselines3 import SAC
-from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
 import rewardspec as rs
@@ -23,7 +22,6 @@ model = SAC(
     "MultiInputPolicy",
     make_env(),
     replay_buffer_class=CounterfactualReplayBuffer,
-    replay_buffer_kwargs={"machine": task},
     policy_kwargs={"net_arch": [64, 64]},
     gamma=0.97,
     learning_rate=3e-3,
@@ -34,5 +32,4 @@ model = SAC(
     seed=0,
 ).learn(20_000)
 
-success_rate, _ = evaluate_policy(model, make_env(), n_eval_episodes=20)
-print(f"success rate: {success_rate:.0%}")
+print(rs.evaluate(make_env(), model, episodes=20))

@@ -7,7 +7,6 @@ import gymnasium as gym
 import minigrid  # noqa: F401  (registers the levels)
 import numpy as np
 from stable_baselines3 import DQN
-from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
 import rewardspec as rs
@@ -42,7 +41,6 @@ model = DQN(
     "MultiInputPolicy",
     make_env(),
     replay_buffer_class=CounterfactualReplayBuffer,
-    replay_buffer_kwargs={"machine": task},
     gamma=GAMMA,
     learning_rate=1e-3,
     batch_size=128,
@@ -52,5 +50,4 @@ model = DQN(
     seed=0,
 ).learn(30_000)
 
-success_rate, _ = evaluate_policy(model, make_env(), n_eval_episodes=20)
-print(f"success rate: {success_rate:.0%}")
+print(rs.evaluate(make_env(), model, episodes=20))

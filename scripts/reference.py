@@ -31,7 +31,7 @@ TOPICS = {
     ),
     "Environments": "wrap step_function WorldTables",
     "Learning": "train Agent load_agent",
-    "Evaluation": "evaluate Evaluation record",
+    "Evaluation": "evaluate Evaluation record relabel",
     "Experiments": "sweep load_results",
     "Errors and warnings": "Error SpecError LimitError RewardWarning",
 }
