@@ -109,6 +109,10 @@ def test_an_interrupted_run_resumes_to_the_very_same_agent(agent, tmp_path):
         with pytest.raises(rs.SpecError, match=f"another run:\n  {difference}"):
             train(checkpoint=checkpoint, **other)
     assert checkpoint.read_bytes() == kept
+    for place in (kept.index(b"done") + 8, len(kept) // 2):
+        checkpoint.write_bytes(kept[:place] + bytes([kept[place] ^ 1]) + kept[place + 1 :])
+        with pytest.raises(rs.SpecError, match="does not match its checksum"):
+            train(checkpoint=checkpoint)
 
 
 def test_the_last_network_is_the_default_and_the_best_is_kept_on_request(agent, tmp_path):

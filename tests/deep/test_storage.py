@@ -1,4 +1,6 @@
 import json
+import os
+import stat
 from pathlib import Path
 
 import numpy as np
@@ -49,3 +51,13 @@ def test_a_damaged_file_is_refused(tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(rs.SpecError, match="is damaged"):
             rs.load_agent(path)
+
+
+@pytest.mark.parametrize(("umask", "mode"), [(0o022, 0o644), (0o077, 0o600)])
+def test_a_file_has_the_mode_that_the_umask_gives(umask, mode, tmp_path):
+    before = os.umask(umask)
+    try:
+        rs.load_agent(SAMPLE).save(tmp_path / "agent")
+    finally:
+        os.umask(before)
+    assert stat.S_IMODE((tmp_path / "agent").stat().st_mode) == mode

@@ -2,6 +2,7 @@
 
 import json
 import pkgutil
+import tokenize
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
@@ -40,6 +41,7 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError),
     RuntimeError,  # an archive that seems encrypted or packed another way; JSON nested too deep
     MemoryError,  # an array that claims a size far beyond its data
+    *(SyntaxError, tokenize.TokenError),  # an array's header, which NumPy parses as Python
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
 
@@ -252,6 +254,9 @@ def _read(path: StrPath) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
 
             return read_tensors(path)
         with zipfile.ZipFile(file) as archive:
+            # A checksum is compared only at a member's end, which NumPy need not reach.
+            if damaged := archive.testzip():
+                raise ValueError(f"{damaged!r} does not match its checksum")
             arrays = {
                 name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
                 for name in archive.namelist()
@@ -266,7 +271,7 @@ def _agent_from(
         raise ValueError(f"its format is {header['format']!r}")
     check_version(header["version"], VERSION)
     curve = LearningCurve(arrays.pop("curve_steps"), arrays.pop("curve_returns"))
-    if "curve_success" in arrays:
+    if header["version"] > 1:
         curve.success, curve.optimum = arrays.pop("curve_success"), arrays.pop("curve_optimum")
     tasks = [from_json(task, functions) for task in header["tasks"]]
     kind: type[Agent] = pkgutil.resolve_name(_KINDS[header["kind"]])
