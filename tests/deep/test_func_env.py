@@ -158,7 +158,10 @@ def test_a_batch_resumes_exactly_and_only_in_its_own_world(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         train(Keyed(), checkpoint=tmp_path / "run", progress=interrupt)
-    assert train(Keyed(), checkpoint=tmp_path / "run") == train(Keyed())
+    usual = train(Keyed())
+    # JAX's default generator changes neither what is learned nor what a checkpoint means.
+    with jax.default_prng_impl("rbg"):
+        assert train(Keyed(), checkpoint=tmp_path / "run") == usual
     with pytest.raises(rs.SpecError, match='func_env: "Keyed" there, "Ledge" now'):
         train(Ledge(), checkpoint=tmp_path / "run")
 

@@ -24,6 +24,9 @@ from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import LimitError, SpecError
 from rewardspec.product.task_states import TaskStates
 
+GENERATOR = "threefry2x32"
+"""Whatever JAX's default, so that a seed and a checkpoint mean the same on every machine."""
+
 
 class Memory(NamedTuple):
     """All that has been learned."""
@@ -199,4 +202,4 @@ def require_memory(learner: DeepLearner, runs: int, most: int) -> None:
 def key_of(seed: int) -> jax.Array:
     """A key from a seed of any size."""
     words = jnp.asarray(np.random.SeedSequence(seed).generate_state(2))
-    return jax.random.wrap_key_data(words, impl="threefry2x32")  # type: ignore[no-any-return]
+    return jax.random.wrap_key_data(words, impl=GENERATOR)  # type: ignore[no-any-return]

@@ -14,7 +14,7 @@ from gymnasium.envs.functional_jax_env import FunctionalJaxEnv
 from gymnasium.vector.utils import CloudpickleWrapper
 
 from rewardspec.agents.actions import actions_of
-from rewardspec.agents.deep.learner import DeepLearner
+from rewardspec.agents.deep.learner import GENERATOR, DeepLearner
 from rewardspec.agents.deep.replay import Frame, StoredStep
 from rewardspec.agents.run import TrainingRun
 from rewardspec.atoms import as_comparison
@@ -26,6 +26,13 @@ from rewardspec.rewards import Experience
 
 _TRACES = 100  # A function that is not pure may show it only now and then, as a rare noise does.
 _CONSTANT = {"env", "func_env", "observation_space", "action_space"}
+
+
+@contextmanager
+def _reading_our_keys() -> Iterator[None]:
+    """A world gets its keys as plain numbers, which JAX takes to be of its default generator."""
+    with jax.default_prng_impl(GENERATOR):
+        yield
 
 
 class EpisodeState(NamedTuple):
@@ -54,6 +61,7 @@ class TracedWorld:
     equal if they compile to the same program, so that no run gets stale code from JAX's cache.
     """
 
+    @_reading_our_keys()
     def __init__(self, run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> None:
         self._env, self._limit = func_env_of(run.env), limit
         self._features, self._states = learner.features, learner.states
@@ -93,6 +101,7 @@ class TracedWorld:
     def __hash__(self) -> int:
         return hash(self._program)
 
+    @_reading_our_keys()
     def begin(self, key: Any, state: Any, params: Any) -> EpisodeState:
         start = self._env.initial(key, *params)
         after = self._env.transition(start, jnp.asarray(self.actions)[0], key, *params)
@@ -100,6 +109,7 @@ class TracedWorld:
         start = jax.tree.map(lambda first, later: jnp.where(True, first, later), start, after)
         return EpisodeState(start, key, jnp.int32(state), jnp.int32(0))
 
+    @_reading_our_keys()
     def step(
         self, episode: EpisodeState, policy: Callable[[Any, Any], Any], key: Any, params: Any
     ) -> tuple[EpisodeState, TracedStep]:
