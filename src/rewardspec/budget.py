@@ -3,14 +3,19 @@
 Both live in context variables, so each thread has its own and no algorithm passes them around.
 """
 
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
 from rewardspec.arguments import whole_number
-from rewardspec.errors import LimitError
+from rewardspec.errors import Error, LimitError
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """It is no `LimitError`, on which some work is skipped: no answer may depend on free memory."""
 
 
 @dataclass(frozen=True)
@@ -79,9 +84,32 @@ def check_limit(name: str, used: int) -> None:
         )
 
 
-def working_on(part: str | Callable[[], str]) -> AbstractContextManager[None]:
-    """Name the part of the input in hand, for limit errors. A function is called only if needed."""
-    return _setting(_parts, (*_parts.get(), part if callable(part) else lambda: part))
+@contextmanager
+def working_on(part: str | Callable[[], str]) -> Iterator[None]:
+    """Name the part of the input in hand, for errors. A function is called only if needed."""
+    outer = _parts.get()
+    # Inside other work a `MemoryError` stays as it is, so that no `except Error` there hides it.
+    with (
+        nullcontext() if outer else within_memory(part),
+        _setting(_parts, (*outer, part if callable(part) else lambda: part)),
+    ):
+        yield
+
+
+@contextmanager
+def within_memory(work: str | Callable[[], str]) -> Iterator[None]:
+    """Turn a `MemoryError` into an error of ours. It also serves as a decorator."""
+    try:
+        yield
+    except OutOfMemoryError:
+        raise
+    except MemoryError as error:
+        traceback.clear_frames(error.__traceback__)  # They hold what filled the memory.
+        raise OutOfMemoryError(
+            f"Memory ran out, in {work() if callable(work) else work}"
+            f"{f' ({error})' if str(error) else ''}. Give the process more memory, or make the "
+            "task or the environment smaller."
+        ) from error
 
 
 def reporting_to(listener: Callable[[str], None]) -> AbstractContextManager[None]:

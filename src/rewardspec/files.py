@@ -3,14 +3,17 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from rewardspec.budget import check_limit, current_limits, working_on
 from rewardspec.errors import Error, SpecError
 
 StrPath = str | os.PathLike[str]
+
+_listener: ContextVar[Callable[[Path], None] | None] = ContextVar("listener", default=None)
 
 
 def read_text(path: StrPath, limit: str = "max_length", characters_per_unit: int = 1) -> str:
@@ -49,6 +52,31 @@ def replacing(path: StrPath) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+    if listener := _listener.get():
+        listener(target)
+
+
+@contextmanager
+def announcing_files(listener: Callable[[Path], None]) -> Iterator[None]:
+    """Call `listener` with each file that this thread has written in full, as soon as it has."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
+def temporary_files_in(folder: Path) -> Iterator[None]:
+    """Lend libraries a folder, where the system has none for them, as in a read-only container."""
+    with ExitStack() as undo:
+        try:
+            tempfile.gettempdir()
+        except FileNotFoundError:
+            require_writable(folder)
+            undo.callback(setattr, tempfile, "tempdir", None)
+            tempfile.tempdir = str(folder.resolve())
+        yield
 
 
 def write_text(path: StrPath, text: str) -> None:

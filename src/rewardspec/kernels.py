@@ -42,7 +42,11 @@ def compiled(function: Function, nodes: int | None = None, *, allocates: bool = 
             while _unregistered:
                 register_jitable(forceinline=True)(_unregistered.pop())
             options = {} if allocates else _WITHOUT_ALLOCATION
-            _compiled.setdefault(function, numba.njit(cache=True, nogil=True, **options)(function))
+            try:
+                machine_code = numba.njit(cache=True, nogil=True, **options)(function)
+            except RuntimeError:  # numba has found no folder in which it may write.
+                machine_code = numba.njit(nogil=True, **options)(function)
+            _compiled.setdefault(function, machine_code)
     return cast(Function, _compiled[function])
 
 

@@ -71,3 +71,20 @@ def test_a_folder_from_format_version_1_still_opens():
     assert stored.settings["experiment"] == "office"
     assert (curve.x[-1], curve.y[0], curve.y[-1]) == (12_000, 0, pytest.approx(1))
     assert stored.summary()["methods"]["qrm-rs"]["final"] == 1
+
+
+@pytest.mark.parametrize(
+    ("title", "cell"),
+    [
+        ("=1+1", "'=1+1"),
+        *((f"{mark}a", f"'{mark}a") for mark in ("+", "-", "@", " =")),
+        ("a;=1+1", "a;'=1+1"),
+        ("\t=1\x1b[2J\r\nb\u202e\ud800", "\\t=1\\x1b[2J\\r\\nb\\u202e\\ud800"),
+        *((plain, plain) for plain in ("Lake-v1: F x = -1", "a; b", "Büro: ◇ café")),
+    ],
+)
+def test_a_name_is_text_in_the_csv_and_the_table(title, cell):
+    named = results(Panel(title))
+    assert [row[0] for row in csv.reader(as_csv(named).splitlines()[1:])] == [cell] * 6
+    lines = str(named).split("\n")
+    assert len(lines) == 4 and all(map(str.isprintable, lines))

@@ -127,3 +127,26 @@ def test_the_command_sends_a_labels_file_to_its_workers(tmp_path, monkeypatch):
     settings = {"runs": 1, "steps": 2000, "out": ".", "progress": lambda *n: counts.append(n)}
     rs.sweep(lake(), {"F corner": CORNER}, labels, **settings)
     assert counts == [(2, 2)]
+
+
+def test_odd_names_are_kept_as_keys_and_written_as_text():
+    results = sweep({"=1\x1b[2J": lake()}, {"../a\nb": CORNER}, LABELS, out="out")
+    assert list(rs.load_results("out").curves) == [("=1\x1b[2J: ../a\nb", "qrm", 0)]
+    assert [path.name for path in results.folder.glob("runs/*")] == ["panel1-qrm-seed0.json"]
+    for path in results.folder.rglob("*.*"):
+        assert path.read_text().replace("\n", "").isprintable()
+
+
+def test_two_panels_with_one_title_are_refused():
+    with pytest.raises(rs.SpecError, match="one title"):
+        sweep({"a": lake(), "a: b": lake()}, {"b: c": CORNER, "c": CORNER}, LABELS)
+
+
+def test_checkpoints_alone_give_way_to_other_settings_and_are_not_resumed_under_them():
+    folder = sweep(lake(), CORNER, LABELS, out="out").folder
+    (run,) = folder.glob("runs/*")
+    run.unlink()
+    (other := folder / "runs/panel1-qrm-seed1.checkpoints").mkdir()
+    with pytest.warns(rs.RewardWarning, match="Starting afresh"):
+        assert sweep(lake(), CORNER, LABELS, out="out", gamma=0.8).settings["gamma"] == 0.8
+    assert not other.exists()

@@ -5,6 +5,7 @@ import rewardspec as rs
 from rewardspec.experiments.papers import plan, water
 from rewardspec.experiments.papers.water import fewest_steps
 from rewardspec.experiments.runner import run_experiment
+from rewardspec.experiments.runner.jobs import Curve
 from rewardspec.worlds import water_physics, water_tasks
 from rewardspec.worlds.water import WaterWorld
 
@@ -51,10 +52,36 @@ def test_the_experiment_scores_against_the_search_and_counts_solved_tasks(tmp_pa
     assert (tmp_path / "figure.png").exists()
 
 
-@pytest.mark.parametrize(("accelerator", "jobs"), [(False, 90), (True, 3)])
-def test_the_papers_protocol_is_batched_on_an_accelerator(accelerator, jobs, monkeypatch):
-    monkeypatch.setattr(water, "_has_accelerator", lambda: accelerator)
+@pytest.fixture
+def batches(monkeypatch, scratch_folder_without_plots):
+    """The seeds and maps of each batch that would be trained, and the name of its folder."""
+    batches = []
+
+    def train(runs, maps, steps, every, settings, checkpoints):
+        batches.append(([run.seed for run in runs], maps, checkpoints.name))
+        return [Curve(np.array([steps]), np.ones(1)) for _ in runs]
+
+    monkeypatch.setattr(water, "_train", train)
+    return batches
+
+
+@pytest.mark.parametrize(("backend", "sizes"), [("cpu", [1] * 90), ("gpu", [30] * 3)])
+def test_a_worker_with_an_accelerator_takes_a_batch(backend, sizes, batches, monkeypatch):
     experiment = plan("water", paper=True)
-    assert (len(experiment.jobs), len(set(experiment.runs))) == (jobs, 90)
+    monkeypatch.setattr("jax.default_backend", lambda: backend)
+    assert len(run_experiment(experiment, workers=1).curves) == 90
+    assert [len(seeds) for seeds, _, _ in batches] == sizes
+    assert all(maps == [seed % 10 + 1 for seed in seeds] for seeds, maps, _ in batches)
     assert experiment.settings["steps"] == 2_000_000
     assert experiment.settings["learner"]["network"] == "separate"
+
+
+def test_runs_that_were_begun_apart_go_on_apart(batches, monkeypatch, tmp_path):
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    (tmp_path / "runs/panel1-qrm-seed1.checkpoints").mkdir(parents=True)
+    run_experiment(plan("water", methods="dqn,qrm", runs=2), tmp_path, workers=1)
+    assert [(seeds, folder) for seeds, _, folder in batches] == [
+        ([0, 1], "panel1-dqn-seed0.checkpoints"),
+        ([0], "panel1-qrm-seed0.checkpoints"),
+        ([1], "panel1-qrm-seed1.checkpoints"),
+    ]

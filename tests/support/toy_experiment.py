@@ -2,9 +2,11 @@
 
 import os
 import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from support.corridor import Corridor
 
 from rewardspec.experiments.runner.jobs import Curve, Experiment, Job, Panel, Run
 
@@ -25,9 +27,28 @@ def _walk(seed, before, checkpoints):
 def stall_once(folder, stalled_seed, seed, _checkpoints):
     """Hang on the first try at one seed, having left the process's id in the file `stalled`."""
     if seed == stalled_seed and not (folder / "stalled").exists():
-        (folder / "pid").write_text(str(os.getpid()))
-        (folder / "pid").rename(folder / "stalled")
-        time.sleep(120)
+        (own := folder / str(os.getpid())).write_text(own.name)
+        with suppress(FileExistsError):  # Another process has just stalled.
+            (folder / "stalled").hardlink_to(own)
+            time.sleep(120)
+
+
+class Stalling(Corridor):
+    """The first copy to take 1,000 steps hangs. A reset with a high seed leaves a file."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.steps = folder, 0
+
+    def reset(self, *, seed=None, options=None):
+        if seed and seed > 500:
+            (self.folder / f"seed-{seed}").touch()
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.steps += 1
+        stall_once(self.folder, 1000, self.steps, None)
+        return super().step(action)
 
 
 def wait_until(condition, seconds=90):

@@ -9,7 +9,7 @@ from rewardspec.atoms import possible_labels
 from rewardspec.automata import Diagrams, map_outputs, restrict
 from rewardspec.automata.align import merged_order, with_order
 from rewardspec.automata.graph import Truths, shortest_difference
-from rewardspec.budget import working_on
+from rewardspec.budget import within_memory, working_on
 from rewardspec.exclusive import exclusive_groups
 from rewardspec.machine import Fired, Label, RewardMachine, end_rewards
 from rewardspec.rewards import Reward
@@ -23,6 +23,7 @@ class Difference(NamedTuple):
     second: tuple[Reward, ...]
 
 
+@within_memory("rs.diff")
 def diff(
     a: RewardMachine, b: RewardMachine, *, exclusive: bool | Iterable[Iterable[str]] = ()
 ) -> list[Label] | None:

@@ -15,6 +15,7 @@ from rewardspec.analysis.traces import (
     spell_payments,
 )
 from rewardspec.atoms import as_comparison
+from rewardspec.budget import within_memory
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
 from rewardspec.formats.names import names_of
 from rewardspec.formats.names.routes import Progress
@@ -112,10 +113,11 @@ def explain(
         raise SpecError(f"A trace is a list of labels, such as [{{'key'}}, set()]; not {trace!r}.")
     labels = read_trace(trace) if isinstance(trace, str) else list(trace)
     compared = {c.variable for c in map(as_comparison, machine.propositions) if c}
-    prospects = names_of(machine).prospects
-    graph, judge = prospects.graph, _Judge(machine)
-    progress = Progress(graph, prospects.firing(prizes(machine)))
-    potential = shaping.machine_potentials(machine).tolist() if shaping else []
+    with within_memory("rs.explain"):
+        prospects = names_of(machine).prospects
+        graph, judge = prospects.graph, _Judge(machine)
+        progress = Progress(graph, prospects.firing(prizes(machine)))
+        potential = shaping.machine_potentials(machine).tolist() if shaping else []
 
     state, steps, impossible = machine.initial, [], []
     for number, label in enumerate(labels, 1):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rewardspec.budget import reporting_to
+from rewardspec.budget import reporting_to, within_memory
 from rewardspec.errors import Error, how_to_install, printable
 
 if TYPE_CHECKING:
@@ -66,7 +66,8 @@ def report_problems() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
-            yield
+            with within_memory("this command"):
+                yield
         except Error as error:
             say(f"error: {error}", error=True)
             sys.exit(2)

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from rewardspec.agents import train
 from rewardspec.agents.agent import Agent
+from rewardspec.agents.training import METHODS
 from rewardspec.analysis.solver.mdp import optimum
 from rewardspec.analysis.solver.model import read_models
 from rewardspec.errors import SpecError, did_you_mean
@@ -50,7 +52,15 @@ class Training:
     def job(self, runs: Sequence[Run]) -> Job:
         return Job(runs, lambda _checkpoints: [self.curve(self.agent(run)) for run in runs])
 
-    def agent(self, run: Run) -> Agent:
+    def keeps_checkpoints(self, run: Run) -> bool:
+        """A network's run does, unless the user has said where they go, or that there are none."""
+        is_deep = METHODS[run.method.removesuffix(SHAPED)] == METHODS["dqn"]
+        return is_deep and "checkpoint" not in self.settings[run.method]
+
+    def agent(self, run: Run, checkpoints: Path | None = None) -> Agent:
+        settings = dict(self.settings[run.method])
+        if checkpoints and self.keeps_checkpoints(run):
+            settings["checkpoint"] = checkpoints / "run.safetensors"
         with self.problem.copied() as (env, tasks, labels):
             return train(
                 env,
@@ -61,7 +71,7 @@ class Training:
                 shaping=Shaping(self.gamma) if run.method.endswith(SHAPED) else None,
                 seed=run.seed,
                 optimum=False,
-                **self.settings[run.method],
+                **settings,
             )
 
     def curve(self, agent: Agent, is_divided: bool = True) -> Curve:

@@ -15,6 +15,7 @@ from rewardspec.analysis.solver.mdp import optimum
 from rewardspec.analysis.solver.model import Model, read_model, tabulate
 from rewardspec.arguments import discount_factor, finite, function_of
 from rewardspec.arrays import Floats, Mask
+from rewardspec.budget import within_memory
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
@@ -76,10 +77,11 @@ def audit_shaping(
             "no time limit."
         )
 
-    names = model.transitions()
-    paid = np.array([finite(bonus(*triple), f"The bonus of {triple!r}") for triple in names])
-    fit = fit_potential(replace(model.mdp, reward=paid), gamma, tolerance)
-    changes, regret = _effect(model, paid, gamma) if known else (None, None)
+    with within_memory("rs.audit_shaping"):
+        names = model.transitions()
+        paid = np.array([finite(bonus(*triple), f"The bonus of {triple!r}") for triple in names])
+        fit = fit_potential(replace(model.mdp, reward=paid), gamma, tolerance)
+        changes, regret = _effect(model, paid, gamma) if known else (None, None)
     if not fit.misfits.size:
         visited = np.union1d(model.mdp.state, model.mdp.next_state).tolist()
         potential = {model.states[state]: float(fit.potential[state]) for state in visited}

@@ -15,6 +15,7 @@ from rewardspec.analysis.solver.mdp import Optimum, optimum
 from rewardspec.analysis.solver.model import Model, read_model, read_models
 from rewardspec.arguments import discount_factor
 from rewardspec.arrays import Floats, Indices
+from rewardspec.budget import within_memory
 from rewardspec.errors import Error, RewardWarning, SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
@@ -116,8 +117,9 @@ def solve(
         0.542
     """
     gamma = discount_factor(gamma)
-    model = read_model(env, machine, labels, env_reward)
-    best = optimum(model.mdp, gamma)
+    with within_memory("rs.solve"):
+        model = read_model(env, machine, labels, env_reward)
+        best = optimum(model.mdp, gamma)
     shape = (-1,) if machine is None else (-1, machine.num_states)
     return Solution(
         model.from_start(best.values),

@@ -1,7 +1,6 @@
 """The third panel of Figure 3 in Camacho et al. 2019: deep learners in WaterWorld."""
 
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache, partial
@@ -60,14 +59,15 @@ def water(
     runs, steps = runs or (30 if paper else 3), steps or (2_000_000 if paper else 250_000)
     every = min(1000 if paper else steps, math.ceil(steps / _EVALUATIONS))
     settings = {"preset": "paper"} if paper else {}
-    size = runs if _has_accelerator() else 1
-    jobs = []
-    for first in range(0, runs, size):
-        numbers = range(first, first + size)
+
+    def job(method: str, numbers: Sequence[int]) -> Job:
+        batch = [Run(_TITLE, method, seed + number) for number in numbers]
         maps = [number % _MAPS + 1 for number in numbers]
-        for method in chosen:
-            batch = [Run(_TITLE, method, seed + number) for number in numbers]
-            jobs.append(Job(batch, partial(_train, batch, maps, steps, every, settings)))
+        parts = [job(method, [number]) for number in numbers] if len(numbers) > 1 else []
+        work = partial(_train, batch, maps, steps, every, settings)
+        return Job(batch, work, has_checkpoints=True, parts=parts)
+
+    jobs = [job(method, range(runs)) for method in chosen]
     learner = asdict(deep_settings("deep-qrm", steps, settings))
     return Experiment(
         "water",
@@ -77,14 +77,6 @@ def water(
         f"Runs of {', '.join(chosen)}: {runs} × {steps:,} steps, evaluated every {every:,}.\n"
         f"{_PAPERS_DESIGN if paper else _OWN_DESIGN}\n{_ALWAYS}",
     )
-
-
-def _has_accelerator() -> bool:
-    # Workers inherit this. Without it the first would take most of a GPU's memory for itself.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    import jax
-
-    return jax.default_backend() != "cpu"
 
 
 def _train(

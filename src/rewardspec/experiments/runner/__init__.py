@@ -3,29 +3,22 @@
 import json
 import shutil
 import warnings
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from rewardspec.arguments import whole_number
-from rewardspec.errors import MissingExtraError, RewardWarning, SpecError
+from rewardspec.errors import MissingExtraError, SpecError
+from rewardspec.experiments.runner.calls import Call
+from rewardspec.experiments.runner.cluster import import_dask, on_cluster
 from rewardspec.experiments.runner.folders import claim, default_folder, locked
-from rewardspec.experiments.runner.jobs import Curve, Experiment, Job, Run
+from rewardspec.experiments.runner.jobs import Experiment, Job
 from rewardspec.experiments.runner.results import Results, as_csv
-from rewardspec.experiments.runner.store import Store, package_versions
-from rewardspec.experiments.runner.workers import import_dask, on_cluster, on_cores
-from rewardspec.files import StrPath, write_text
+from rewardspec.experiments.runner.store import Store
+from rewardspec.experiments.runner.workers import on_cores
+from rewardspec.files import StrPath, temporary_files_in, write_text
 from rewardspec.formats import save
 from rewardspec.machine import RewardMachine
-
-
-class _FinishedJob(NamedTuple):
-    curves: Mapping[Run, Curve]
-    checkpoints: Path
-    packages: Mapping[str, str]
-    warnings: list[tuple[str, type[Warning]]]
 
 
 def run_experiment(
@@ -38,7 +31,7 @@ def run_experiment(
 ) -> Results:
     """Finish the experiment in the folder `out`, by default one that is named for its settings.
 
-    Only this process writes runs, so a cluster's workers need not see the folder.
+    A cluster's workers need not see the folder: their runs and checkpoints are sent here.
     """
     if workers is not None:
         workers = whole_number(workers, "workers")
@@ -55,7 +48,8 @@ def run_experiment(
                 if progress:
                     progress(done, len(store.runs))
         results = store.results()
-        _write_report(results, experiment.machines)
+        with temporary_files_in(folder):
+            _write_report(results, experiment.machines)
     return results
 
 
@@ -65,30 +59,38 @@ def _finish(
     """Do each job that lacks a run. Yield the number of runs done, at the start and after each."""
     finished = set(store.results().curves)
     yield len(finished)
-    pending = (job for job in jobs if not finished.issuperset(job.runs))
-    if not (calls := [partial(_do, job, store.checkpoints(job)) for job in pending]):
+    calls: list[Call] = []
+
+    def add(jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            if finished.issuperset(job.runs):
+                continue
+            # The first part has the folder of the whole, so that one tells nothing.
+            has_begun = any(store.checkpoints(part).exists() for part in job.parts[1:])
+            if job.parts and (has_begun or finished.intersection(job.runs)):
+                add(job.parts)
+            else:
+                calls.append(Call(len(calls), job, store.checkpoints(job)))
+
+    add(jobs)
+    if not calls:
         return
     warned = set()
-    with closing(on_cluster(calls, cluster) if cluster else on_cores(calls, workers)) as done:
-        for job in done:
-            for run, curve in job.curves.items():
-                store.save(run, curve, job.packages)
-            shutil.rmtree(job.checkpoints, ignore_errors=True)
-            for warning in job.warnings:
+    with closing(on_cluster(calls, cluster) if cluster else on_cores(calls, workers)) as outcomes:
+        for outcome in outcomes:
+            call = calls[outcome.number]
+            if not outcome.curves:
+                add(call.job.parts)
+                continue
+            for run, curve in outcome.curves.items():
+                store.save(run, curve, outcome.packages)
+            shutil.rmtree(call.checkpoints, ignore_errors=True)
+            for warning in outcome.warnings:
                 if warning not in warned:
                     warned.add(warning)
                     warnings.warn(*warning, stacklevel=2)
-            finished.update(job.curves)
+            finished.update(outcome.curves)
             yield len(finished)
-
-
-def _do(job: Job, checkpoints: Path) -> _FinishedJob:
-    """Do one job in a worker. Its warnings go back too, to be shown once and not once a run."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", RewardWarning)
-        curves = dict(zip(job.runs, job.work(checkpoints), strict=True))
-    said = [(str(warning.message), warning.category) for warning in caught]
-    return _FinishedJob(curves, checkpoints, package_versions(), said)
 
 
 def _write_report(results: Results, machines: Mapping[str, RewardMachine]) -> None:

@@ -14,6 +14,9 @@ from rewardspec.experiments.runner import store
 from rewardspec.experiments.runner.jobs import Difference, Experiment
 from rewardspec.files import StrPath, require_writable
 
+RESULTS = "results"
+"""Where an experiment's folder goes by default."""
+
 _LOCK = ".lock"
 _REUSE = "If you know that this does not affect the runs, pass reuse=True (--reuse) to keep them."
 
@@ -50,7 +53,13 @@ def require_free(folder: StrPath | None) -> None:
 
 def claim(folder: Path, experiment: Experiment) -> Experiment:
     """Write the plan into a locked folder. Returns the experiment as it goes on there."""
-    # A plan with no run begun may give way: its first run may have shown a wrong setting.
+    # A plan with no run begun may give way: its first run may have shown a wrong setting. So may
+    # that of a sweep with none finished, since a network may take a while to diverge.
+    is_young = experiment.evidence and store.has_begun(folder) and not store.has_runs(folder)
+    if is_young and not _may_reuse(_differences(folder, experiment), True):
+        store.drop_checkpoints(folder)
+        message = f"Starting afresh in {folder}: its checkpoints were those of other settings."
+        warnings.warn(printable(message), RewardWarning, stacklevel=4)
     if store.has_begun(folder):
         found = _differences(folder, experiment)
         if not _may_reuse(found, experiment.reuse):
@@ -70,7 +79,7 @@ def claim(folder: Path, experiment: Experiment) -> Experiment:
 def default_folder(experiment: Experiment) -> Path:
     """The folder under `results/` that holds this experiment, or else a name for a new one."""
     digest = hashlib.sha256(json.dumps(experiment.settings, sort_keys=True).encode()).hexdigest()
-    own = Path("results", f"{experiment.name}-{digest[:6]}")
+    own = Path(RESULTS, f"{experiment.name}-{digest[:6]}")
     if experiment.evidence is None:
         return own
     doubtful = []

@@ -43,10 +43,15 @@ class Job(NamedTuple):
         work: Returns a curve for each run, in order. It is sent to a worker by cloudpickle.
             Its argument is a folder of its own for checkpoints, not made yet, which outlives an
             interruption and is removed once the curves are stored.
+        has_checkpoints: Whether it writes any. It does so by `files.replacing`, with no subfolders.
+        parts: Jobs that share the same runs among them. A worker without an accelerator hands
+            this job back, and those are done in its place.
     """
 
     runs: Sequence[Run]
     work: Callable[[Path], Sequence[Curve]]
+    has_checkpoints: bool = False
+    parts: Sequence["Job"] = ()
 
 
 @dataclass(frozen=True)

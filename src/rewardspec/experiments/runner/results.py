@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardspec.errors import printable
 from rewardspec.experiments.runner.jobs import Curve, Panel, Run
 
 OPTIMAL = 0.99
@@ -17,6 +19,8 @@ OPTIMAL = 0.99
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SKETCH_WIDTH = 25
+# In much of Europe, a spreadsheet also starts a new cell at a semicolon.
+_BEFORE_A_FORMULA = re.compile(r"(^|;)(?= *[-+=@])")
 
 
 class Band(NamedTuple):
@@ -72,9 +76,15 @@ def as_csv(results: Results) -> str:
     writer.writerow(["panel", "method", results.panels[0].x_label.split()[-1], *Band._fields[1:]])
     for panel in results.panels:
         for method, band in bands(results, panel).items():
+            names = _text_cell(panel.title), _text_cell(method)
             for x, *ys in zip(*band, strict=True):
-                writer.writerow([panel.title, method, x, *(f"{y:.6g}" for y in ys)])
+                writer.writerow([*names, x, *(f"{y:.6g}" for y in ys)])
     return text.getvalue()
+
+
+def _text_cell(name: str) -> str:
+    """A name on one line, which no spreadsheet takes for a formula."""
+    return _BEFORE_A_FORMULA.sub(r"\1'", printable(name))
 
 
 def _by_method(results: Results, panel: Panel) -> dict[str, list[Curve]]:
@@ -115,12 +125,14 @@ def _table(results: Results, panel: Panel) -> str:
     rows = [["method", *(name.replace("_", " ") for name in names), "curve"]]
     for method, sketch in _sketches(bands(results, panel), panel).items():
         rows.append([method, *(_shown(name, figures[method].get(name)) for name in names), sketch])
+    rows = [[*map(printable, row)] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "   ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last])
         for first, *middle, last in rows
     ]
-    return "\n  ".join([f"{panel.title}: {panel.y_label}, {panel.average} over runs", *lines])
+    heading = printable(f"{panel.title}: {panel.y_label}, {panel.average} over runs")
+    return "\n  ".join([heading, *lines])
 
 
 def _shown(name: str, figure: float | None) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -115,6 +116,18 @@ def planned_at(folder: Path) -> float:
 def has_begun(folder: Path) -> bool:
     """Whether a folder holds any run, or any checkpoint of one."""
     return has_plan(folder) and any(folder.glob("runs/panel*-seed*"))
+
+
+def has_runs(folder: Path) -> bool:
+    return any(folder.glob("runs/panel*-seed*.json"))
+
+
+def drop_checkpoints(folder: Path) -> None:
+    for checkpoints in folder.glob("runs/panel*-seed*.checkpoints"):
+        try:
+            shutil.rmtree(checkpoints)
+        except OSError as error:
+            raise Error(f"Cannot delete {checkpoints}: {error}. Choose another folder.") from error
 
 
 def stored_settings(folder: Path) -> dict[str, Any]:

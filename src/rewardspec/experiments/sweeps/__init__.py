@@ -4,15 +4,17 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rewardspec.agents.training import METHODS, Tasks, as_machines, train
 from rewardspec.arguments import discount_factor, instance_of, whole_number
-from rewardspec.errors import SpecError
+from rewardspec.budget import within_memory
+from rewardspec.errors import SpecError, printable
 from rewardspec.experiments.fingerprint import fingerprint
 from rewardspec.experiments.problem import EnvSource, Problem
 from rewardspec.experiments.runner import run_experiment
-from rewardspec.experiments.runner.folders import require_free
+from rewardspec.experiments.runner.folders import RESULTS, require_free
 from rewardspec.experiments.runner.jobs import Experiment
 from rewardspec.experiments.runner.results import Results
 from rewardspec.experiments.sweeps.comparison import Comparison
@@ -20,7 +22,7 @@ from rewardspec.experiments.sweeps.probe import Probe
 from rewardspec.experiments.sweeps.resuming import Sweep
 from rewardspec.experiments.sweeps.sources import files_of, sources_of
 from rewardspec.experiments.training import Training, chosen_methods, with_shaped
-from rewardspec.files import StrPath
+from rewardspec.files import StrPath, temporary_files_in
 from rewardspec.labels import Labels
 
 DEFAULT_METHODS = ("ql", "qrm")
@@ -81,10 +83,11 @@ def sweep(
     """
     instance_of(reuse, bool, "reuse is True or False")
     require_free(out)
-    experiment = plan_sweep(
-        env, tasks, labels, methods, runs, steps, gamma, seed, evaluate_every, settings, reuse
-    )
-    return run_experiment(experiment, out, workers=workers, cluster=cluster, progress=progress)
+    with within_memory("rs.sweep"), temporary_files_in(Path(out or RESULTS)):
+        experiment = plan_sweep(
+            env, tasks, labels, methods, runs, steps, gamma, seed, evaluate_every, settings, reuse
+        )
+        return run_experiment(experiment, out, workers=workers, cluster=cluster, progress=progress)
 
 
 def plan_sweep(
@@ -123,9 +126,12 @@ def plan_sweep(
         for goal, learned in machines.items():
             training = Training(replace(problem, tasks=learned), gamma, by_method)
             comparisons.append(Comparison.of(f"{place}: {goal}", training, probes[place]))
+    titles = [each.panel.title for each in comparisons]
+    if len({*map(printable, titles)}) < len(titles):
+        raise SpecError(f"Two panels would have one title: {titles}. Choose other names.")
     identity = {
         "tasks": {name: fingerprint(learned) for name, learned in machines.items()},
-        "panels": [each.panel.title for each in comparisons],
+        "panels": titles,
         **{"methods": methods, "runs": runs, "seed": seed, "gamma": gamma, **shared},
         **{name: _recorded(value) for name, value in settings.items()},
     }

@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from rewardspec.analysis.solver.dynamics import count_transitions
 from rewardspec.errors import Error, RewardWarning, printable
@@ -29,6 +30,8 @@ class Comparison:
                 return plain
         try:
             returns, is_certain = training.optimum
+        except MemoryError:
+            raise  # How a panel is scored must not depend on free memory.
         except Error as error:
             message = (
                 f"{printable(title)} shows plain returns, as its optimum is not known. {error}"
@@ -47,11 +50,12 @@ class Comparison:
         return self.training.optimum.returns if is_divided(self.panel) else None
 
     def job(self, run: Run) -> Job:
-        return Job([run], lambda _checkpoints: [self.curve(run)])
+        has_checkpoints = self.training.keeps_checkpoints(run)
+        return Job([run], lambda checkpoints: [self.curve(run, checkpoints)], has_checkpoints)
 
-    def curve(self, run: Run) -> Curve:
+    def curve(self, run: Run, checkpoints: Path | None = None) -> Curve:
         self.probe.require_same_here()
-        agent = self.training.agent(run)
+        agent = self.training.agent(run, checkpoints)
         episodes = episodes_of(agent, self.training.problem, run.seed, self.probe.steps)
         return replace(self.training.curve(agent, is_divided(self.panel)), evidence=episodes)
 

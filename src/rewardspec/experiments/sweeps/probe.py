@@ -96,6 +96,7 @@ class Probe:
         if self.watchers:
             found += {*self.watchers} - {*_watchers(self.problem, self.recording, self.steps)}
         for _, name in found[:1]:
+            _try_labels(self.problem)  # An error, such as a failed import, says more.
             raise SpecError(
                 f"In a worker, {name} does not act as in your process. A worker imports your "
                 "modules afresh, so a module's own environment is not the one that is stepped, and "
