@@ -8,6 +8,7 @@ import pytest
 from support.corridor import GOAL, ONE_RUN, at
 
 import rewardspec as rs
+from rewardspec.budget import within_memory
 from rewardspec.cli import main
 
 
@@ -37,6 +38,14 @@ def test_a_function_raises_our_error(place, monkeypatch, tmp_path):
     with pytest.raises(rs.Error, match="Memory ran out") as caught:
         CALLS[place]()
     assert isinstance(caught.value, MemoryError)
+
+
+def test_jax_running_out_counts_too_and_its_other_errors_do_not():
+    jnp = pytest.importorskip("jax.numpy")
+    with pytest.raises(rs.Error, match="Memory ran out"), within_memory("this"):
+        jnp.zeros((2**30, 2**28), jnp.uint8).block_until_ready()
+    with pytest.raises(RuntimeError, match="other"), within_memory("this"):
+        raise RuntimeError("other")
 
 
 def test_a_check_is_not_skipped_for_want_of_memory(monkeypatch):

@@ -3,6 +3,7 @@
 Both live in context variables, so each thread has its own and no algorithm passes them around.
 """
 
+import errno
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -98,17 +99,19 @@ def working_on(part: str | Callable[[], str]) -> Iterator[None]:
 
 @contextmanager
 def within_memory(work: str | Callable[[], str]) -> Iterator[None]:
-    """Turn a `MemoryError` into an error of ours. It also serves as a decorator."""
+    """Turn a want of memory into an error of ours. It also serves as a decorator."""
     try:
         yield
-    except OutOfMemoryError:
+    except Error:
         raise
-    except MemoryError as error:
+    except (MemoryError, ImportError, OSError, RuntimeError) as error:
+        if (cause := next(filter(_is_want_of_memory, (error, error.__context__)), None)) is None:
+            raise
         traceback.clear_frames(error.__traceback__)  # They hold what filled the memory.
         raise OutOfMemoryError(
             f"Memory ran out, in {work() if callable(work) else work}"
-            f"{f' ({error})' if str(error) else ''}. Give the process more memory, or make the "
-            "task or the environment smaller."
+            f"{f' ({cause})' if str(cause) else ''}. Give the "
+            "process more memory, or make the task or the environment smaller."
         ) from error
 
 
@@ -123,6 +126,15 @@ def report_size(states: int, nodes: int) -> None:
     check_limit("max_nodes", nodes)
     if listener := _listener.get():
         listener(f"{states:,} states, {nodes:,} nodes")
+
+
+def _is_want_of_memory(error: BaseException | None) -> bool:
+    """Python's, the system's, that of a library that cannot be loaded, or JAX's."""
+    return (
+        isinstance(error, MemoryError)
+        or getattr(error, "errno", None) == errno.ENOMEM
+        or any(sign in str(error) for sign in ("failed to map segment", "RESOURCE_EXHAUSTED"))
+    )
 
 
 @contextmanager

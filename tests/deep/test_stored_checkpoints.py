@@ -49,3 +49,11 @@ def test_version_1_resumes_although_a_default_has_changed(tmp_path, monkeypatch)
     released = rs.load_agent(FIXTURES / "checkpoints-v1" / "water_agent.safetensors")
     agent = stored_runs.water(checkpoint=checkpoint)
     assert beliefs(agent, "water") == pytest.approx(beliefs(released, "water"), abs=1e-5)
+
+
+def test_an_old_checkpoint_has_no_checksum_but_its_evaluations_must_fit(tmp_path):
+    whole = (FIXTURES / "checkpoints-v2" / "corridor_finished.safetensors").read_bytes()
+    point = whole.index(b".", whole.index(b'returns\\":'))
+    (tmp_path / "run").write_bytes(whole[:point] + b",1" + whole[point + 2 :])
+    with pytest.raises(rs.SpecError, match="do not fit the tasks"):
+        stored_runs.corridor(checkpoint=tmp_path / "run")

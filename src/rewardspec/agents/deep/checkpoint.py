@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from rewardspec.agents.actions import actions_of
 from rewardspec.agents.deep import checkpoint_v1
@@ -115,7 +116,10 @@ class Checkpoint:
             for run, seen, returns in zip(self._runs, *records, strict=True):
                 run.seen.update(seen)
                 for step, earned, *success in returns:
-                    run.scores[step] = Scores(earned, *success or [[math.nan] * len(earned)])
+                    scores = Scores(earned, *success or [[math.nan] * len(earned)])
+                    if np.array(scores, float).shape != (2, len(run.tasks)):
+                        raise ValueError("its evaluations do not fit the tasks")
+                    run.scores[step] = scores
             for step, count in header.get("waiting", ()):
                 waiting.add(step, [arrays[f"waiting/{step}/{n}"] for n in range(count)])
             # Where the loop that saved it kept no episode, a new one starts.
@@ -152,7 +156,14 @@ class Checkpoint:
             pass
         except SpecError as error:
             raise SpecError(f"{self._path}: {error}") from None
-        except (OSError, LookupError, TypeError, ValueError) as error:
+        except (
+            OSError,
+            ArithmeticError,
+            AttributeError,
+            LookupError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise SpecError(
                 f"{self._path} is not a checkpoint, or is damaged ({error}). {_REMEDY}"
             ) from error

@@ -45,7 +45,8 @@ class Registrations(NamedTuple):
 
     @classmethod
     def here(cls) -> "Registrations":
-        own, wrappers, others, unsendable, modules = [], {}, {}, {}, set()
+        own, others, unsendable, modules = [], {}, {}, set()
+        wrappers: dict[str, Any] = {}
         for name, spec in list(gym.registry.items()):
             module = _module_of(spec.entry_point)
             if not (is_own := _goes_by_value(module)):
