@@ -1,6 +1,7 @@
 """Reading text and replacing files, with errors that name the path."""
 
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from rewardspec.budget import check_limit, current_limits, working_on
-from rewardspec.errors import Error, SpecError
+from rewardspec.errors import Error, SpecError, printable
 
 StrPath = str | os.PathLike[str]
 
@@ -83,6 +84,11 @@ def write_text(path: StrPath, text: str) -> None:
     """Write UTF-8 text. A failure leaves any old file whole."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def text_cell(name: str) -> str:
+    """A name on one line of a CSV file, which no spreadsheet runs, even after a semicolon."""
+    return re.sub(r"(^|;)(?= *[-+=@])", r"\1'", printable(name))
 
 
 def require_writable(folder: StrPath) -> None:

@@ -2,7 +2,6 @@
 
 import csv
 import math
-import re
 from itertools import repeat
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,9 +12,8 @@ import rewardspec as rs
 from rewardspec.cli import user_code
 from rewardspec.cli.common import Json, say, say_json
 from rewardspec.cli.specs import Language, Pay, Spec, with_limit_flags
-from rewardspec.errors import printable
 from rewardspec.evaluation.relabel.episodes import Relabelled
-from rewardspec.files import replacing
+from rewardspec.files import replacing, text_cell
 
 Data = Annotated[
     str,
@@ -146,7 +144,7 @@ def _write_steps(path: Path, results: list[Relabelled]) -> None:
         for result in results:
             steps = range(len(result.rewards))
             columns = (
-                repeat(_as_text(result.id)),
+                repeat(result.id if isinstance(result.id, int) else text_cell(result.id)),
                 steps,
                 result.rewards.tolist(),
                 result.states[1:].tolist(),
@@ -154,8 +152,3 @@ def _write_steps(path: Path, results: list[Relabelled]) -> None:
                 repeat(int(result.is_success)),
             )
             writer.writerows(zip(*columns, strict=False))
-
-
-def _as_text(name: int | str) -> int | str:
-    """A spreadsheet would run an id that starts as a formula does, even after a semicolon."""
-    return name if isinstance(name, int) else re.sub(r"(^|;)(?= *[-+=@])", r"\1'", printable(name))

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardspec.agents.actions import action_at
+from rewardspec.agents.actions import action_at, note_tuples, restored_actions
 from rewardspec.agents.agent import Agent, Arrays
 from rewardspec.agents.deep.features import Features, Part
 from rewardspec.agents.deep.learner import DeepLearner
@@ -76,6 +76,7 @@ class DeepAgent(Agent):
             "lanes": [*(self._states.task * self._is_per_task).tolist(), 0],
             "bounds": bounds and bounds._asdict(),
             "observation": [part._asdict() for part in self._features.parts],
+            **note_tuples(self._actions),
         }
         arrays = {"actions": self._actions, "potential": self._potential}
         for depth, (weights, biases) in enumerate(jax.device_get(self._stacked)):
@@ -85,7 +86,8 @@ class DeepAgent(Agent):
     @classmethod
     def _restored(cls, tasks: Sequence[RewardMachine], own: dict[str, Any], arrays: Arrays) -> Self:
         parts, states = [Part(**part) for part in own["observation"]], TaskStates(tasks).end
-        actions, potential, hidden = arrays["actions"], arrays["potential"], tuple(own["hidden"])
+        actions = restored_actions(own, arrays["actions"])
+        potential, hidden = arrays["potential"], tuple(own["hidden"])
         network = _DESIGNS[own["design"]](Features(parts).size, hidden, states, len(actions))
         bounds = own["bounds"] and ReturnRange(**{k: tuple(v) for k, v in own["bounds"].items()})
         layers = [(arrays[f"weights_{n}"], arrays[f"biases_{n}"]) for n in range(len(hidden) + 1)]

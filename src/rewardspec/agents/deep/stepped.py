@@ -60,6 +60,7 @@ class SteppedLoop:
         random = np.random.default_rng([run.seed, done])
         seed: int | None = run.seed + done
         for state in cycle(states.starts.tolist()):
+            run.between_episodes()
             obs, seed = snapshot(run.env.reset(seed=seed)[0]), None
             run.labeller.reset()
             frame, length, is_over = self._frame(obs), 0, False

@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium.envs.functional_jax_env import FunctionalJaxEnv
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from rewardspec.agents.actions import actions_of
+from rewardspec.agents.actions import Tuples, actions_of
 from rewardspec.agents.deep.learner import GENERATOR, DeepLearner
 from rewardspec.agents.deep.replay import Frame, StoredStep
 from rewardspec.agents.run import TrainingRun
@@ -82,7 +82,7 @@ class TracedWorld:
         examples = jax.random.PRNGKey(0), jnp.int32(0), params
         state = jax.eval_shape(self.begin, *examples).world
         obs = jax.eval_shape(self._env.observation, state, examples[0], *params)
-        step = state, obs, self.actions[0], state, obs, params
+        step = state, obs, self._action(0), state, obs, params
         with _out_of_sight(run.env):
             self._use(run, *(copies := _copy_with_references(functions)))
             programs = {_program(one_step, *examples) for _ in range(2)}
@@ -104,7 +104,7 @@ class TracedWorld:
     @_reading_our_keys()
     def begin(self, key: Any, state: Any, params: Any) -> EpisodeState:
         start = self._env.initial(key, *params)
-        after = self._env.transition(start, jnp.asarray(self.actions)[0], key, *params)
+        after = self._env.transition(start, self._action(0), key, *params)
         # A loop needs the types and shapes of later states from the first.
         start = jax.tree.map(lambda first, later: jnp.where(True, first, later), start, after)
         return EpisodeState(start, key, jnp.int32(state), jnp.int32(0))
@@ -117,7 +117,7 @@ class TracedWorld:
         obs = env.observation(world, episode.key, *params)
         arrays, fits = self._features.read_unchecked(obs, jnp)
         number = jnp.int32(policy(arrays, state))
-        action = jnp.asarray(self.actions)[number]
+        action = self._action(number)
         after = env.transition(world, action, key, *params)
         next_obs = env.observation(after, key, *params)
         terminated = jnp.asarray(env.terminal(after, key, *params), bool).reshape(())
@@ -137,12 +137,16 @@ class TracedWorld:
         step = TracedStep(stored, truths, earned[state], done, is_valid)
         return EpisodeState(after, key, next_state, length + 1), step
 
+    def _action(self, number: Any) -> Any:
+        row = jnp.asarray(self.actions)[number]
+        return tuple(row) if isinstance(self.actions, Tuples) else row
+
     def _require_indices_in_range(self, state: Any, obs: Any, params: Any) -> None:
         """JAX would clamp the index in `e.next_obs[99]`, so read once with NumPy, which refuses."""
         zeros = jax.tree.map(lambda part: np.zeros(part.shape, part.dtype), obs)
         try:
             with np.errstate(all="ignore"):
-                _jaxpr(lambda at: self._read(at, zeros, self.actions[0], at, zeros, params), state)
+                _jaxpr(lambda at: self._read(at, zeros, self._action(0), at, zeros, params), state)
         except Exception as error:
             if isinstance(error.__cause__ or error, IndexError):
                 raise

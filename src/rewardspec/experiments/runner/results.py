@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardspec.errors import printable
+from rewardspec.files import text_cell
 from rewardspec.experiments.runner.jobs import Curve, Panel, Run
 
 OPTIMAL = 0.99
@@ -20,7 +20,6 @@ OPTIMAL = 0.99
 _BARS = "▁▂▃▄▅▆▇█"
 _SKETCH_WIDTH = 25
 # In much of Europe, a spreadsheet also starts a new cell at a semicolon.
-_BEFORE_A_FORMULA = re.compile(r"(^|;)(?= *[-+=@])")
 
 
 class Band(NamedTuple):
@@ -76,15 +75,10 @@ def as_csv(results: Results) -> str:
     writer.writerow(["panel", "method", results.panels[0].x_label.split()[-1], *Band._fields[1:]])
     for panel in results.panels:
         for method, band in bands(results, panel).items():
-            names = _text_cell(panel.title), _text_cell(method)
+            names = text_cell(panel.title), text_cell(method)
             for x, *ys in zip(*band, strict=True):
                 writer.writerow([*names, x, *(f"{y:.6g}" for y in ys)])
     return text.getvalue()
-
-
-def _text_cell(name: str) -> str:
-    """A name on one line, which no spreadsheet takes for a formula."""
-    return _BEFORE_A_FORMULA.sub(r"\1'", printable(name))
 
 
 def _by_method(results: Results, panel: Panel) -> dict[str, list[Curve]]:
