@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardspec.errors import printable
-from rewardspec.files import text_cell
 from rewardspec.experiments.runner.jobs import Curve, Panel, Run
+from rewardspec.files import text_cell
 
 OPTIMAL = 0.99
 """The score from which a run counts as optimal."""
