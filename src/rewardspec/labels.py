@@ -7,10 +7,14 @@ import reprlib
 import textwrap
 import traceback
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from rewardspec.arrays import Floats
 from rewardspec.atoms import Comparison, as_comparison
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
 from rewardspec.machine import Machine, truth_value, truths
@@ -21,6 +25,7 @@ Labels = Mapping[str, LabelFunction] | LabelFunction | None
 """What `labels=` takes: a function per name, one function for all, or `None` for the `info`."""
 
 _MOST_REMEMBERED = 4096
+_NO_VALUES = np.zeros(0)
 _KEYWORDS = ("start", "last", "final")
 _NAME_COLLECTIONS = (frozenset, set, list, tuple)
 
@@ -80,6 +85,34 @@ class Labeller:
         except (KeyError, TypeError):
             true = self._true_given(values)
             return self._remember(tuple(name in true for name in self.functions), true)
+
+    def measure(
+        self, experience: Experience, variables: Sequence[str]
+    ) -> tuple[frozenset[str], Floats]:
+        """The true propositions, and the values of these variables, from one call of the labels."""
+        if not variables:
+            return self(experience), _NO_VALUES
+        label = self.mapping_of(experience)
+        is_own = self.functions is not None
+        true = self._true_given(list(label.values())) if is_own else self.true_in(label)
+        return true, numbers_in(label, variables)
+
+    def measure_start(self, obs: Any, info: dict[str, Any], variables: Sequence[str]) -> Floats:
+        """Their values before the first step, as far as the labels can tell from a reset."""
+        return numbers_in(self.at_start(obs, info, variables), variables)
+
+    def at_start(self, obs: Any, info: dict[str, Any], variables: Sequence[str]) -> Any:
+        """What the labels make of standing still. One that needs a real step may well fail."""
+        still, label = Experience(obs, None, obs, info), {}
+        for name in variables if self.functions is not None else ():
+            function = self.functions.get(name)  # type: ignore[union-attr]
+            if function and not any(function is each for each in self.resettable):
+                with suppress(Exception):
+                    label[name] = function(still)
+        if variables and self.functions is None and not self.has_memory:
+            with suppress(Exception):
+                return self.label_of(still)
+        return label
 
     def values_of(self, experience: Experience) -> list[Any]:
         """What each of `functions` returns."""
@@ -228,6 +261,15 @@ class Labeller:
         if len(self._remembered) < _MOST_REMEMBERED:
             self._remembered[key] = true
         return true
+
+
+def numbers_in(label: Any, variables: Sequence[str], *rows: int) -> Floats:
+    """`[..., variable]`, with NaN for each that the label does not give as a number."""
+    values = np.full((*rows, len(variables)), np.nan)
+    for place, name in enumerate(variables if isinstance(label, Mapping) else ()):
+        with suppress(KeyError, TypeError, ValueError):
+            values[..., place] = np.asarray(label[name], float).reshape(rows)
+    return values
 
 
 def _is_resettable(label: Any) -> bool:

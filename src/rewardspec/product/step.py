@@ -19,6 +19,7 @@ from rewardspec.kernels import kernel
 from rewardspec.machine import Fired, Machine, at_stake, end_rewards
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping, shaping_term
+from rewardspec.shaping.margins import Margins
 
 SETTINGS = ("machine", "shaping", "env_reward", "terminate")
 _MOST_REMEMBERED = 2**16
@@ -78,7 +79,8 @@ class Rules:
     Attributes:
         functions: The indices of the rewards whose values are functions.
         pays_at_end: Whether a reward has `pay="end"`, so that it matters which step is the last.
-        potentials: The machine's part of Φ, for each state.
+        potentials: The machine's part of Φ, for each state; 0 if there are `margins`.
+        margins: That part, where it depends on the values of the machine's variables.
         summary: A few plain values by which a replay buffer tells that it has the same settings.
     """
 
@@ -106,6 +108,11 @@ class Rules:
         self.potentials = np.zeros(machine.num_states)
         if shaping:
             self.potentials = shaping.machine_potentials(machine)  # type: ignore[arg-type]
+        self.margins: Margins | None = None
+        if shaping and shaping.kind == "margin":
+            margins = Margins(machine, shaping.gamma)  # type: ignore[arg-type]
+            if margins.variables:
+                self.margins, self.potentials = margins, np.zeros(machine.num_states)
         identity = machine.num_states, machine.propositions, self.constants.tolist()
         checksum = zlib.crc32(repr(identity).encode())
         self.summary = (checksum, shaping and shaping.gamma, self.env_reward, terminate)
@@ -134,11 +141,17 @@ class Rules:
         is_terminal = np.arange(self.machine.num_states) == self.machine.terminal
         return np.flatnonzero(~self._ends(is_terminal, np.zeros_like(is_terminal)))
 
-    def potential(self, obs: Any, state: int) -> float:
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """Those whose values the potential needs, in the order in which it takes them."""
+        return self.margins.variables if self.margins else ()
+
+    def potential(self, obs: Any, state: int, values: Any = None) -> float:
         """Φ(obs, state), for an episode that goes on."""
         if self.shaping is None:
             return 0.0
-        return self.potentials.item(state) + self.shaping.extra_potential(obs, state)
+        own = self.margins.of(values, state) if self.margins else self.potentials.item(state)
+        return own + self.shaping.extra_potential(obs, state)
 
     def step(
         self,
@@ -150,6 +163,7 @@ class Rules:
         truncated: bool = False,
         potential: float = 0.0,
         amounts: dict[str, float] | None = None,
+        values: Any = None,
     ) -> Transition:
         """The scalar form. Given `amounts`, as from a recorded step, it calls no function value."""
         if self.pays_at_end and (env_terminated or truncated):
@@ -165,7 +179,8 @@ class Rules:
         if self.env_reward:
             reward += self.env_reward * float(env_reward)
         if self.shaping:
-            next_potential = 0.0 if terminated else self.potential(experience.next_obs, next_state)
+            if not terminated:
+                next_potential = self.potential(experience.next_obs, next_state, values)
             reward = settle(reward, terminated, self.discount, potential, next_potential)
         # Calling the class itself would add a thirtieth to the time of an evaluated step.
         fields = next_state, reward, terminated, done, fired, amounts, next_potential
@@ -181,6 +196,7 @@ class Rules:
         *,
         amounts: Any = None,
         experiences: Sequence[Experience | None] = (),
+        values: Any = None,
         xp: Any = np,
     ) -> Transition:
         """The array form, in the library `xp`.
@@ -191,6 +207,7 @@ class Rules:
             amounts: `[..., function]`, what each function value comes to if it is paid.
             experiences: One for each index of the first axis, or `None` where no step was taken.
                 They serve the user's potential, and the function values if there are no `amounts`.
+            values: For `margins`, two arrays `[row, variable]`: before and after the steps.
         """
         terminated, done = ending(moves.ends, xp.asarray(env_terminated, bool), truncated)
         earned = moves.constant
@@ -202,11 +219,15 @@ class Rules:
         if self.env_reward:
             earned = earned + self.env_reward * env_reward
         before, after = (xp.asarray(self.potentials)[each] for each in (state, moves.state))
+        if self.margins:
+            before, after = map(self.margins.of_each, values, (state, moves.state))
         for row, experience in enumerate(experiences if self.has_extra_potential else ()):
-            if experience is not None:
-                before[row] = self.potential(experience.obs, int(state[row]))
+            if experience is not None and (shaping := self.shaping):
+                before[row] += shaping.extra_potential(experience.obs, int(state[row]))
                 if not terminated[row]:
-                    after[row] = self.potential(experience.next_obs, int(moves.state[row]))
+                    after[row] += shaping.extra_potential(
+                        experience.next_obs, int(moves.state[row])
+                    )
         reward = settle(earned, terminated, self.discount, before, after)
         return Transition(moves.state, reward, terminated, done, moves.paid, amounts, after)
 

@@ -109,6 +109,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         self._env_rewards = np.zeros(rows, dtype=np.float32)
         self._env_terminated = np.zeros(rows, dtype=bool)
         self._amounts = np.zeros((*rows, len(self._rules.functions)), dtype=np.float32)
+        self._values = np.zeros((*rows, 2, len(self._rules.variables)))
         self._experiences = np.full(rows if self._rules.has_extra_potential else 0, None)
 
     def add(  # type: ignore[override]
@@ -142,6 +143,8 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             self._env_terminated[row] = step["env_terminated"] or ended_outside
             if self._rules.functions:
                 self._amounts[row] = self._function_amounts(env, step, bool(done[env]))
+            if self._rules.margins:
+                self._values[row] = step["values"]
             if self._rules.has_extra_potential:
                 self._experiences[row] = step["experience"]._replace(action=None, info={})
         position = self.pos
@@ -201,6 +204,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             truncated,
             amounts=self._amounts[rows],
             experiences=experiences,
+            values=self._values[rows].swapaxes(0, 1) if rules.margins else None,
         )
 
     def _goes_on(self, positions: Indices, envs: Indices) -> Mask:
@@ -265,10 +269,14 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             )
         if rules.has_extra_potential and "experience" not in step:
             raise _mismatch("shaping", "an extra potential", "none")
-        experience = step.get("experience", _UNSEEN)
+        if rules.margins and "values" not in step:
+            raise _mismatch("shaping", "kind='margin'", "another")
+        experience, (before, after) = step.get("experience", _UNSEEN), step.get("values", (0, 0))
         from_env = step["env_reward"], step["env_terminated"], step["env_truncated"]
-        potential = rules.potential(experience.obs, state)
-        ours = rules.step(state, step["label"], experience, *from_env, potential, step["rewards"])
+        potential = rules.potential(experience.obs, state, before)
+        ours = rules.step(
+            state, step["label"], experience, *from_env, potential, step["rewards"], after
+        )
         if ours.state != step["next_state"] or len(ours.paid) != len(step["rewards"]):
             raise _mismatch("machine", repr(rules.machine), "another")
         if not math.isclose(ours.reward, reward, rel_tol=1e-5, abs_tol=1e-6):

@@ -34,6 +34,7 @@ class Shaping:
     Attributes:
         gamma: The learner's discount; 1 for an undiscounted problem whose episodes all end.
         kind: The machine's potential, as in `rs.potentials`; `None` leaves only `extra`.
+            `"margin"` also rises as each comparison's variable nears the threshold that matters.
         extra: Your own potential, a function of the bare observation and the machine state.
         undiscounted: Pay Φ(next) − Φ(current) although the learner discounts, as section 5 of the
             1999 paper considers. The optimal policy may then change, so it gives a warning.

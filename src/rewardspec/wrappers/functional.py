@@ -56,6 +56,11 @@ def step_function(
             "A step function sees no observations, so it cannot use Shaping(extra=...). Leave it "
             "out, and add shaping.term(potential, next_potential, step.terminated) to the reward."
         )
+    if rules.margins:
+        raise SpecError(
+            "A step function sees one label at a time, so it cannot use Shaping(kind='margin'), "
+            "which compares two. Choose another kind; or use rs.wrap or rs.train."
+        )
     return StepFunction(rules)
 
 

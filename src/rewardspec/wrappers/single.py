@@ -92,7 +92,7 @@ class MachineReward(
 
     @machine_state.setter
     def machine_state(self, state: int) -> None:
-        self._tracker.progress = self._tracker.progress._replace(state=state)
+        self._tracker.move_to(state, self.bare_obs)
 
     @property
     def _rewardspec_settings(self) -> Any:
@@ -105,7 +105,7 @@ class MachineReward(
         obs, info = self.env.reset(seed=seed, options=options)
         if self._listener is None:
             self._tracker.review()
-        self._tracker.reset(obs)
+        self._tracker.reset(obs, info)
         self.bare_obs, self._may_be_recorded = snapshot(obs), may_be_recorded()
         self._is_scored = self._rules.shaping is not None and is_being_scored()
         if self._is_scored:

@@ -41,17 +41,26 @@ class Tracker:
         self._remembered: dict[tuple[Progress, frozenset[str], bool, bool], _Outcome] = {}
         self.progress = self.start = Progress(machine.initial, self._verdicts.start)
         self.latest: Transition | None = None
-        self._potential, self._missed_ends = 0.0, 0
+        self._potential, self._missed_ends, self._variables = 0.0, 0, rules.variables
+        self._values: Any = None
+        self._values_before: Any = None
 
     @property
     def label_objects(self) -> list[Any]:
         return self._labeller.resettable
 
-    def reset(self, obs: Any) -> None:
+    def reset(self, obs: Any, info: dict[str, Any]) -> None:
         self._labeller.reset()
         self._watch.claim()
         self.progress, self.latest = self.start, None
-        self._potential = self.rules.potential(obs, self.start.state)
+        if self._variables:
+            self._values = self._labeller.measure_start(obs, info, self._variables)
+        self._potential = self.rules.potential(obs, self.start.state, self._values)
+
+    def move_to(self, state: int, obs: Any) -> None:
+        self.progress = self.progress._replace(state=state)
+        if obs is not None:
+            self._potential = self.rules.potential(obs, state, self._values)
 
     def review(self) -> None:
         """Look for mistakes in an episode that is about to be left."""
@@ -65,7 +74,12 @@ class Tracker:
         self, experience: Experience, env_terminated: bool, env_truncated: bool
     ) -> tuple[Transition, dict[str, Any]]:
         """The step, and a fresh `info["rewardspec"]`; both without the environment's reward."""
-        key = self.progress, self._labeller(experience), env_terminated, env_truncated
+        if self._variables:
+            self._values_before = self._values
+            label, self._values = self._labeller.measure(experience, self._variables)
+        else:
+            label = self._labeller(experience)
+        key = self.progress, label, env_terminated, env_truncated
         if self._labeller.resettable:
             self._watch.check_claim()
         self.progress, step, details = self._remembered.get(key) or self._work_out(key, experience)
@@ -80,8 +94,10 @@ class Tracker:
         rules, success = self.rules, self._success
         if label not in self._watch.known:
             self._watch.note(label)
-        potential = self._potential if rules.has_extra_potential else rules.potentials.item(state)
-        step = rules.step(state, label, experience, 0.0, env_terminated, env_truncated, potential)
+        is_fixed = not (rules.has_extra_potential or rules.margins)
+        potential = rules.potentials.item(state) if is_fixed else self._potential
+        ending = env_terminated, env_truncated
+        step = rules.step(state, label, experience, 0.0, *ending, potential, values=self._values)
         self._potential = step.potential
         collected = success.collect(collected, state, step.paid, step.amounts)
         is_success = success.holds(collected, step.state, step.amounts)
@@ -98,10 +114,12 @@ class Tracker:
             "settings": rules.summary,
         }
         outcome = Progress(step.state, position, collected, is_success), step, details
+        # From these, a replay buffer works out the step for other machine states.
+        if rules.margins:
+            details["values"] = self._values_before, self._values
         if rules.reads_experience:
-            # A replay buffer calls these functions for other machine states.
             details["experience"] = experience
-        else:
+        elif is_fixed:
             if len(self._remembered) == _MOST_REMEMBERED:
                 self._remembered.clear()
             self._remembered[key] = outcome

@@ -177,7 +177,7 @@ class Checks:
         graph, machine = self.graph, self._machine
         positive = Fired(i for i, reward in enumerate(machine.rewards) if reward.constant > 0)
         positive -= end_rewards(machine).intersection(self.waits[0].first)  # It needs no progress.
-        if shaping.kind is None or not positive or len(machine.propositions) < 2:
+        if shaping.kind in (None, "margin") or not positive or len(machine.propositions) < 2:
             return
         steps = graph.distances(graph.leaves_where(positive.intersection))[graph.depth != FAR]
         if np.count_nonzero(steps == 1) < 2 or ((steps > 1) & (steps != FAR)).any():

@@ -29,7 +29,8 @@ class LogLabeller:
         self._labeller = Labeller(labels, [machine])
         self._atoms = {atom: as_comparison(atom) for atom in machine.propositions}
         self._remembered: dict[tuple[Any, ...], frozenset[str]] = {}
-        self.reset = self._labeller.reset
+        self.reset, self.measure_start = self._labeller.reset, self._labeller.measure_start
+        self.latest: Any = {}
         self.functions = list(self._logged(labels, columns)) if self._atoms else []
 
     @property
@@ -38,10 +39,11 @@ class LogLabeller:
 
     def on_step(self, episode: Episode, step: int, experience: Experience) -> frozenset[str]:
         answers = [each.on_step(episode, step, experience) for each in self.functions]
-        label: Any
+        label: Any = answers[0] if answers else ()
         if self._labeller.functions is not None:
             label = dict(zip(self._labeller.functions, answers, strict=True))
-        elif type(label := answers[0] if answers else ()) is not dict:
+        self.latest = label
+        if type(label) is not dict:
             return self._labeller.true_in(label)
         try:
             # To check each value anew would be most of a step's time.

@@ -17,6 +17,7 @@ from rewardspec.evaluation.relabel.batches import Batch, in_groups
 from rewardspec.evaluation.relabel.episodes import Episode, LogError, Relabelled
 from rewardspec.evaluation.relabel.functions import LoggedFunction
 from rewardspec.evaluation.relabel.labelling import LogLabeller
+from rewardspec.labels import numbers_in
 from rewardspec.machine import Fired, RewardMachine
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
@@ -36,7 +37,7 @@ class Replay:
             for index, reward in rewards
         }
         self._may_use_arrays = isinstance(self._machine, RewardMachine) and not (
-            labeller.has_memory or rules.has_extra_potential
+            labeller.has_memory or rules.has_extra_potential or rules.margins
         )
         self._has_begun = self._has_warned = False
 
@@ -85,12 +86,16 @@ class Replay:
             self._labeller.reset()
             for step, (experience, env) in enumerate(zip(episode.experiences(), from_env)):  # noqa: B905
                 try:
-                    potential = potential if step else rules.potential(experience.obs, state)
+                    if not step:
+                        values = self._labeller.measure_start(experience.obs, {}, rules.variables)
+                        potential = rules.potential(experience.obs, state, values)
                     true = label_of(episode, step, experience)
                     if self._values:
                         paid = self._unshaped.step(state, true, experience, *env, amounts={}).paid
                         amounts = self._amounts_of_step(paid, episode, step, experience)
-                    move = rules.step(state, true, experience, *env, potential, amounts)
+                    if rules.margins:
+                        values = numbers_in(self._labeller.latest, rules.variables)
+                    move = rules.step(state, true, experience, *env, potential, amounts, values)
                 except LogError:
                     raise
                 except SpecError as error:

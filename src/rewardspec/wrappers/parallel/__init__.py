@@ -85,7 +85,7 @@ class ParallelMachineReward(HasMachine, BaseParallelWrapper):  # type: ignore[mi
         self._is_over = False
         for party in self._parties.values():
             party.forget()
-        return self._observe(obs, self.env.agents), infos
+        return self._observe(obs, infos, self.env.agents), infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if self._is_over:
@@ -101,7 +101,7 @@ class ParallelMachineReward(HasMachine, BaseParallelWrapper):  # type: ignore[mi
                 self._pay(party, members, not party.members(staying), joint, returned)
         # An agent that has only just come has earned nothing.
         rewards.update((a, 0.0) for a in staying if a not in acted and self._party_of(a))
-        observed = self._observe(obs, [*acted, *staying])
+        observed = self._observe(obs, joint.info, [*acted, *staying])
         if self._is_finished(staying):
             self._is_over = True
             terminations.update(dict.fromkeys(staying, True))
@@ -138,12 +138,12 @@ class ParallelMachineReward(HasMachine, BaseParallelWrapper):  # type: ignore[mi
         are_done = bool(present) and all(party.is_finished for party in present)
         return are_done and all(party.has_begun for party in parties)
 
-    def _observe(self, obs: ByAgent, present: Collection[Any]) -> ByAgent:
+    def _observe(self, obs: ByAgent, infos: ByAgent, present: Collection[Any]) -> ByAgent:
         """Also starts the machines of agents that have come."""
         self._bare_obs = snapshot(dict(obs))
         for party in self._parties.values():
             if not party.has_begun and party.members(present):
-                party.begin(self._bare_obs)
+                party.begin(self._bare_obs, infos)
         joined = dict(obs)
         for agent in obs.keys() & {*present, *self._observations}:
             if own := self._party_of(agent):

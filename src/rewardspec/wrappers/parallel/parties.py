@@ -36,9 +36,10 @@ class Party:
         self.has_begun = self.is_finished = self.is_success = False
         self.tracker.progress = self.tracker.start
 
-    def begin(self, obs: ByAgent) -> None:
+    def begin(self, obs: ByAgent, infos: ByAgent) -> None:
         self.tracker.review()
-        self.tracker.reset(obs if self.agent is TEAM else obs[self.agent])
+        own = (obs, infos) if self.agent is TEAM else (obs[self.agent], infos.get(self.agent, {}))
+        self.tracker.reset(*own)
         self.has_begun = True
 
     def step(

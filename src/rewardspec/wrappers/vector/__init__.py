@@ -51,7 +51,8 @@ class VectorMachineReward(HasMachine, VectorWrapper):
         super().__init__(env)
         warn_of_statistics(_inner_wrappers(env), depth=4)
         self._rules = Rules(machine, shaping, env_reward, terminate)
-        self._labeller = BatchLabeller(labels, machine, env)
+        self._labeller = BatchLabeller(labels, [machine], env, self._rules.variables)
+        self._values = self._labeller.values.copy()
         self._observations = Observations(env.single_observation_space, machine.num_states)
         reads_obs = labels is not None or self._rules.reads_experience
         self._resets = Resets(env, needed=self._rules.can_end, reads_obs=reads_obs)
@@ -72,7 +73,7 @@ class VectorMachineReward(HasMachine, VectorWrapper):
         # Gymnasium's own vector environments remove the mask from the options.
         mask = (options or {}).get("reset_mask")
         obs, info = self.env.reset(seed=seed, options=options)
-        self._restart(np.ones(self.num_envs, dtype=bool) if mask is None else mask)
+        self._restart(np.ones(self.num_envs, dtype=bool) if mask is None else mask, obs, info)
         return self._observe(obs), info
 
     def step(self, actions: Any) -> _StepResult:
@@ -91,7 +92,7 @@ class VectorMachineReward(HasMachine, VectorWrapper):
         reward, terminated, truncated, added = self._pay(
             experience, reward, terminated, truncated, ~restarting
         )
-        self._restart(restarting)
+        self._restart(restarting, obs, info)
         return self._observe(obs), reward, terminated, truncated, {**info, **added}
 
     def _step_and_reset(self, actions: Any) -> _StepResult:
@@ -114,7 +115,7 @@ class VectorMachineReward(HasMachine, VectorWrapper):
             obs, info = self._resets.reset(self._ended_by_machine, obs, info)
         final = {"final_obs": final_obs, "final_info": merge_infos(ended, last_info, {})}
         info = {**merge_infos(ended, info, last_info), **marked(final, ended)}
-        self._restart(ended)
+        self._restart(ended, obs, info)
         return self._observe(obs), reward, terminated, truncated, info
 
     def _step_inside(self, actions: Any) -> Any:
@@ -141,8 +142,10 @@ class VectorMachineReward(HasMachine, VectorWrapper):
         if rules.has_extra_potential or paid[:, rules.functions].any():
             experiences = self._unbatch(experience, rows)
         from_env = env_reward, env_terminated, truncated
+        values = self._values, self._labeller.values
+        self._values = self._labeller.values.copy()
         step = rules.step_batch(
-            state, moves._replace(paid=paid), *from_env, experiences=experiences
+            state, moves._replace(paid=paid), *from_env, experiences=experiences, values=values
         )
         reward, terminated = np.where(rows, step.reward, 0.0), step.terminated & rows
         amounts = paid * rules.constants
@@ -190,12 +193,14 @@ class VectorMachineReward(HasMachine, VectorWrapper):
             for row, action in enumerate(iterate(self.env.action_space, batch.action))
         ]
 
-    def _restart(self, rows: Mask) -> None:
+    def _restart(self, rows: Mask, obs: Any, info: dict[str, Any]) -> None:
         self.machine_state = np.where(rows, self.machine.initial, self.machine_state)
         self._collected[rows] = False
         for row in np.flatnonzero(rows).tolist():
             self._positions[row] = self._verdicts.start
         self._labeller.reset(rows)
+        if self._rules.margins and rows.any():
+            self._values[rows] = self._labeller.measure_start(obs, info, rows)[rows]
         self._ended_by_env = self._ended_by_env & ~rows
         self._ended_by_machine = self._ended_by_machine & ~rows
 

@@ -3,17 +3,17 @@
 import copy
 import inspect
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 
-from rewardspec.arrays import Mask
+from rewardspec.arrays import Floats, Mask
 from rewardspec.atoms import as_comparison
 from rewardspec.errors import RewardWarning, SpecError
-from rewardspec.labels import LabelFunction, Labeller, Labels
+from rewardspec.labels import LabelFunction, Labeller, Labels, numbers_in
 from rewardspec.machine import RewardMachine, truth_value
 from rewardspec.product.environments import wrappers_of
 from rewardspec.rewards import Experience
@@ -32,27 +32,51 @@ class BatchLabeller:
     Rows start their episodes at different times, but a label object's `reset()` forgets all of
     them. So, unless it takes `rows`, the rows that go on are handed to a copy of the labels. Each
     copy sees the whole batch, and answers for its own rows.
+
+    Attributes:
+        values: `[environment, variable]`, as the latest call found them.
     """
 
     def __init__(
-        self, labels: Labels, machine: RewardMachine, env: VectorEnv[Any, Any, Any]
+        self,
+        labels: Labels,
+        machines: Sequence[RewardMachine],
+        env: VectorEnv[Any, Any, Any],
+        variables: Sequence[str] = (),
     ) -> None:
-        self._labels, self._machine, self._env = labels, machine, env
-        self._labeller = Labeller(labels, [machine])
-        self._watch = LabelWatch(machine, self._labeller)
+        self._labels, self._machines, self._env, self._variables = labels, machines, env, variables
+        self._labeller = Labeller(labels, machines)
+        self.propositions = self._labeller.propositions
+        self.values = np.zeros((env.num_envs, len(variables)))
+        self._watch = LabelWatch(machines[0], self._labeller)
         self._copies: list[tuple[Labeller, Mask]] = []
         self._own_rows = np.zeros(env.num_envs, bool)
         self._gaps: set[str] = set()
-        self._atoms = {atom: as_comparison(atom) for atom in machine.propositions}
+        self._atoms = {atom: as_comparison(atom) for atom in self.propositions}
         # To try a function that remembers would change what it says next.
         self._untried = {} if self._labeller.has_memory else dict(self._labeller.functions or {})
 
     def __call__(self, batch: Experience, rows: Mask) -> Mask:
         """What holds in these rows. The others took no step, so their labels mean nothing."""
+        self.values = np.full_like(self.values, np.nan)
         truths = self._truths(self._labeller, batch, rows & self._own_rows)
         for labeller, own_rows in self._copies:
             truths |= self._truths(labeller, batch, rows & own_rows)
         return truths
+
+    def measure_start(self, obs: Any, info: dict[str, Any], rows: Mask) -> Floats:
+        """The `values` before a first step. They mean something only in these rows."""
+        label = self._labeller.at_start(obs, WatchedInfo(info, rows), self._variables)
+        return self._values_in(label)
+
+    def _values_in(self, label: Any) -> Floats:
+        count, variables = len(self.values), self._variables
+        if isinstance(label, list | tuple | np.ndarray) and len(label) == count:
+            return np.array([numbers_in(each, variables) for each in label])
+        values = numbers_in(label, variables, count)
+        for place, name in enumerate(variables if isinstance(label, Mapping) else ()):
+            values[~np.broadcast_to(label.get(f"_{name}", True), count), place] = np.nan
+        return values
 
     def note(self, labels: list[frozenset[str]], finished: int) -> None:
         """Let the warnings see a step's labels, and how many episodes it finished."""
@@ -84,7 +108,7 @@ class BatchLabeller:
             layers += [*wrappers_of(env), env.unwrapped]
         try:
             labels = copy.deepcopy(self._labels, {id(layer): layer for layer in layers})
-            labeller = Labeller(labels, [self._machine])
+            labeller = Labeller(labels, self._machines)
             if not {*map(id, labeller.resettable)}.isdisjoint(map(id, self._labeller.resettable)):
                 raise TypeError("what it remembers is not in the object itself")
         except Exception as error:
@@ -103,6 +127,8 @@ class BatchLabeller:
         label = labeller.mapping_of(batch if self._labels is None else batch._replace(info=info))
         self._warn_of_gaps(info.read_with_gaps())
         self._try_functions(batch._replace(info=info))
+        if self._variables:
+            self.values[rows] = self._values_in(label)[rows]
         if isinstance(label, Mapping):
             for truth, atom in zip(truths, self._atoms, strict=True):
                 truth[rows] = self._holds(atom, label, rows)

@@ -1,0 +1,204 @@
+"""A potential from how far each comparison's variable is from its threshold.
+
+This is the distance heuristic of Ng, Harada and Russell (1999, section 4), with the machine to say
+which distance matters when. The machine's own values rank its states, with a discount for each
+step and each proposition that has to be made true. Each state's decision diagram is then read
+softly: at a comparison, the better branch counts for more the nearer the variable is to taking it.
+So a conjunction multiplies closeness, either side of a choice is enough, and a hazard repels.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rewardspec.arrays import Floats, Indices, Mask
+from rewardspec.atoms import Comparison, as_comparison
+from rewardspec.automata import LEAF, Automaton
+from rewardspec.automata.graph import FAR, Graph
+from rewardspec.machine import Machine, RewardMachine, feasible, with_last_step
+from rewardspec.shaping.values import best_values, payments_of
+
+_ROUTE_DISCOUNT = 1.5  # The start of a route is worth e to the minus this much of its end.
+_AT_THE_THRESHOLD = 0.85  # The better branch's weight there. The rest comes with a safe distance.
+_UNMEASURED = 0.5  # That of a proposition, which has no distance.
+_REACHES = (0.2, 1.0, 5.0)  # In scales. A mixture still guides where the scale is far off.
+_LEFT = 0.15  # Of closeness, for what lies beyond a gap.
+_LONGEST_HORIZON = 100
+_MOST_VALUES_AT_ONCE = 2**22
+
+
+class _Scale(NamedTuple):
+    """A variable's unit of distance, and whether that is the mean gap between its thresholds."""
+
+    length: float
+    is_gap: bool
+
+    @classmethod
+    def of(cls, thresholds: Collection[float]) -> "_Scale":
+        nearest = min(map(abs, thresholds))
+        if len(thresholds) == 1:
+            return cls(nearest or 1.0, is_gap=False)
+        gap = (max(thresholds) - min(thresholds)) / (len(thresholds) - 1)
+        # Thresholds that huddle far from 0 are most often a target's two edges, and no route.
+        is_route = gap >= nearest / 2
+        return cls(gap if is_route else math.sqrt(gap * nearest), is_route)
+
+    def closeness(self, distance: Any, xp: Any) -> Any:
+        """From 1 at the threshold towards 0; evenly over a gap, which is to be travelled."""
+        slow = [1 / (1 + distance / reach) for reach in _REACHES]
+        if not self.is_gap:
+            return sum(slow) / len(slow)
+        beyond = _LEFT**2 / (_LEFT + (1 - _LEFT) * xp.maximum(distance - 1, 0))
+        even = xp.where(distance < 1, 1 - (1 - _LEFT) * distance, beyond)
+        return (1 - _LEFT) * even + _LEFT * slow[-1]
+
+
+class _Plan(NamedTuple):
+    """How to work out some states. Each place is an index into what has been worked out so far.
+
+    Attributes:
+        levels: From the bottom up: a level, and the places of its nodes' two branches.
+    """
+
+    leaves: Floats
+    levels: list[tuple[int, Indices, Indices]]
+    roots: Indices
+
+
+class Margins:
+    """Φ(values, q), where `values` has a number for each of `variables`, or NaN if it is unknown.
+
+    Attributes:
+        variables: Those that the machine compares with numbers, sorted.
+    """
+
+    def __init__(self, machine: RewardMachine, gamma: float) -> None:
+        whole = with_last_step(machine)
+        self._automaton = automaton = feasible(whole)
+        self._leaves, self._floor = _leaf_values(whole, gamma)
+        self._is_live = np.arange(machine.num_states) != machine.terminal
+        self._plans: dict[int | None, _Plan] = {}
+        measured = list(map(_numeric, automaton.variables))
+        self.variables = variables_of(machine)
+        scales = _scales(each for each in measured if each)
+        self._tests = [each and (each, scales[each.variable]) for each in measured]
+
+    def of_all(self, values: Any, xp: Any = np) -> Any:
+        """`[..., q]` from `[..., variable]`."""
+        return xp.where(self._is_live, self._read(self._plan(None), values, xp), 0)
+
+    def of(self, values: Any, q: int) -> float:
+        return self._read(self._plan(q), values, np).item() if self._is_live[q] else 0.0
+
+    def of_each(self, values: Floats, states: Indices) -> Floats:
+        """`[row]` from `[row, variable]` and `[row]`."""
+        size, found = (
+            max(_MOST_VALUES_AT_ONCE // self._automaton.num_nodes, 1),
+            np.zeros(len(states)),
+        )
+        for rows in (slice(start, start + size) for start in range(0, len(states), size)):
+            found[rows] = np.take_along_axis(self.of_all(values[rows]), states[rows, None], 1)[:, 0]
+        return found
+
+    def _read(self, plan: _Plan, values: Any, xp: Any) -> Any:
+        known = xp.broadcast_to(xp.asarray(plan.leaves), (*values.shape[:-1], len(plan.leaves)))
+        for level, low, high in plan.levels:
+            if_false, gain = known[..., low], known[..., high] - known[..., low]
+            wanted, unwanted = self._weights(level, values, xp)
+            mixed = if_false + gain * xp.where(gain > 0, wanted, unwanted)
+            known = xp.concatenate([known, mixed], axis=-1)
+        return known[..., plan.roots] + self._floor
+
+    def _weights(self, level: int, values: Any, xp: Any) -> tuple[Any, Any]:
+        """The weight of an atom's true branch, if that is the better one and if the worse."""
+        if (test := self._tests[level]) is None:
+            return _UNMEASURED, 0.0
+        (variable, relation, constant), scale = test
+        above = (values[..., self.variables.index(variable), None] - float(constant)) / scale.length
+        margin = {"<": -above, ">": above, "=": -abs(above), "!": abs(above)}[relation[0]]
+        distance, is_unknown = abs(margin), margin != margin
+        pull = _AT_THE_THRESHOLD * scale.closeness(distance, xp)
+        push = (1 - _AT_THE_THRESHOLD) / (1 + distance / _REACHES[0]) ** 2
+        wanted = xp.where(margin < 0, pull, 1 - push)
+        unwanted = xp.where(margin > 0, 1 - pull, push)
+        return xp.where(is_unknown, _UNMEASURED, wanted), xp.where(is_unknown, 0.0, unwanted)
+
+    def _plan(self, q: int | None) -> _Plan:
+        if q not in self._plans:
+            states = np.arange(len(self._is_live)) if q is None else [q]
+            self._plans[q] = _plan_for(self._automaton, self._leaves, self._automaton.roots[states])
+        return self._plans[q]
+
+
+def variables_of(machine: Machine) -> tuple[str, ...]:
+    return tuple(sorted({each.variable for each in map(_numeric, machine.propositions) if each}))
+
+
+def _numeric(atom: str) -> Comparison | None:
+    comparison = as_comparison(atom)
+    return comparison if comparison and not isinstance(comparison.constant, str) else None
+
+
+def _scales(comparisons: Iterable[Comparison]) -> dict[str, _Scale]:
+    thresholds = defaultdict(set)
+    for variable, _, constant in comparisons:
+        thresholds[variable].add(float(constant))
+    return {variable: _Scale.of(own) for variable, own in thresholds.items()}
+
+
+def _leaf_values(machine: RewardMachine, gamma: float) -> tuple[Floats, float]:
+    """For each node of `feasible`, its worth if it is a possible leaf; and what idling is worth.
+
+    Worth is measured from idling for ever, so that an end to a running cost counts as a prize.
+    """
+    idling = (machine.rewards[index] for index in machine.advance(machine.initial, frozenset())[1])
+    idle = min(math.fsum(reward.constant for reward in idling), 0.0)
+    floor = idle / max(1 - gamma, 1 / _LONGEST_HORIZON)
+
+    def gains_of(automaton: Automaton[Any]) -> tuple[Floats, Floats, Mask]:
+        paid = payments_of(machine, automaton)[automaton.leaf_outputs]
+        is_last = automaton.leaf_targets == machine.terminal
+        return paid, paid - np.where(is_last, floor, idle), is_last
+
+    # With impossible labels too: else `x > 4` would cost the truth of `x > 2` all over again.
+    free = machine.automaton
+    paid, gains, is_last = gains_of(free)
+    wins = np.zeros(free.num_nodes, bool)
+    wins[free.leaves] = (paid if (paid > 0).any() else gains) > 0
+    efforts = Graph(free).distances(wins, effort=True)
+    discount = math.exp(-_ROUTE_DISCOUNT / efforts[efforts < FAR].max(initial=1))
+    ahead = best_values(free, gains, np.where(is_last, 0.0, discount), for_each_truth=discount)
+
+    real = feasible(machine)
+    _, gains, is_last = gains_of(real)
+    is_possible = np.array([output is not None for output in real.outputs])[real.leaf_outputs]
+    worth = np.full(real.num_nodes, np.nan)
+    values = gains + np.where(is_last, 0.0, discount * ahead[real.leaf_targets])
+    worth[real.leaves[is_possible]] = values[is_possible]
+    return worth, floor
+
+
+def _plan_for(automaton: Automaton[Any], worth: Floats, roots: Any) -> _Plan:
+    """A branch that no label can take is replaced by the other."""
+    level, nodes, fresh = automaton.level, np.unique(roots), np.unique(roots)
+    while len(fresh := fresh[level[fresh] != LEAF]):
+        fresh = np.setdiff1d([automaton.low[fresh], automaton.high[fresh]], nodes)
+        nodes = np.union1d(nodes, fresh)
+    order = np.argsort(-level[nodes].astype(np.int64), kind="stable")
+    ranks, ordered = np.argsort(order), nodes[order]
+
+    def place(wanted: Indices) -> Indices:
+        return ranks[nodes.searchsorted(wanted)]
+
+    levels = []
+    for own in np.unique(level[nodes])[::-1][1:].tolist():
+        at = ordered[level[ordered] == own]
+        low, high = automaton.low[at], automaton.high[at]
+        no_low, no_high = ((level[side] == LEAF) & np.isnan(worth[side]) for side in (low, high))
+        levels.append(
+            (own, place(np.where(no_low, high, low)), place(np.where(no_high, low, high)))
+        )
+    return _Plan(np.nan_to_num(worth[ordered[level[ordered] == LEAF]]), levels, place(roots))
