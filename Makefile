@@ -40,10 +40,11 @@ $(BIN)/python:
 	touch $@
 
 # Each direct dependency at its lowest allowed version. They have wheels for Python 3.11, not 3.13.
-# Minari is left out, since it needs a later NumPy than our lowest.
+# Minari is left out, since it needs a later NumPy than our lowest. gymnax is tested here alone, since
+# it holds Gymnasium back.
 $(OLDEST)/installed: pyproject.toml scripts/oldest.py
 	test -d $(OLDEST) || $(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/python scripts/oldest.py > $(OLDEST)/pins.txt
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/pins.txt \
-		--editable ".[draw,deep,sb3,cluster]" hypothesis minigrid pettingzoo pytest sb3-contrib
+		--editable ".[draw,deep,sb3,cluster,mujoco]" gymnax hypothesis minigrid pettingzoo pytest sb3-contrib
 	touch $@

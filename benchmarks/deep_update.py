@@ -12,7 +12,7 @@ import time
 import jax
 import numpy as np
 
-from rewardspec.agents.deep.learner import learner_for
+from rewardspec.agents.deep.assembly import learner_for
 from rewardspec.agents.deep.replay import Frame, StoredStep
 from rewardspec.agents.deep.settings import deep_settings
 from rewardspec.agents.run import TrainingRun
@@ -25,7 +25,7 @@ UPDATES = 100
 
 def milliseconds(tasks, **settings):
     run = TrainingRun(WaterWorld(), tasks, None, "deep-qrm", STEPS, 0.9)
-    learner = learner_for(run, deep_settings("deep-qrm", STEPS, settings))
+    learner = learner_for(run, deep_settings(run, settings))
     count = learner.update_every
 
     def one_update(number, memory):

@@ -50,7 +50,7 @@ def test_each_run_of_a_batch_remembers_what_its_gymnasium_world_would_give():
         batch = learner.replay.relabel(steps._replace(frame=frames[0], next_frame=frames[1]))
         obs, task, q, episodes = env.reset()[0], 0, 0, 0
         for features, action, next_features, state, rewards, next_states in zip(
-            *jax.device_get(batch._replace(state=steps.state)[:-1]), strict=True
+            *jax.device_get(batch._replace(state=steps.state)[:6]), strict=True
         ):
             assert np.allclose(features, obs, atol=1e-4) and states[state] == (task, q)
             obs, _, _, truncated, info = env.step(action)

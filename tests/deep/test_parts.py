@@ -9,10 +9,10 @@ from gymnasium import spaces
 from support.deep import ENDS, QUICK, Corridor, assert_learned, parts_for
 
 import rewardspec as rs
-from rewardspec.agents.deep.dqn import DoubleDQN, TrainState
+from rewardspec.agents.deep.dqn import Descent, DoubleDQN, TrainState
 from rewardspec.agents.deep.features import Features
 from rewardspec.agents.deep.learn import train_with
-from rewardspec.agents.deep.networks import QFunction
+from rewardspec.agents.deep.networks import QFunction, Readout
 from rewardspec.agents.deep.replay import Batch, Frame, Replay, StoredStep
 from rewardspec.agents.deep.stepped import SteppedLoop
 from rewardspec.worlds import water_tasks
@@ -26,7 +26,7 @@ def learner_of(*arguments, **settings):
 
 
 def test_the_papers_preset_is_77_networks_of_six_layers():
-    network = learner_of(WaterWorld(), water_tasks(), preset="paper").algorithm.q.network
+    network = learner_of(WaterWorld(), water_tasks(), preset="paper").algorithm.policy.network
     weights = [shape for shape, _ in network.shapes]
     assert weights == [(77, 52, 64), *[(77, 64, 64)] * 4, (77, 64, 5)]
 
@@ -40,13 +40,13 @@ def test_the_next_states_online_network_picks_and_its_target_network_values():
     networks = TrainState(constant([[1.0, 0], [0, 1]]), constant([[10.0, 20], [40, 30]]), None, 0)
     features, after = jnp.zeros((2, 5)), jnp.array([[1, 2], [0, 1]])
     batch = Batch(features, None, features, None, jnp.array([[0.0, 1], [2, 3]]), after, after == 2)
-    targets = jax.jit(algorithm.targets)(networks, batch)
+    targets = jax.jit(algorithm.targets)(networks, batch._replace(gamma=0.9))
     assert targets == pytest.approx(np.array([[27, 1], [11, 30]]))
 
 
 def test_the_range_of_returns_follows_the_rewards():
     def bounds(task, **more):
-        return learner_of(Corridor(), [task], ENDS, **more).algorithm.q.bounds
+        return learner_of(Corridor(), [task], ENDS, **more).algorithm.policy.readout.bounds
 
     both = rs.compile("right", "pltl", value=2) + rs.compile("left", "pltl", value=-1)
     assert np.array(bounds(both))[:, 0] == pytest.approx([-10, 30])
@@ -123,7 +123,7 @@ class Linear:
         return outputs if states is None else outputs[jnp.arange(len(states)), states, None]
 
 
-class GradientDescent(DoubleDQN):
+class GradientDescent(Descent):
     def optimiser(self, progress):
         return optax.sgd(1.0)
 
@@ -135,8 +135,9 @@ class Newest(Replay):
 
 def test_the_network_the_algorithm_and_the_buffer_can_each_be_replaced():
     run, settings, usual = parts_for(Corridor(), [TOUR], ENDS, **QUICK)
-    algorithm = GradientDescent(**vars(usual.algorithm) | {"q": QFunction(Linear(), None)})
-    learner = replace(usual, algorithm=algorithm, replay=Newest(**vars(usual.replay)))
+    descent = GradientDescent(**vars(usual.algorithm.descent))
+    algorithm = DoubleDQN(QFunction(Linear(), Readout(None)), descent)
+    learner = replace(usual, algorithm=algorithm, replay=Newest(**vars(usual.replay)), encoder=None)
     (agent,) = train_with(learner, SteppedLoop(learner, run, settings), [run], settings)
     assert_learned(agent, slip=0, tolerance=0.02)
 
@@ -179,10 +180,3 @@ def test_a_wrong_setting_is_refused_before_the_first_step(settings, message):
     with pytest.raises(rs.Error, match=message):
         rs.train(env, TOUR, ENDS, method="deep-qrm", **{"steps": 10} | settings)
     assert env.calls == 0
-
-
-def test_continuous_actions_are_refused():
-    env = Corridor()
-    env.action_space = spaces.Box(-1, 1)
-    with pytest.raises(rs.SpecError, match=r"continuous.*rs\.wrap"):
-        rs.train(env, TOUR, ENDS, method="deep-qrm", steps=10)

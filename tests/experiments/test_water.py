@@ -9,6 +9,49 @@ from rewardspec.experiments.runner.jobs import Curve
 from rewardspec.worlds import water_physics, water_tasks
 from rewardspec.worlds.water import WaterWorld
 
+# What folders of the first release hold.
+RELEASED = {
+    "max_episode_steps": None,
+    "evaluate_episodes": 10,
+    "max_memory": 4000000000,
+    "network": "shared",
+    "hidden": (256, 256, 256),
+    "bounded": True,
+    "learning_rate": 0.001,
+    "anneal": True,
+    "clip": True,
+    "batch_size": 64,
+    "buffer_size": 200000,
+    "prioritised": False,
+    "warm_up": 1000,
+    "update_every": 12,
+    "target_every": 1,
+    "target_rate": 0.1,
+    "epsilon": 0.1,
+    "epsilon_fall": 0.1,
+    "keep_best": None,
+    "checkpoint": None,
+    "checkpoint_every": None,
+    "preset": None,
+}
+RELEASED_FOR_PAPER = {
+    "network": "separate",
+    "hidden": (64, 64, 64, 64, 64),
+    "bounded": False,
+    "learning_rate": 1e-05,
+    "anneal": False,
+    "clip": False,
+    "batch_size": 32,
+    "buffer_size": 50000,
+    "prioritised": True,
+    "update_every": 1,
+    "target_every": 100,
+    "target_rate": 1.0,
+    "epsilon_fall": 0.0,
+    "keep_best": False,
+    "preset": "paper",
+}
+
 
 def brute_force(world, task, limit):
     """Try every action in every distinct state, with the world's own step."""
@@ -85,3 +128,18 @@ def test_runs_that_were_begun_apart_go_on_apart(batches, monkeypatch, tmp_path):
         ([0], "panel1-qrm-seed0.checkpoints"),
         ([1], "panel1-qrm-seed1.checkpoints"),
     ]
+
+
+@pytest.mark.parametrize("paper", [False, True])
+def test_a_folder_goes_on_with_the_defaults_that_it_began_with(paper, monkeypatch, batches):
+    experiment, given = plan("water", methods="qrm", runs=2, paper=paper), []
+    (earlier,), train = experiment.earlier, water._train
+    assert earlier.settings["learner"] == RELEASED | (RELEASED_FOR_PAPER if paper else {})
+    folder = run_experiment(earlier, workers=1).folder
+    (folder / "runs/panel1-qrm-seed1.json").unlink()
+
+    monkeypatch.setattr(water, "_train", lambda *a: given.append(a[4]) or train(*a))
+    again = run_experiment(plan("water", methods="qrm", runs=2, paper=paper), workers=1)
+    assert again.folder == folder and len(again.curves) == 2
+    (settings,) = given
+    assert settings == {"preset": "paper"} if paper else settings["encode"] is False

@@ -8,7 +8,7 @@ import pytest
 from gymnasium.experimental.functional import FuncEnv
 
 import rewardspec as rs
-from rewardspec.agents.deep.learner import learner_for
+from rewardspec.agents.deep.assembly import learner_for
 from rewardspec.agents.deep.settings import deep_settings
 from rewardspec.agents.run import TrainingRun
 
@@ -65,10 +65,12 @@ class Ledge(FuncEnv):
         return {"labels": {"left": next_state == 0, "right": next_state == 4}, "place": "ledge"}
 
 
-def parts_for(env, tasks, labels=None, method="deep-qrm", steps=1000, shaping=None, **given):
+def parts_for(
+    env, tasks, labels=None, method="deep-qrm", steps=1000, shaping=None, env_reward=0.0, **given
+):
     """A run, its settings and the learner that `rs.train` would choose."""
-    run = TrainingRun(env, tuple(tasks), labels, method, steps, 0.9, shaping)
-    settings = deep_settings(method, steps, given)
+    run = TrainingRun(env, tuple(tasks), labels, method, steps, 0.9, shaping, env_reward=env_reward)
+    settings = deep_settings(run, given)
     return run, settings, learner_for(run, settings)
 
 

@@ -3,12 +3,16 @@
 import gymnasium as gym
 from support.deep import ENDS, Corridor
 from support.line_world import ERRAND, Line
+from support.rail import X, slider
 
 import rewardspec as rs
 from rewardspec.worlds import water_tasks
 
 SMALL = {"steps": 400, "hidden": (8,), "warm_up": 40, "batch_size": 8, "buffer_size": 90}
 SMALL |= {"evaluate_every": 100, "evaluate_episodes": 1}
+SWING = rs.compile("F(x < -0.7 & F x > 0.7)", pay="once")
+CONTINUOUS = {"method": "deep-qrm", "steps": 2400, "hidden": (32, 32), "batch_size": 32}
+CONTINUOUS |= {"warm_up": 200, "update_every": 2, "learning_rate": 3e-3, "hold": 4}
 
 
 def toll(experience):
@@ -21,6 +25,11 @@ def corridor(**more):
     shaping = rs.Shaping(0.9, extra=lambda cell, q: 0.2 * cell - 0.5 * q)
     settings = SMALL | {"shaping": shaping, "max_episode_steps": 12} | more
     return rs.train(Corridor(slip=0.2), task, ENDS, method="deep-qrm", **settings)
+
+
+def swing(**more):
+    """Continuous actions."""
+    return rs.train(slider(), SWING, X, **CONTINUOUS | more)
 
 
 def per_task(**more):

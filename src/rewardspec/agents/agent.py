@@ -25,8 +25,9 @@ from rewardspec.machine import RewardMachine
 Arrays = Mapping[str, NDArray[Any]]
 
 FORMAT = "rewardspec agent"
-VERSION = 2
-"""Version 2 adds success and the optimum to the curve."""
+VERSION = 3
+"""Version 2 adds success and the optimum to the curve. Version 3 adds `env_reward`, tuples as
+actions, encoders and actor-critics."""
 
 AGENT_FILES = ("agent.npz", "agent.safetensors")
 """What `rewardspec train` calls a table, and a network."""
@@ -81,6 +82,7 @@ class Agent(ABC):
         tasks: The machines that it was trained on.
         method: The learner that made it.
         gamma: The discount that it learned with.
+        env_reward: The weight that the environment's own reward had.
         curve: With `evaluate_every`, what the greedy policy earned after `.steps[evaluation]`:
             its `.success[evaluation, task]` rate, and its discounted, unshaped
             `.returns[evaluation, task]`. `.optimum[task]` is the best possible return, or NaN.
@@ -92,6 +94,7 @@ class Agent(ABC):
     """
 
     kind: ClassVar[str]
+    env_reward = 0.0
 
     def __init__(self, tasks: Sequence[RewardMachine]) -> None:
         self.tasks = tuple(tasks)
@@ -119,7 +122,7 @@ class Agent(ABC):
 
         Returns:
             Its estimate of the discounted, unshaped return. A table gives NaN where it has never
-            been, and a network leaves out any `extra` potential.
+            been, and a network leaves out any `extra` or margin potential.
 
         Example:
             >>> office, task = gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once")
@@ -166,6 +169,7 @@ class Agent(ABC):
             "kind": self.kind,
             "method": self.method,
             "gamma": self.gamma,
+            "env_reward": self.env_reward,
             "never_true": self.never_true,
             "tasks": [to_json(task) for task in self.tasks],
             "own": own,
@@ -221,7 +225,7 @@ def load_agent(path: StrPath, *, functions: Functions | None = None) -> Agent:
         functions: The function values of its tasks, by name, as for `rs.load`.
 
     Returns:
-        The `rs.Agent`. It acts, and does not train on.
+        The `rs.Agent`. A deep one can train on, as `rs.train(..., start_from=agent)`.
 
     Example:
         >>> office, task = gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once")
@@ -277,5 +281,6 @@ def _agent_from(
     kind: type[Agent] = pkgutil.resolve_name(_KINDS[header["kind"]])
     agent = kind._restored(tasks, header["own"], arrays)
     agent.method, agent.gamma = str(header["method"]), float(header["gamma"])
+    agent.env_reward = float(header.get("env_reward", 0))
     agent.curve, agent.never_true = curve, tuple(header["never_true"])
     return agent

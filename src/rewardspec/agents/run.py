@@ -1,6 +1,6 @@
 """What `rs.train` hands to a learner: the problem with one seed, and a place for its record."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, TypeVar
@@ -13,9 +13,10 @@ from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.evaluation.rollouts import Act, BareRollouts, Scores
 from rewardspec.labels import Labeller, Labels
-from rewardspec.machine import RewardMachine
+from rewardspec.machine import Machine, RewardMachine
 from rewardspec.product.environments import episode_limit
 from rewardspec.shaping import Shaping
+from rewardspec.shaping.margins import variables_of
 
 _PROGRESS_REPORTS = 100
 
@@ -52,6 +53,11 @@ def settings_of(kind: type[AnySettings], method: str, given: Mapping[str, Any]) 
     return kind(**given)
 
 
+def variables_for(tasks: Sequence[Machine], shaping: Shaping | None) -> list[str]:
+    is_needed = shaping is not None and shaping.kind == "margin"
+    return sorted({name for task in tasks if is_needed for name in variables_of(task)})
+
+
 @dataclass
 class TrainingRun:
     """The checked arguments of `rs.train`, for one seed.
@@ -74,6 +80,7 @@ class TrainingRun:
     evaluate_every: int | None = None
     progress: Callable[[int, int], None] | None = None
     report: Callable[[dict[str, Any]], None] | None = None
+    env_reward: float = 0.0
     catch_up: Callable[[], None] | None = field(default=None, init=False)
     seen: set[str] = field(default_factory=set, init=False)
     scores: dict[int, Scores] = field(default_factory=dict, init=False)
@@ -81,6 +88,11 @@ class TrainingRun:
     @cached_property
     def labeller(self) -> Labeller:
         return Labeller(self.labels, self.tasks)
+
+    @cached_property
+    def variables(self) -> list[str]:
+        """Those whose values the potential needs."""
+        return variables_for(self.tasks, self.shaping)
 
     def stretches(self) -> Iterator[tuple[int, int]]:
         """From which step to which to train, in turn. After each, progress is reported."""
@@ -108,10 +120,13 @@ class TrainingRun:
                     point |= {f"{name}_{task}": float(value) for task, value in enumerate(values)}
             self.report(point)
 
-    def between_episodes(self) -> None:
-        """Evaluate the policies that wait, if someone waits for the curve. Call before a reset."""
+    def between_episodes(self) -> bool:
+        """Evaluate the policies that wait, if someone waits for the curve. Call before a reset.
+
+        Says whether that used the environment.
+        """
         if not (self.report and self.catch_up):
-            return
+            return False
         world, points = self.env.unwrapped, len(self.scores)
         random = world._np_random, world._np_random_seed
         self.catch_up()
@@ -120,11 +135,12 @@ class TrainingRun:
             fresh = np.random.SeedSequence([self.seed, max(self.scores)]).generate_state(1)
             self.env.reset(seed=fresh.item())
             world._np_random, world._np_random_seed = random
+        return len(self.scores) > points
 
     def evaluate(self, act: Act, settings: Settings) -> Scores:
         """Run a policy in the training environment, which is then no longer where it was."""
         limit = episode_limit(self.env, settings.max_episode_steps)
-        rollouts = BareRollouts(self.env, self.tasks, self.labeller, limit)
+        rollouts = BareRollouts(self.env, self.tasks, self.labeller, limit, self.env_reward)
         return rollouts.scores(act, self.gamma, self.seed, settings.evaluate_episodes)
 
     def finish(self, agent: AnyAgent) -> AnyAgent:
@@ -132,6 +148,7 @@ class TrainingRun:
         agent.method, agent.gamma, steps = self.method, self.gamma, sorted(self.scores)
         scores = np.array([self.scores[step] for step in steps], float)
         returns, success = scores.reshape(-1, 2, len(self.tasks)).swapaxes(0, 1).copy()
+        agent.env_reward = self.env_reward
         agent.curve = LearningCurve(np.array(steps, np.int64), returns)
         agent.curve.success = success
         agent.never_true = tuple(sorted(set(self.labeller.propositions) - self.seen))

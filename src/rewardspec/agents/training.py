@@ -2,41 +2,52 @@
 
 import pkgutil
 import reprlib
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from numbers import Real
 from typing import Any, overload
 
 import gymnasium as gym
-from gymnasium.experimental.functional import FuncEnv
+from gymnasium.vector import VectorEnv
 
 from rewardspec.agents.agent import Agent
-from rewardspec.agents.run import TrainingRun
+from rewardspec.agents.batches import as_one
+from rewardspec.agents.run import TrainingRun, variables_for
 from rewardspec.analysis.check import warn_once
 from rewardspec.analysis.solver.diagnosis import why_hopeless
 from rewardspec.analysis.solver.solve import quick_solutions
-from rewardspec.arguments import discount_factor, function_of, instance_of, whole_number
+from rewardspec.arguments import discount_factor, finite, function_of, instance_of, whole_number
+from rewardspec.budget import within_memory
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.labels import Labels
 from rewardspec.machine import Machine, RewardMachine
 from rewardspec.product.environments import episode_limit, explaining_steps, with_step
 from rewardspec.shaping import Shaping
 from rewardspec.wrappers.potential import require_discount
+from rewardspec.wrappers.vector import VectorMachineReward
 
 METHODS = {
     **dict.fromkeys(["ql", "qrm", "lpopl", "crm", "hrm"], "rewardspec.agents.tabular.learn"),
     "rmax": "rewardspec.agents.rmax.learn",
-    **dict.fromkeys(["deep-qrm", "dqn"], "rewardspec.agents.deep.learn"),
+    **dict.fromkeys(["deep-qrm", "dqn", "sac"], "rewardspec.agents.deep.learn"),
 }
 """The module with each method's `learn(run, **settings)`, imported only when it is asked for.
 
 It may also have `learn_together(runs, **settings)`, which returns `None` for runs that it cannot.
 """
 
+_ALREADY_WRAPPED = (
+    "This environment already has a machine in its observations. rs.train runs the tasks itself, "
+    "so give it the bare environment, not the result of rs.wrap."
+)
 _REPORTS = 20
+_HORIZONS_IN_AN_EPISODE = 20
 _MOST_TRANSITIONS = 500_000  # For the optimum, which should cost about a second at most.
 
-Environment = gym.Env[Any, Any] | FuncEnv[Any, Any, Any, Any, Any, Any, Any]
+Environment = Any
+"""Gymnasium's `Env`, `VectorEnv` or `FuncEnv`; or one of gymnax, alone or with its parameters."""
 Tasks = RewardMachine | Iterable[RewardMachine]
 
 
@@ -67,6 +78,7 @@ def train(
     steps: int,
     gamma: float = 0.9,
     shaping: Shaping | None = None,
+    env_reward: float = 0.0,
     seed: int | Sequence[int] = 0,
     evaluate_every: int | None = None,
     optimum: bool = True,
@@ -77,15 +89,17 @@ def train(
     """Learn one task, or several at once.
 
     Args:
-        env: A Gymnasium environment, not one from `rs.wrap`, or a Gymnasium `FuncEnv` in JAX. Its
-            own rewards are ignored.
+        env: A Gymnasium environment, not one from `rs.wrap`; a vector environment; or, in JAX, a
+            Gymnasium `FuncEnv` or what `gymnax.make` returns.
         tasks: A machine, or a list of them.
         labels: As for `rs.wrap`.
         method: Tabular: `"ql"`, `"qrm"`, `"lpopl"`, `"crm"`, `"hrm"` or `"rmax"`. With a neural
-            network: `"deep-qrm"` or `"dqn"`.
+            network: `"deep-qrm"`, or its plain baselines, `"dqn"` for discrete actions and `"sac"`
+            for continuous ones.
         steps: How many steps to take in the environment.
         gamma: The discount factor.
         shaping: An `rs.Shaping` with the same discount factor.
+        env_reward: The weight of the environment's own reward, as for `rs.wrap`.
         seed: Seeds the learner and the environment. A list of seeds gives an agent for each; on a
             `FuncEnv`, the deep methods train them as one batch.
         evaluate_every: Evaluate the greedy policy this often, for `agent.curve`. The policies are
@@ -118,7 +132,9 @@ def train(
         network: `"shared"` is one trunk with a head for each machine state. `"separate"` is a
             network for each machine state in `deep-qrm`, and for each task in `dqn`.
         hidden: The widths of the hidden layers.
+        encode: Whether to normalise observations as they come, and read images by convolutions.
         bounded: Whether to learn each value as a share of the range of returns, if that is known.
+        first_gamma: The discount at the start, which rises to `gamma` if that is higher.
         learning_rate: Adam's learning rate.
         anneal: Whether the learning rate falls to 0 over the run.
         clip: Whether to clip the gradient's norm.
@@ -130,6 +146,9 @@ def train(
         target_every: The updates between changes of the target network.
         target_rate: How far the target network moves towards the online one; 1 is a copy.
         epsilon_fall: The share of the run over which ε falls from 1 to `epsilon`.
+        hold: The most steps for which one random action is held.
+        borrow: At first, the share of steps on which `deep-qrm` acts as in another machine state.
+        start_from: A deep agent, perhaps a loaded one, whose networks go on training.
         keep_best: Return each task's best network so far, and not the last. Off by default.
         checkpoint: A file for the run's state, from which the same call resumes.
         checkpoint_every: The steps between checkpoints.
@@ -149,9 +168,12 @@ def train(
         if str(method).lower().endswith("rs"):
             hint = " For shaping, add shaping=rs.Shaping(gamma), or --shaping."
         raise SpecError(f"The methods are {', '.join(METHODS)}; not {method!r}.{hint}")
-    machines, gamma, env = as_machines(tasks), discount_factor(gamma), _bare(env)
-    require_discount(env, gamma)
+    machines, gamma = as_machines(tasks), discount_factor(gamma)
     instance_of(shaping, Shaping | None, "shaping is rs.Shaping(gamma), or None")
+    if isinstance(env, VectorEnv):
+        env, labels = _from_vector(env, machines, labels, method, shaping), None
+    env = _bare(env)
+    require_discount(env, gamma)
     if shaping:
         shaping.require_discount(gamma)
     if not (progress is None or callable(progress)):
@@ -164,12 +186,16 @@ def train(
     seeds = [whole_number(each, "seed", least=0) for each in (seed if several else [seed])]  # type: ignore[union-attr]
     if not seeds:
         raise SpecError("seed is a whole number or a list of them, but the list is empty.")
+    weight = finite(env_reward, "env_reward, the weight of the environment's reward,")
     problem = env, machines, labels, method, steps, gamma, shaping
-    runs = [TrainingRun(*problem, each, every, progress, report) for each in seeds]
+    runs = [TrainingRun(*problem, each, every, progress, report, weight) for each in seeds]
     labeller = runs[0].labeller
     for machine in machines:
         if isinstance(machine, RewardMachine):
-            warn_once(machine, shaping)
+            warn_once(machine, shaping, weight)
+
+    if METHODS[method] == METHODS["dqn"] and settings.get("preset") is None:
+        _warn_of_short_sight(env, gamma, settings.get("max_episode_steps"))
 
     agents = _learn(pkgutil.resolve_name(METHODS[method]), runs, settings)
     if every and optimum and all(isinstance(task, RewardMachine) for task in machines):
@@ -195,9 +221,24 @@ def as_machines(tasks: Tasks) -> tuple[RewardMachine, ...]:
     return given
 
 
+def _warn_of_short_sight(env: gym.Env[Any, Any], gamma: float, given: Any) -> None:
+    """A table tells the smallest values apart, but in a network they drown."""
+    limit = episode_limit(env, given if isinstance(given, Real) and given > 0 else sys.maxsize)  # type: ignore[arg-type, operator]
+    if limit < sys.maxsize and round(limit * (1 - gamma), 6) >= _HORIZONS_IN_AN_EPISODE:
+        better = max(0.99, round(1 - 5 / limit, 3))
+        warnings.warn(
+            f"The discount gamma={gamma} looks about {1 / (1 - gamma):.0f} steps ahead, but an "
+            f"episode may last {limit:,}. A network will not notice a reward that is much further "
+            f"off than that. Unless rewards are always near, try gamma={better}.",
+            RewardWarning,
+            stacklevel=3,
+        )
+
+
 def _add_optima(agents: list[Agent], run: TrainingRun, limit: int) -> None:
     problem = run.env, run.tasks, run.labels, run.gamma
-    for task, (model, best) in enumerate(quick_solutions(*problem, _MOST_TRANSITIONS, limit) or ()):
+    solutions = quick_solutions(*problem, _MOST_TRANSITIONS, limit, run.env_reward)
+    for task, (model, best) in enumerate(solutions or ()):
         for agent in agents:
             agent.curve.optimum[task] = model.from_start(best.values)
         if any(agent.curve.success[-1, task] for agent in agents):
@@ -207,6 +248,7 @@ def _add_optima(agents: list[Agent], run: TrainingRun, limit: int) -> None:
             warnings.warn(f"The agent fails at {name}: {cause}", RewardWarning, stacklevel=3)
 
 
+@within_memory("rs.train")
 @explaining_steps()
 def _learn(module: Any, runs: list[TrainingRun], settings: Mapping[str, Any]) -> list[Agent]:
     together = getattr(module, "learn_together", None) if len(runs) > 1 else None
@@ -225,10 +267,29 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
+def _from_vector(
+    env: VectorEnv[Any, Any, Any],
+    tasks: Sequence[RewardMachine],
+    labels: Labels,
+    method: str,
+    shaping: Shaping | None,
+) -> gym.Env[Any, Any]:
+    if isinstance(env, VectorMachineReward):
+        raise SpecError(_ALREADY_WRAPPED)
+    if METHODS[method] != METHODS["dqn"] and env.num_envs > 1:
+        warnings.warn(
+            f"{method!r} learns from the first of the {env.num_envs} environments alone, so it is "
+            "quicker with a single one. The deep methods use them all.",
+            RewardWarning,
+            stacklevel=3,
+        )
+    return as_one(env, tasks, labels, variables_for(tasks, shaping))
+
+
 def _bare(env: Environment) -> gym.Env[Any, Any]:
     if not isinstance(env := with_step(env), gym.Env):
         raise SpecError(
-            "rs.train takes one Gymnasium environment, such as gym.make('FrozenLake-v1'); "
+            "rs.train takes a Gymnasium environment, such as gym.make('FrozenLake-v1'); "
             f"not {reprlib.repr(env)}."
         )
     outer, inner = (
@@ -236,8 +297,5 @@ def _bare(env: Environment) -> gym.Env[Any, Any]:
         for space in (env.observation_space, getattr(env.unwrapped, "observation_space", None))
     )
     if outer and not inner:
-        raise SpecError(
-            "This environment already has a machine in its observations. rs.train runs the tasks "
-            "itself, so give it the bare environment, not the result of rs.wrap."
-        )
+        raise SpecError(_ALREADY_WRAPPED)
     return env

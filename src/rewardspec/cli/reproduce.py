@@ -10,7 +10,10 @@ from rewardspec.cli.common import Cluster, Json, Methods, Out, Seed, Workers, ru
 
 def command(
     experiment: Annotated[
-        str, typer.Argument(help="office, craft, water, ng-grid or ng-flags.", show_default=False)
+        str,
+        typer.Argument(
+            help="office, craft, water, cheetah, ng-grid or ng-flags.", show_default=False
+        ),
     ],
     methods: Methods = None,
     runs: Annotated[int | None, typer.Option(help="Runs of each method.")] = None,

@@ -20,7 +20,7 @@ Specs = Annotated[
     list[str],
     typer.Argument(metavar="SPEC...", help="Specification files or formulas: a task each."),
 ]
-Method = Annotated[str, typer.Option(help="ql, qrm, lpopl, crm, hrm, rmax, deep-qrm or dqn.")]
+Method = Annotated[str, typer.Option(help="ql, qrm, lpopl, crm, hrm, rmax, deep-qrm, dqn or sac.")]
 EvaluateEvery = Annotated[
     int | None,
     typer.Option(help=f"Steps between evaluations (default: {_EVALUATIONS} in a run; 0: none)."),
@@ -37,6 +37,13 @@ def command(
     steps: Annotated[int, typer.Option(help="Steps in the environment.")] = 100_000,
     gamma: Annotated[float, typer.Option(help="The discount.")] = 0.9,
     shaping: Annotated[bool, typer.Option("--shaping", help="Add the machine's shaping.")] = False,
+    margin: Annotated[
+        bool, typer.Option("--margin", help="Shape by the distance of each variable to its goal.")
+    ] = False,
+    env_reward: Annotated[float, typer.Option(help="The weight of the environment's reward.")] = 0,
+    start_from: Annotated[
+        Path | None, typer.Option(help="A saved deep agent, or its folder, to go on training.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="Seeds the learner and the environment.")] = 0,
     out: Out = Path("trained"),
     evaluate_every: EvaluateEvery = None,
@@ -54,17 +61,29 @@ def command(
     tasks = user_code.read_tasks(specs, language, pay, functions)
     labelling = user_code.load_object(labels) if labels else None
     every = -(-steps // _EVALUATIONS) if evaluate_every is None else evaluate_every
+    kind: Any = "margin" if margin else "-value"
     options: dict[str, Any] = {
         "method": method,
         "steps": steps,
         "gamma": gamma,
-        "shaping": rs.Shaping(gamma) if shaping else None,
+        "shaping": rs.Shaping(gamma, kind=kind) if shaping or margin else None,
+        "env_reward": env_reward,
         "seed": seed,
         "evaluate_every": every or None,
     }
     own = user_code.keywords(settings)
-    for name in own.keys() & {*options, "env", "tasks", "labels", "progress"}:
+    for name in own.keys() & {
+        *options,
+        "env",
+        "tasks",
+        "labels",
+        "progress",
+        "report",
+        "start_from",
+    }:
         raise rs.SpecError(f"--set is for a method's own settings, and {name!r} is not one.")
+    if start_from:
+        own["start_from"] = user_code.load_policy(str(start_from), None, functions)
     require_writable(out)
     # A machine from a file has no formula to go by.
     names = [

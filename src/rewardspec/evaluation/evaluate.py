@@ -149,12 +149,14 @@ def evaluate(
     limit, seeds = episode_limit(env, max_episode_steps), _seeds(seed, episodes)
     if (wrapper := wrapper_of(env, labels)) is None:
         machine = task_of(policy, task)
-        bare = BareRollouts(env, [machine], Labeller(labels, [machine]), limit)
+        weight = getattr(policy, "env_reward", 0.0)
+        bare = BareRollouts(env, [machine], Labeller(labels, [machine]), limit, weight)
         rollouts = (bare.run(lambda obs, q, _: policy.act(obs, q, task), 0, s) for s in seeds)
     else:
         machine, actor = wrapper.machine, Actor(policy, env, wrapper, task)
+        weight = wrapper._rules.env_reward
         rollouts = ([*wrapped_rollout(env, wrapper, actor, s, limit)][-1] for s in seeds)
-    result = _summary(machine, rollouts, wrapper, getattr(policy, "never_true", ()))
+    result = _summary(machine, rollouts, bool(weight), getattr(policy, "never_true", ()))
     if wrapper and end_rewards(machine) and _is_limited_outside(env, wrapper):
         result.notes.append(
             "These figures pay the rewards at the end, but a learner would not get them: the time "
@@ -177,7 +179,7 @@ def _seeds(first: int, count: int) -> list[int]:
 def _summary(
     machine: Machine,
     rollouts: Iterator[Rollout],
-    wrapper: MachineReward | None,
+    env_pays: bool,
     untrained: tuple[str, ...],
 ) -> Evaluation:
     judge, outcomes, lengths = Judge(machine), Counter[str](), []
@@ -197,7 +199,7 @@ def _summary(
                     totals[name] += amount
         from_env += rollout.env_reward
         never_true.difference_update(*set(rollout.labels))
-    if wrapper is not None and wrapper._rules.env_reward:
+    if env_pays:
         totals[_ENV_REWARD] = totals.get(_ENV_REWARD, 0.0) + from_env
 
     needed = [] if lengths else judge.needed_of(never_true)

@@ -77,7 +77,8 @@ def record(
         raise SpecError(f"fps must be at least 0.01, not {fps:g}.")
 
     if (wrapper := wrapper_of(env, labels)) is None:
-        env = wrapper = wrap(env, task_of(policy, task), labels)
+        weight = getattr(policy, "env_reward", 0.0)
+        env = wrapper = wrap(env, task_of(policy, task), labels, env_reward=weight)
     actor = Actor(policy, env, wrapper, task)
     require_graphviz("Recording a GIF")
     growing = wrapped_rollout(env, wrapper, actor, seed, max_episode_steps)

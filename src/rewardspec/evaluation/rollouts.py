@@ -59,10 +59,15 @@ class BareRollouts:
     """An agent's episodes on its own tasks."""
 
     def __init__(
-        self, env: gym.Env[Any, Any], tasks: Sequence[Machine], labeller: Labeller, limit: int
+        self,
+        env: gym.Env[Any, Any],
+        tasks: Sequence[Machine],
+        labeller: Labeller,
+        limit: int,
+        env_reward: float = 0.0,
     ) -> None:
         self._env, self._labeller, self._limit = env, labeller, limit
-        self._rules = list(map(Rules, tasks))
+        self._rules = [Rules(task, env_reward=env_reward) for task in tasks]
 
     def scores(self, act: Act, gamma: float, seed: int, episodes: int) -> Scores:
         """Every call with one seed meets the same random draws."""
@@ -83,10 +88,12 @@ class BareRollouts:
         labeller.reset()
         for length in range(1, limit + 1):
             action = act(obs, q, task)
-            next_obs, _, terminated, truncated, info = env.step(action)
+            next_obs, reward, terminated, truncated, info = env.step(action)
             experience = Experience(obs, action, snapshot(next_obs), info)
             true, is_cut = labeller(experience), bool(truncated) or length == limit
-            step = rules.step(q, true, experience, 0.0, bool(terminated), is_cut)
+            step = rules.step(q, true, experience, reward, bool(terminated), is_cut)
+            if rules.env_reward:
+                rollout.env_reward += rules.env_reward * float(reward)
             rollout.labels.append(true)
             rollout.steps.append(step)
             obs, q = experience.next_obs, step.state

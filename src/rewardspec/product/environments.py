@@ -15,7 +15,12 @@ _TRANSPARENT = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrapper
 
 
 def with_step(env: Any) -> Any:
-    """A `FuncEnv` as an ordinary environment, and anything else as it is."""
+    """A `FuncEnv` or a gymnax environment as an ordinary one, and anything else as it is."""
+    parts = env if isinstance(env, tuple) and len(env) == 2 else (env,)  # As `gymnax.make` gives.
+    if hasattr(parts[0], "step_env") and hasattr(parts[0], "default_params"):
+        from rewardspec.product.gymnax import from_gymnax
+
+        return from_gymnax(*parts)
     if not isinstance(env, FuncEnv):
         return env
     adapters = import_extra("gymnasium.envs.functional_jax_env", "deep", "A FuncEnv")

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardspec.arguments import finite
 from rewardspec.arrays import Floats
 from rewardspec.kernels import kernel
 from rewardspec.machine import LAST, Fired, Machine, stacked
@@ -21,6 +22,7 @@ from rewardspec.shaping import Shaping
 from rewardspec.success import Success
 
 _IDLE_DOUBLINGS = 10
+_FROM_ENV = Reward("env_reward")
 
 
 class Moves(NamedTuple):
@@ -65,25 +67,34 @@ class TaskStates:
         judged_at_end: For each state and `end`, whether its task has a reward at the end.
         propositions: Those of all the tasks. Where one has a reward at the end, `LAST` is among
             them, and a label that holds it is that of an episode's last step.
-        functions: One reward for each distinct function value.
+        functions: One reward for each distinct function value. If the environment's own reward
+            counts, it is the last, and every state pays it.
+        variables: Those on whose values the potential depends.
         potential: For each state and `end`, the machine's part of Φ.
         extra_at: The values of `q` at which the user's potential is needed.
+        frame_size: How many numbers `extra` gives; 0 if Φ depends on the state alone.
     """
 
     def __init__(
-        self, tasks: Sequence[Machine], shaping: Shaping | None = None, alike: Any = None
+        self,
+        tasks: Sequence[Machine],
+        shaping: Shaping | None = None,
+        alike: Any = None,
+        env_reward: float = 0.0,
     ) -> None:
         """`alike` has a number for each `q` of each task in turn. Equal ones become one state."""
-        self.tasks, self.shaping = tuple(tasks), shaping
-        self._rules = [Rules(task, shaping) for task in tasks]
+        self.tasks, self.shaping, self.env_reward = tuple(tasks), shaping, env_reward
+        self._rules = [Rules(task, shaping, env_reward) for task in tasks]
+        self.variables = sorted({name for rules in self._rules for name in rules.variables})
         self.pays_at_end = any(rules.pays_at_end for rules in self._rules)
         self.propositions = sorted({name for task in tasks for name in task.propositions})
         self.propositions += [LAST] * self.pays_at_end
         functions = {id(r.value): r for task in tasks for r in task.rewards if callable(r.value)}
-        self.functions: list[Reward] = list(functions.values())
+        self.functions: list[Reward] = [*functions.values(), *[_FROM_ENV] * bool(env_reward)]
+        self._always = np.array([float(reward is _FROM_ENV) for reward in self.functions])
         number = {identity: n for n, identity in enumerate(functions)}
         called = [[number.get(id(r.value), -1) for r in task.rewards] for task in tasks]
-        self._uses = [1.0 * np.equal.outer(own, range(len(functions))) for own in called]
+        self._uses = [1.0 * np.equal.outer(own, range(len(self.functions))) for own in called]
 
         offsets = np.cumsum([0, *(task.num_states for task in tasks)])
         live = np.concatenate([offsets[n] + r.live_states for n, r in enumerate(self._rules)])
@@ -106,7 +117,9 @@ class TaskStates:
         self.discount = self._rules[0].discount
         self.extra_at: list[int] = sorted(set(self.q.tolist())) if shaping and shaping.extra else []
         self.moves: Callable[[frozenset[str]], Moves] = lru_cache(256)(self._moves_on)
-        self._identity = self.tasks, self.potential.tobytes(), self.discount, bool(self.extra_at)
+        self.frame_size = len(self.extra_at) + len(self.variables)
+        potential = self.potential.tobytes(), bool(self.extra_at), self.variables and shaping.gamma  # type: ignore[union-attr]
+        self._identity = self.tasks, repr(potential), self.discount, env_reward
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, TaskStates) and self._identity == other._identity
@@ -175,13 +188,13 @@ class TaskStates:
         Args:
             moves: From `moves_batch`.
             amounts: `[..., function]`, what each function value comes to if it is paid.
-            extras: `[..., q]`, the user's potential at each of `extra_at`, before and after.
+            extras: What `extra` gives before the step, and after it.
         """
         terminated, _ = ending(moves.next == self.end, env_terminated[..., None], False)
         paid = xp.where(moves.pays > 0, moves.pays * amounts[..., None, :], 0)
         earned = moves.reward + paid.sum(axis=-1)
         before, after = self.potential[:-1], xp.asarray(self.potential)[moves.next]
-        if self.extra_at:
+        if self.frame_size:
             before, after = (self.potential_with(extra, xp) for extra in extras)
             before = before[..., :-1]
             after = xp.where(terminated, 0, xp.take_along_axis(after, moves.next, axis=-1))
@@ -196,27 +209,48 @@ class TaskStates:
         return next_state, ending(next_state == self.end, env_terminated, truncated)[1]
 
     def amounts(
-        self, true: frozenset[str], experience: Experience, state: int | None = None
+        self,
+        true: frozenset[str],
+        experience: Experience,
+        state: int | None = None,
+        env_reward: Any = 0.0,
     ) -> list[float]:
         """Each function value on a step. It is called only if some state, or this one, pays it."""
         if not self.functions:
             return []
         pays = self.moves(true).pays
         are_paid = pays.any(axis=0) if state is None else pays[state]
-        return [
+        amounts = [
             reward.amount(experience) if is_paid else 0.0
             for reward, is_paid in zip(self.functions, are_paid, strict=True)
         ]
+        if self.env_reward:
+            amounts[-1] = self.env_reward * finite(env_reward, "The environment's reward")
+        return amounts
 
-    def extra(self, obs: Any) -> Floats:
-        """The user's potential of an observation, at each of `extra_at`."""
+    def extra(self, obs: Any, values: Any = ()) -> Floats:
+        """All that Φ needs of an observation: the user's potential at each of `extra_at`, and then
+        the `values` of the `variables`."""
         shaping: Any = self.shaping
-        return np.array([shaping.extra_potential(obs, q) for q in self.extra_at])
+        return np.array([*(shaping.extra_potential(obs, q) for q in self.extra_at), *values])
 
     def potential_with(self, extra: Any, xp: Any = np) -> Any:
         """`[..., state]` with `end`: all of Φ, given what `extra` returns."""
-        places = np.append(np.searchsorted(self.extra_at, self.q), 0)
-        return self.potential + xp.where(np.arange(len(places)) < self.end, extra[..., places], 0)
+        potential, is_live = self.potential, np.arange(self.end + 1) < self.end
+        if self.extra_at:
+            places = np.append(np.searchsorted(self.extra_at, self.q), 0)
+            potential = potential + xp.where(is_live, extra[..., places], 0)
+        if self.variables:
+            by_task = [self._margins(rules, extra, xp) for rules in self._rules]
+            margins = xp.concatenate(by_task, axis=-1)[..., np.append(self._kept, 0)]
+            potential = potential + xp.where(is_live, margins, 0)
+        return potential
+
+    def _margins(self, rules: Rules, extra: Any, xp: Any) -> Any:
+        if rules.margins is None:
+            return xp.zeros((*extra.shape[:-1], rules.machine.num_states))
+        places = len(self.extra_at) + np.searchsorted(self.variables, rules.variables)
+        return rules.margins.of_all(extra[..., places], xp)
 
     def idle_values(self, gamma: float) -> Floats:
         """The return from each state if nothing is ever true again.
@@ -244,9 +278,24 @@ class TaskStates:
         by_name = {name: truths[..., at] for name, at in tested.items()}
         next_q, due = rules.machine.advance_batch(states, by_name, xp)
         ends = xp.asarray(np.concatenate(self.of_task))[next_q] == self.end
+        if self.env_reward:
+            ends = self._stops(next_q, due, xp)
         if self.pays_at_end:
             ends = ends | (self.judged_at_end[:-1] & (truths[..., -1:] != 0))
         return rules.settled(next_q, due, ends, xp)
+
+    def _stops(self, next_q: Any, due: Any, xp: Any) -> Any:
+        """Where the environment pays too, a terminal state does not tell that an episode ends."""
+        ends, first_q, first_reward = [], 0, 0
+        for task, rules in enumerate(self._rules):
+            own, machine = np.flatnonzero(self.task == task), rules.machine
+            paid = due[..., own, first_reward : first_reward + len(machine.rewards)]
+            ends.append(rules.moves_to(self.q[own], next_q[..., own] - first_q, paid, xp=xp).ends)
+            first_q, first_reward = (
+                first_q + machine.num_states,
+                first_reward + len(machine.rewards),
+            )
+        return xp.concatenate(ends, axis=-1)
 
     @cached_property
     def _stack(self) -> tuple[Rules, dict[str, Any]]:
@@ -264,7 +313,7 @@ class TaskStates:
     def _renumbered(self, tasks: slice, moves: MachineMoves, xp: Any) -> Moves:
         state_of, uses = (xp.asarray(np.concatenate(t[tasks])) for t in (self.of_task, self._uses))
         next_state = xp.where(moves.ends, self.end, state_of[moves.state])
-        return Moves(next_state, moves.constant, moves.paid @ uses)
+        return Moves(next_state, moves.constant, moves.paid @ uses + self._always)
 
 
 @kernel

@@ -11,6 +11,7 @@ _WORLDS = {
     "Craft-v0": ("craft:CraftWorld", 1000),
     "CraftNight-v0": ("night:NightWorld", 1000),
     "Water-v0": ("water:WaterWorld", 600),
+    "Cheetah-v0": ("cheetah_env:Cheetah", 1000),
     "NgGrid-v0": ("ng:NgGrid", None),
     "NgFlags-v0": ("ng:NgFlags", None),
 }
@@ -20,6 +21,7 @@ _HOMES = {
     "craft_map": "craft",
     "night_tasks": "night",
     "water_tasks": "water",
+    "cheetah_tasks": "cheetah",
 }
 __all__ = list(_HOMES)
 

@@ -7,108 +7,158 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-from numpy.typing import NDArray
 
-from rewardspec.agents.actions import action_at, note_tuples, restored_actions
+from rewardspec.agents.actions import note_tuples, restored_actions
 from rewardspec.agents.agent import Agent, Arrays
+from rewardspec.agents.deep.actions import Actions, Choices, Ranges
+from rewardspec.agents.deep.encoder import Encoded, Encoder, Image
 from rewardspec.agents.deep.features import Features, Part
-from rewardspec.agents.deep.learner import DeepLearner
-from rewardspec.agents.deep.networks import Perceptron, QFunction, ReturnRange
-from rewardspec.agents.deep.tensors import write_tensors
+from rewardspec.agents.deep.learner import DeepLearner, key_of
+from rewardspec.agents.deep.networks import (
+    NetworkPerState,
+    Perceptron,
+    Policy,
+    QFunction,
+    Readout,
+    ReturnRange,
+    SharedTrunk,
+    StateAsInput,
+)
+from rewardspec.agents.deep.sac import ActorCritic
+from rewardspec.agents.deep.tensors import named_leaves, write_tensors
 from rewardspec.arrays import Floats
 from rewardspec.errors import SpecError
 from rewardspec.machine import RewardMachine
 from rewardspec.product.task_states import TaskStates
 
-_DESIGNS: dict[str, Any] = {kind.design: kind for kind in Perceptron.__subclasses__()}
+_DESIGNS = {design.design: design for design in (SharedTrunk, NetworkPerState, StateAsInput)}
+_ACTOR_CRITIC = "actor-critic"
 
 
 class DeepAgent(Agent):
-    """Asks a network for its actions. In a terminal state, it takes the first."""
+    """Asks a network for its actions. Once its task is over, it takes the first, or the middle."""
 
     kind = "deep"
 
     def __init__(
         self,
-        tasks: Sequence[Any],
+        states: TaskStates,
         parts: Sequence[Part],
-        actions: NDArray[Any],
+        actions: Actions,
         potential: Floats,
-        q: QFunction,
+        policy: Policy,
         stacked: Any,
     ) -> None:
         """The first axis of `stacked` holds one set of parameters in all, or one for each task."""
-        super().__init__(tasks)
+        super().__init__(states.tasks)  # type: ignore[arg-type]
         self._features, self._actions, self._potential = Features(parts), actions, potential
-        self._q, self._stacked, self._states = q, jax.device_put(stacked), TaskStates(tasks)
+        self._policy, self._stacked, self._states = policy, jax.device_put(stacked), states
         self._is_per_task = len(jax.tree.leaves(stacked)[0]) > 1
+        self._sets: dict[int, Any] = {}
 
     @classmethod
-    def of(cls, learner: DeepLearner, actions: NDArray[Any], stacked: Any) -> Self:
-        states, parts = learner.states, learner.features.parts
-        return cls(states.tasks, parts, actions, states.potential, learner.algorithm.q, stacked)
+    def of(cls, learner: DeepLearner, stacked: Any) -> Self:
+        states, parts, policy = learner.states, learner.features.parts, learner.algorithm.policy
+        bare = TaskStates(states.tasks, env_reward=states.env_reward)
+        return cls(bare, parts, learner.actions, states.potential, policy, stacked)
 
     def _value(self, obs: Any, q: int, task: int) -> float:
-        return self._best(obs, q, task)[1]
-
-    def _act(self, obs: Any, q: int, task: int) -> Any:
-        return action_at(self._actions, self._best(obs, q, task)[0])
-
-    def _best(self, obs: Any, q: int, task: int) -> tuple[int, float]:
         arrays, state = self._features.read(obs), self._states.of_task[task].item(q)
         if state == self._states.end:
-            return 0, 0.0
-        own = task if self._is_per_task else None
-        number, value = _greedy(self._q, self._features, self._stacked, own, arrays, state)
-        return int(number), float(value) + self._potential.item(state)
+            return 0.0
+        parameters = self._parameters(task)
+        value = _ask(self._policy, "value", self._features, parameters, arrays, state)
+        if self._policy.readout.bounds is None and hasattr(parameters, "encoder"):
+            value *= parameters.encoder.moments.reward_scale
+        return float(value) + self._potential.item(state)
+
+    def _act(self, obs: Any, q: int, task: int) -> Any:
+        arrays, state = self._features.read(obs), self._states.of_task[task].item(q)
+        if state == self._states.end:
+            return self._actions.for_env(self._actions.blank())
+        chosen = _ask(self._policy, "act", self._features, self._parameters(task), arrays, state)
+        return self._actions.for_env(np.asarray(chosen))
+
+    def _parameters(self, task: int) -> Any:
+        if (own := task * self._is_per_task) not in self._sets:
+            self._sets[own] = jax.tree.map(lambda sets: sets[own], self._stacked)
+        return self._sets[own]
 
     def _write(self, path: Path, header: dict[str, Any], arrays: Arrays) -> None:
         write_tensors(path, header, arrays)
 
     def _stored(self) -> tuple[dict[str, Any], Arrays]:
-        network, bounds = self._q
-        if not isinstance(network, Perceptron):
-            raise SpecError(f"A saved agent cannot hold a {type(network).__name__}.")
+        (bounds,) = self._policy.readout
         own = {
-            "design": network.design,
-            "hidden": network.hidden,
+            **_description(self._policy),
             # Which set of parameters each state uses.
             "lanes": [*(self._states.task * self._is_per_task).tolist(), 0],
             "bounds": bounds and bounds._asdict(),
+            "env_reward": self._states.env_reward,
             "observation": [part._asdict() for part in self._features.parts],
-            **note_tuples(self._actions),
+            **note_tuples(self._actions.table),
         }
-        arrays = {"actions": self._actions, "potential": self._potential}
-        for depth, (weights, biases) in enumerate(jax.device_get(self._stacked)):
-            arrays[f"weights_{depth}"], arrays[f"biases_{depth}"] = weights, biases
-        return own, arrays
+        arrays = {"actions": self._actions.table, "potential": self._potential}
+        return own, arrays | _by_name(jax.device_get(self._stacked))
 
     @classmethod
     def _restored(cls, tasks: Sequence[RewardMachine], own: dict[str, Any], arrays: Arrays) -> Self:
-        parts, states = [Part(**part) for part in own["observation"]], TaskStates(tasks).end
-        actions = restored_actions(own, arrays["actions"])
-        potential, hidden = arrays["potential"], tuple(own["hidden"])
-        network = _DESIGNS[own["design"]](Features(parts).size, hidden, states, len(actions))
-        bounds = own["bounds"] and ReturnRange(**{k: tuple(v) for k, v in own["bounds"].items()})
-        layers = [(arrays[f"weights_{n}"], arrays[f"biases_{n}"]) for n in range(len(hidden) + 1)]
-        sets = len(tasks) if any(own["lanes"]) else 1
-        shapes = [(sets, *shape) for layer in network.shapes for shape in layer]
-        if [array.shape for layer in layers for array in layer] != shapes:
+        parts = [Part(**part) for part in own["observation"]]
+        states = TaskStates(tasks, env_reward=own.get("env_reward", 0.0))
+        kind = Ranges if own["design"] == _ACTOR_CRITIC else Choices
+        actions, potential = kind(restored_actions(own, arrays["actions"])), arrays["potential"]
+        policy = _described(own, Features(parts), states.end, actions)
+        like = jax.eval_shape(policy.begin, key_of(0))
+        sets, expected = len(tasks) if any(own["lanes"]) else 1, _by_name(like)
+        if any(arrays[name].shape != (sets, *leaf.shape) for name, leaf in expected.items()):
             raise ValueError("the layers do not fit the network")
-        if {len(potential), *map(len, bounds or ())} != {states + 1}:
+        if {len(potential), *map(len, policy.readout.bounds or ())} != {states.end + 1}:
             raise ValueError("the heads do not fit the tasks")
-        if not is_finite(layers):
+        stacked = jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in expected])
+        if not is_finite(stacked):
             raise ValueError("a weight is not a number")
-        return cls(tasks, parts, actions, potential, QFunction(network, bounds), layers)
+        return cls(states, parts, actions, potential, policy, stacked)
 
 
 def is_finite(parameters: Any) -> bool:
     return all(np.isfinite(array).all() for array in jax.tree.leaves(parameters))
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _greedy(
-    q: QFunction, features: Features, stacked: Any, own: Any, arrays: Any, state: Any
+def _by_name(parameters: Any) -> dict[str, Any]:
+    if not isinstance(parameters, list):
+        return named_leaves(parameters, "parameters")
+    pairs = (zip(("weights", "biases"), layer, strict=True) for layer in parameters)
+    return {f"{kind}_{depth}": array for depth, pair in enumerate(pairs) for kind, array in pair}
+
+
+def _description(policy: Any) -> dict[str, Any]:
+    network = getattr(policy, "network", policy)
+    encoder = getattr(network, "encoder", None)
+    network = network.network if isinstance(network, Encoded) else network
+    if not isinstance(network, Perceptron | ActorCritic):
+        raise SpecError(f"A saved agent cannot hold a {type(network).__name__}.")
+    design = getattr(network, "design", _ACTOR_CRITIC)
+    return {"design": design, "hidden": network.hidden, "encoder": encoder and vars(encoder)}
+
+
+def _described(own: dict[str, Any], features: Features, states: int, actions: Actions) -> Policy:
+    bounds = own["bounds"] and ReturnRange(**{k: tuple(v) for k, v in own["bounds"].items()})
+    readout, hidden = Readout(bounds), tuple(own["hidden"])
+    design = None if own["design"] == _ACTOR_CRITIC else _DESIGNS[own["design"]]
+    if design and not own.get("encoder"):
+        return QFunction(design(features.size, hidden, states, len(actions.table)), readout)
+    images = tuple(
+        Image(start, tuple(shape), axis) for start, shape, axis in own["encoder"]["images"]
+    )
+    encoder = Encoder(tuple(map(tuple, own["encoder"]["floors"])), images)
+    if design is None:
+        return ActorCritic(encoder, hidden, states, actions.blank().size, readout)
+    network = design(encoder.size, hidden, states, len(actions.table))
+    return QFunction(Encoded(encoder, network), readout)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _ask(
+    policy: Policy, what: str, features: Features, parameters: Any, arrays: Any, state: Any
 ) -> Any:
-    parameters = jax.tree.map(lambda sets: sets[0 if own is None else own], stacked)
-    return q.greedy(parameters, features.encode(arrays), state)
+    return getattr(policy, what)(parameters, features.encode(arrays)[None], state[None])[0]

@@ -5,7 +5,6 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rewardspec.agents.actions import actions_of
 from rewardspec.agents.deep import checkpoint_v1
 from rewardspec.agents.deep.learner import DeepLearner
 from rewardspec.agents.deep.replay import Replay
-from rewardspec.agents.deep.settings import DeepSettings
-from rewardspec.agents.deep.tensors import read_tensors, write_tensors
+from rewardspec.agents.deep.settings import BEFORE_VERSION_4, DeepSettings
+from rewardspec.agents.deep.tensors import named_leaves, read_tensors, write_tensors
 from rewardspec.agents.deep.tracing import func_env_of
 from rewardspec.agents.run import TrainingRun
 from rewardspec.agents.snapshots import Snapshots
@@ -29,18 +27,17 @@ from rewardspec.formats.machine_json import check_version, identity_json
 from rewardspec.product.environments import episode_limit
 
 FORMAT = "rewardspec checkpoint"
-VERSION = 3
-"""Version 3 adds success rates, and the networks that still wait to be evaluated."""
+VERSION = 4
+"""Version 3 adds success rates, and the networks that still wait to be evaluated. Version 4 adds
+encoders, held actions and actor-critics."""
 
 _REMEDY = "Give checkpoint= the path of another file, or delete this one."
-_FREE = ("max_memory", "checkpoint", "checkpoint_every")
+_FREE = ("max_memory", "checkpoint", "checkpoint_every", "start_from")
 """The settings that do not change what is learned."""
 
 
 class Checkpoint:
     """Keeps a loop's state, and what its runs have recorded.
-
-    An array is named by its path in the state, so to rename a field there is to change the format.
 
     Attributes:
         earlier_defaults: What the stored runs took by default. They go on with those, so that a
@@ -60,6 +57,9 @@ class Checkpoint:
             check_version(header["version"], VERSION)
             if header["version"] == 1:
                 header, arrays = checkpoint_v1.upgraded(header, arrays)
+            if missing := BEFORE_VERSION_4.keys() - header["run"].keys():
+                header["run"] |= {**BEFORE_VERSION_4, "env_reward": 0.0}
+                header["defaults"] += missing
             self._header, self._arrays = header, arrays
             if header["run"]["preset"] == given.get("preset"):
                 self.earlier_defaults = {name: header["run"][name] for name in header["defaults"]}
@@ -71,17 +71,18 @@ class Checkpoint:
 
     def require_same_run(self, learner: DeepLearner, settings: DeepSettings, starts: Any) -> None:
         run, shaping = self._runs[0], self._runs[0].shaping
-        own = {name: value for name, value in asdict(settings).items() if name not in _FREE}
+        own = {name: value for name, value in vars(settings).items() if name not in _FREE}
         identity = {
             "method": run.method,
             "steps": run.steps,
             "gamma": run.gamma,
+            "env_reward": run.env_reward,
             "seed": [each.seed for each in self._runs],
             "evaluate_every": run.evaluate_every,
             "shaping": shaping and [shaping.kind, shaping.discount, shaping.extra is not None],
             "environment": type(run.env.unwrapped).__name__,
             "func_env": type(func_env).__name__ if (func_env := func_env_of(run.env)) else None,
-            "spaces": _digest([learner.features.parts, actions_of(run.env.action_space)]),
+            "spaces": _digest([learner.features.parts, learner.actions.table]),
             "map": None if starts is None else _digest(jax.tree.leaves(starts)),
             "tasks": _digest([identity_json(task) for task in run.tasks]),
             **own,
@@ -170,11 +171,8 @@ class Checkpoint:
 
 
 def _by_name(state: Any) -> dict[str, Any]:
-    return {
-        f"{part}/{jax.tree_util.keystr(path, simple=True, separator='/')}": _plain(leaf)
-        for part, tree in zip(("memory", "episode", "best"), state, strict=True)
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
+    trees = zip(state, ("memory", "episode", "best"), strict=True)
+    return {name: _plain(leaf) for tree in trees for name, leaf in named_leaves(*tree).items()}
 
 
 def _plain(array: Any) -> Any:

@@ -92,4 +92,4 @@ class RewardReplay(Replay):
 
     def _row(self, step: StoredStep) -> Batch:
         batch = self.relabel(jax.tree.map(lambda part: part[None], step))
-        return jax.tree.map(lambda part: part[0], batch._replace(terminated=None))  # type: ignore[no-any-return]
+        return jax.tree.map(lambda part: part[0], batch._replace(terminated=None, taken_in=None))  # type: ignore[no-any-return]

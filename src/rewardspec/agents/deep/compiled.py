@@ -89,27 +89,27 @@ def _train(
     episodes: EpisodeState,
 ) -> Any:
     """The rounds in a span. A round is `update_every` steps, and then an update."""
-    length, states = learner.update_every, learner.states
+    length, states, exploration = learner.update_every, learner.states, learner.exploration
     # The tasks take turns, an episode each.
     next_start = jnp.asarray(np.roll(states.starts, -1)[states.task])
 
     def one_round(number: Any, carried: Any, key: jax.Array, params: Any) -> Any:
         def one_step(episode: EpisodeState, chance: Any) -> Any:
-            explores, random_action, (for_step, for_start) = chance
+            explores, random_action, noise, borrowed, (for_step, for_start) = chance
 
             def policy(arrays: Any, state: Any) -> Any:
-                greedy = learner.act(memory.networks.online, arrays, state)
-                return jnp.where(explores, random_action, greedy)
+                chosen = learner.try_out(memory.networks.online, arrays, state, noise, borrowed)
+                return jnp.where(explores, random_action, chosen)
 
             same, step = world.step(episode, policy, for_step, params)
             fresh = world.begin(for_start, next_start[episode.state], params)
             return jax.tree.map(partial(jnp.where, step.done), fresh, same), step
 
         memory, episode, seen, is_valid = carried
-        whether, which, for_batch, for_world = jax.random.split(jax.random.fold_in(key, number), 4)
-        explores = learner.explores(jax.random.uniform(whether, (length,)), number * length)
-        actions = jax.random.randint(which, (length,), 0, len(world.actions))
-        chances = explores, actions, _world_keys(for_world, (length, 2))
+        *_, for_batch, for_world = jax.random.split(jax.random.fold_in(key, number), 4)
+        span = key, number * length, length, number * length
+        for_steps = _world_keys(for_world, (length, 2))
+        chances = *exploration.draw(*span), *exploration.manner(*span), for_steps
         episode, steps = jax.lax.scan(one_step, episode, chances)
         memory = learner.learn(memory, steps.stored, for_batch, (number + 1) * length)
         return memory, episode, seen | steps.truths.any(axis=0), is_valid & steps.is_valid.all()
@@ -135,7 +135,7 @@ def _evaluate(
                 episode, total, missing, chosen, *_ = carried
                 for_step = _world_keys(jax.random.fold_in(key, episode.length + 1), ())
                 after, step = world.step(episode, partial(learner.act, online), for_step, params)
-                total += learner.algorithm.gamma**episode.length * step.earned
+                total += learner.discount.gamma**episode.length * step.earned
                 credits = states.credits_batch(step.truths, step.stored.amounts, jnp)
                 paid, chooses, holds = (part[episode.state] for part in credits)
                 return after, total, missing - paid, chosen | chooses, holds, step.done

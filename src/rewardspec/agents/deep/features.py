@@ -66,16 +66,21 @@ class Features:
     def blank(self) -> list[jax.Array]:
         return [jnp.zeros(len(span), dtype) for _, dtype, _, span in self._arrays]
 
-    def read(self, obs: Any) -> list[NDArray[Any]]:
+    def read(self, obs: Any, is_training: bool = False) -> list[NDArray[Any]]:
         try:
             with np.errstate(invalid="ignore", over="ignore"):
                 arrays, fits = self.read_unchecked(obs, np)
             if not fits:
                 raise ValueError("an entry is out of range, NaN, or not of the space's dtype")
         except (LookupError, TypeError, ValueError) as error:
+            remedy = (
+                "Training has stopped, and any checkpoint is whole. A simulation that gives NaN or "
+                "infinity has become unstable: end its episodes before that, or limit its actions."
+                if is_training
+                else "Give the bare observation; after rs.wrap, that is all but obs['machine']."
+            )
             raise SpecError(
-                f"{reprlib.repr(obs)} is not in the observation space ({error}). "
-                "Give the bare observation; after rs.wrap, that is everything but obs['machine']."
+                f"{reprlib.repr(obs)} is not in the observation space ({error}). {remedy}"
             ) from None
         return arrays
 
@@ -106,6 +111,14 @@ class Features:
         return jnp.concatenate(pieces, axis=-1, dtype=jnp.float32)
 
 
+def has_limits(space: spaces.Box) -> Any:
+    return (_reach(space) > 0) & (_reach(space) <= _WIDEST_REAL_BOUND)
+
+
+def _reach(space: spaces.Box) -> Any:
+    return np.abs([space.low, space.high], dtype=float).max(axis=0)
+
+
 def _dtype(space: Any) -> Any:
     """The space's own, within the 32 bits that JAX works in."""
     if space.dtype.itemsize <= 4:
@@ -131,9 +144,7 @@ def _parts(space: spaces.Space[Any], path: tuple[str | int, ...]) -> Iterator[Pa
         case spaces.MultiBinary():
             yield part(False, np.zeros(space.shape), np.ones(space.shape))
         case spaces.Box():
-            reach = np.abs([space.low, space.high], dtype=float).max(axis=0)
-            is_scale = (reach > 0) & (reach <= _WIDEST_REAL_BOUND)
-            yield part(False, np.zeros(space.shape), np.where(is_scale, reach, 1))
+            yield part(False, np.zeros(space.shape), np.where(has_limits(space), _reach(space), 1))
         case _ if space.dtype is not None and np.issubdtype(space.dtype, np.str_):
             place = "".join(f"[{key!r}]" for key in path)
             warnings.warn(f"The network leaves out obs{place}, which is text.", RewardWarning, 2)

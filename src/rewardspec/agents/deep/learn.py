@@ -6,13 +6,14 @@ from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from rewardspec.agents.actions import actions_of
 from rewardspec.agents.deep.agent import DeepAgent, is_finite
+from rewardspec.agents.deep.assembly import fitting_memory, learner_for
 from rewardspec.agents.deep.checkpoint import Checkpoint
 from rewardspec.agents.deep.compiled import CompiledLoop
-from rewardspec.agents.deep.learner import DeepLearner, learner_for, require_memory
+from rewardspec.agents.deep.learner import DeepLearner, Memory
 from rewardspec.agents.deep.settings import DeepSettings, deep_settings
 from rewardspec.agents.deep.stepped import SteppedLoop
 from rewardspec.agents.deep.tracing import trace
@@ -78,16 +79,17 @@ def learn_together(runs: Sequence[TrainingRun], /, *params: Any, **given: Any) -
     Any `params` are those of the world's `FuncEnv`, one for each run.
     """
     run = runs[0]
-    settings, checkpoint = deep_settings(run.method, run.steps, given), None
+    settings, checkpoint = deep_settings(run, given), None
     if settings.checkpoint is not None:
         checkpoint = Checkpoint(settings.checkpoint, runs, given)
-        settings = deep_settings(run.method, run.steps, checkpoint.earlier_defaults | given)
+        settings = deep_settings(run, checkpoint.earlier_defaults | given)
     learner = learner_for(run, settings)
     if checkpoint:
         learner = replace(learner, replay=checkpoint.replay(learner.replay))
 
     world = trace(run, learner, episode_limit(run.env, settings.max_episode_steps), params[:1])
-    require_memory(learner, len(runs) if world else 1, settings.max_memory)
+    may_shrink = "buffer_size" not in given
+    learner = fitting_memory(learner, len(runs) if world else 1, settings.max_memory, may_shrink)
     loop: Loop
     if world:
         stacked = (jax.tree.map(lambda *parts: np.stack(parts), *params),) if params else ()
@@ -101,6 +103,8 @@ def learn_together(runs: Sequence[TrainingRun], /, *params: Any, **given: Any) -
         )
     else:
         return []
+    if settings.start_from is not None:
+        loop.memory = _taken_from(settings.start_from, loop.memory)
     return train_with(learner, loop, runs, settings, checkpoint)
 
 
@@ -167,11 +171,22 @@ def train_with(
             saved = end
 
     kept = best.parameters if best else latest()
-    actions = actions_of(first.env.action_space)
     return [
-        run.finish(DeepAgent.of(learner, actions, jax.tree.map(lambda a, n=number: a[n], kept)))
+        run.finish(DeepAgent.of(learner, jax.tree.map(lambda a, n=number: a[n], kept)))
         for number, run in enumerate(runs)
     ]
+
+
+def _taken_from(agent: DeepAgent, memory: Memory) -> Memory:
+    """With the agent's parameters, online and as the target, in each run."""
+
+    def like(fresh: Any, own: Any) -> Any:
+        if len(own) > 1 and fresh.shape[-own.ndim :] != own.shape:
+            raise SpecError("An agent from keep_best=True on several tasks cannot train on.")
+        return jnp.array(jnp.broadcast_to(own if len(own) > 1 else own[0], fresh.shape))
+
+    online, target = (jax.tree.map(like, each, agent._stacked) for each in memory.networks[:2])
+    return memory._replace(networks=memory.networks._replace(online=online, target=target))
 
 
 def _cut(start: int, stop: int, every: int) -> list[int]:

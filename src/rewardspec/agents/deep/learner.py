@@ -2,26 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rewardspec.agents.actions import actions_of
-from rewardspec.agents.deep.dqn import DoubleDQN, when
+from rewardspec.agents.deep.actions import Actions
+from rewardspec.agents.deep.discount import Discount
+from rewardspec.agents.deep.dqn import TrainState, when
+from rewardspec.agents.deep.encoder import Encoder
+from rewardspec.agents.deep.exploration import Exploration
 from rewardspec.agents.deep.features import Features
-from rewardspec.agents.deep.networks import (
-    NetworkPerState,
-    QFunction,
-    ReturnRange,
-    SharedTrunk,
-    StateAsInput,
-)
-from rewardspec.agents.deep.replay import Frame, Relabeller, Replay, Ring, StoredStep
-from rewardspec.agents.deep.settings import DeepSettings
-from rewardspec.agents.run import TrainingRun
-from rewardspec.errors import LimitError, SpecError
+from rewardspec.agents.deep.networks import Policy
+from rewardspec.agents.deep.replay import Batch, Frame, Replay, Ring, StoredStep
 from rewardspec.product.task_states import TaskStates
 
 GENERATOR = "threefry2x32"
@@ -35,40 +29,63 @@ class Memory(NamedTuple):
     buffer: Any
 
 
+class Algorithm(Protocol):
+    @property
+    def policy(self) -> Policy: ...
+
+    def begin(self, key: jax.Array) -> TrainState: ...
+
+    def update(
+        self, old: TrainState, batch: Batch, weights: Any, progress: Any, key: jax.Array
+    ) -> tuple[TrainState, jax.Array]:
+        """One gradient step, and how wrong each step of the batch was."""
+
+
 @dataclass(frozen=True)
 class DeepLearner:
     """All that stays fixed in a run. It is hashable, so runs that are alike share compiled code.
 
     Attributes:
-        falling_steps: The steps over which ε falls from 1 to `epsilon`.
+        encoder: That of the policy, whose running moments the learner keeps up.
     """
 
-    algorithm: DoubleDQN
+    algorithm: Algorithm
     replay: Replay
+    exploration: Exploration
+    discount: Discount
     features: Features
+    encoder: Encoder | None
     states: TaskStates
     steps: int
     batch_size: int
     warm_up: int
     update_every: int
-    epsilon: float
-    falling_steps: float
+
+    @property
+    def actions(self) -> Actions:
+        return self.exploration.actions
 
     def begin(self, key: jax.Array) -> Memory:
         states, number, flag = self.states, jnp.int32(0), jnp.bool_(False)
-        frame = Frame(self.features.blank(), jnp.zeros(len(states.extra_at)))
+        frame = Frame(self.features.blank(), jnp.zeros(states.frame_size))
         label = jnp.zeros(math.ceil(len(states.propositions) / 8), jnp.uint8)
         amounts = jnp.zeros(len(states.functions))
-        example = StoredStep(frame, number, frame, number, label, amounts, flag, flag)
+        example = StoredStep(frame, self.actions.blank(), frame, number, label, amounts, flag, flag)
         return Memory(self.algorithm.begin(key), self.replay.begin(example))
 
-    def explores(self, draw: Any, done: Any) -> Any:
-        """Whether a number drawn from 0 to 1 calls for a random action, after `done` steps."""
-        return (draw < self.epsilon) | (draw < 1 - (done + 1) / max(self.falling_steps, 1))
+    def act(self, online: Any, arrays: Any, state: Any, noise: Any = 0) -> Any:
+        """The policy's action for one observation."""
+        features = self.features.encode(arrays)[None]
+        return self.algorithm.policy.act(online, features, jnp.atleast_1d(state), noise)[0]
 
-    def act(self, online: Any, arrays: Any, state: Any) -> Any:
-        """The number of the greedy action."""
-        return self.algorithm.q.greedy(online, self.features.encode(arrays), state)[0]
+    def try_out(self, online: Any, arrays: Any, state: Any, noise: Any, borrowed: Any) -> Any:
+        """The action in training, where it is not a random one."""
+        task = self.states.task
+        first, end = (
+            jnp.asarray(task.searchsorted(task, side))[state] for side in ("left", "right")
+        )
+        other = first + jnp.minimum(jnp.int32(borrowed * (end - first)), end - first - 1)
+        return self.act(online, arrays, jnp.where(borrowed < 0, state, other), noise)
 
     def learn(self, memory: Memory, steps: StoredStep, key: jax.Array, done: Any) -> Memory:
         """Remember some steps and, after the warm-up, update the networks once."""
@@ -79,7 +96,18 @@ class DeepLearner:
     def update(self, memory: Memory, key: jax.Array, done: Any) -> Memory:
         progress = done / self.steps
         places, batch, weights = self.replay.sample(memory.buffer, key, self.batch_size, progress)
-        networks, errors = self.algorithm.update(memory.networks, batch, weights, progress)
+        networks, batch = memory.networks, self.discount.applied(batch, progress)
+        if self.encoder:
+            old = networks.online.encoder.moments
+            moments = self.encoder.observe(old, batch.features, batch.rewards, progress)
+            online, target = (
+                own._replace(encoder=own.encoder._replace(moments=moments)) for own in networks[:2]
+            )
+            networks = networks._replace(online=online, target=target)
+            if self.algorithm.policy.readout.bounds is None:
+                batch = batch._replace(rewards=batch.rewards / moments.reward_scale)
+        own_key = jax.random.fold_in(key, 1)
+        networks, errors = self.algorithm.update(networks, batch, weights, progress, own_key)
         return Memory(networks, self.replay.reprioritise(memory.buffer, places, errors))
 
     def stacked(self, online: Any) -> Any:
@@ -93,8 +121,8 @@ class LearnerPerTask(DeepLearner):
     def begin(self, key: jax.Array) -> Memory:
         return jax.vmap(super().begin)(jax.random.split(key, len(self.states.tasks)))
 
-    def act(self, online: Any, arrays: Any, state: Any) -> Any:
-        return super().act(_of_task(online, self._task(state)), arrays, state)
+    def act(self, online: Any, arrays: Any, state: Any, noise: Any = 0) -> Any:
+        return super().act(_of_task(online, self._task(state)), arrays, state, noise)
 
     def learn(self, memory: Memory, steps: StoredStep, key: jax.Array, done: Any) -> Memory:
         def add(buffers: Any, step: StoredStep) -> tuple[Any, None]:
@@ -143,60 +171,6 @@ def _with_task(stack: Any, task: Any, changed: Any) -> Any:
         return Ring(own.arrays) if isinstance(part, Ring) else part.at[task].set(own)
 
     return jax.tree.map(put, stack, changed, is_leaf=lambda part: isinstance(part, Ring))
-
-
-def learner_for(run: TrainingRun, settings: DeepSettings) -> DeepLearner:
-    """Choose the parts."""
-    for number, task in enumerate(run.tasks):
-        if task.initial == task.terminal:
-            raise SpecError(f"Task {number} never pays anything, so there is nothing to learn.")
-    states, features = TaskStates(run.tasks, run.shaping), Features.of(run.env.observation_space)
-    counterfactual, is_shared = run.method == "deep-qrm", settings.network == "shared"
-    design = SharedTrunk if is_shared else NetworkPerState if counterfactual else StateAsInput
-    actions = len(actions_of(run.env.action_space))
-    network = design(features.size, settings.hidden, states.end, actions)
-    per_task = design is StateAsInput and len(run.tasks) > 1
-    return (LearnerPerTask if per_task else DeepLearner)(
-        DoubleDQN(
-            QFunction(network, ReturnRange.of(states, run.gamma) if settings.bounded else None),
-            run.gamma,
-            settings.learning_rate,
-            settings.anneal,
-            settings.clip,
-            settings.target_every,
-            settings.target_rate,
-        ),
-        Replay(
-            min(settings.buffer_size, run.steps),
-            settings.prioritised,
-            Relabeller(features, states, counterfactual),
-        ),
-        features,
-        states,
-        run.steps,
-        settings.batch_size,
-        settings.warm_up,
-        settings.update_every,
-        settings.epsilon,
-        settings.epsilon_fall * run.steps,
-    )
-
-
-def require_memory(learner: DeepLearner, runs: int, most: int) -> None:
-    """Raise a `LimitError` unless this many runs fit."""
-    networks, buffer = (
-        runs * sum(math.prod(a.shape) * a.dtype.itemsize for a in jax.tree.leaves(part))
-        for part in jax.eval_shape(learner.begin, key_of(0))
-    )
-    networks += networks // 2  # The gradient and the change, beside four copies that are kept.
-    if networks + buffer > most:
-        raise LimitError(
-            f"With {learner.features.size:,} numbers in an observation and {learner.states.end:,} "
-            f"machine states, training{f' {runs} seeds at once' * (runs > 1)} would need at least "
-            f"{(networks + buffer) / 1e9:.3g} GB, past the limit max_memory = {most / 1e9:.3g} GB. "
-            f"Lower {'buffer_size' if networks <= most else 'the widths in hidden'}, or raise "
-            "max_memory (in bytes)."
-        )
 
 
 def key_of(seed: int) -> jax.Array:

@@ -133,7 +133,7 @@ class ReturnRange(NamedTuple):
     def of(cls, states: TaskStates, gamma: float) -> "ReturnRange | None":
         """The range, if the machines alone fix one."""
         tasks = [task for task in states.tasks if isinstance(task, RewardMachine)]
-        is_open = states.functions or states.extra_at or len(tasks) < len(states.tasks)
+        is_open = states.functions or states.frame_size or len(tasks) < len(states.tasks)
         if is_open or gamma == 1 or (states.shaping and states.shaping.undiscounted):
             return None
         loss, gain = (
@@ -144,16 +144,10 @@ class ReturnRange(NamedTuple):
         return cls(tuple((-loss - states.potential).tolist()), tuple(width.tolist()))
 
 
-class QFunction(NamedTuple):
-    """A network whose outputs are read as shaped values."""
+class Readout(NamedTuple):
+    """How outputs are read as shaped values: by their `bounds`, or else as they are."""
 
-    network: Network
     bounds: ReturnRange | None
-
-    def greedy(self, parameters: Any, features: jax.Array, state: Any) -> tuple[Any, Any]:
-        """The best action for one observation in one state, and its value."""
-        outputs = self.network.outputs(parameters, features[None], jnp.atleast_1d(state))[0, 0]
-        return outputs.argmax(), self.values(outputs.max(), state)
 
     def values(self, outputs: jax.Array, states: Any) -> jax.Array:
         if self.bounds is None:
@@ -168,6 +162,40 @@ class QFunction(NamedTuple):
         low, width = (jnp.array(bound)[states] for bound in self.bounds)
         shares = ((targets - low) / width).clip(0, 1)
         return optax.sigmoid_binary_cross_entropy(outputs, shares), jax.nn.sigmoid(outputs) - shares
+
+
+class Policy(Protocol):
+    """What an agent acts with. Its methods take a batch of features, and a state for each."""
+
+    @property
+    def readout(self) -> Readout: ...
+
+    def begin(self, key: jax.Array) -> Any:
+        """Fresh parameters."""
+
+    def act(self, parameters: Any, features: jax.Array, states: Any, noise: Any = 0) -> Any:
+        """The best actions; or with standard normal `noise`, those that training tries."""
+
+    def value(self, parameters: Any, features: jax.Array, states: Any) -> jax.Array:
+        """The shaped value of the best actions."""
+
+
+@dataclass(frozen=True)
+class QFunction:
+    """The policy that is greedy on a network's outputs."""
+
+    network: Network
+    readout: Readout
+
+    def begin(self, key: jax.Array) -> Any:
+        return self.network.begin(key)
+
+    def act(self, parameters: Any, features: jax.Array, states: Any, noise: Any = 0) -> Any:
+        return self.network.outputs(parameters, features, states)[:, 0].argmax(axis=-1)
+
+    def value(self, parameters: Any, features: jax.Array, states: Any) -> jax.Array:
+        best = self.network.outputs(parameters, features, states)[:, 0].max(axis=-1)
+        return self.readout.values(best, states)
 
 
 def _most(task: RewardMachine, sign: int, gamma: float) -> float:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from rewardspec.agents.deep.features import Features
-from rewardspec.product.task_states import TaskStates
+from rewardspec.product.task_states import Moves, TaskStates
 
 _ALPHA = 0.6
 _FIRST_BETA = 0.4
@@ -20,7 +20,7 @@ _STEPS_FOR_A_SPARE_FRAME = 8
 
 
 class Frame(NamedTuple):
-    """An observation as `Features.read` gives it, and any potential of the user's at it."""
+    """An observation as `Features.read` gives it, and what the potential needs of it."""
 
     arrays: Any
     extra: Any
@@ -52,6 +52,9 @@ class Batch(NamedTuple):
 
     Attributes:
         state: `None` where every state learns. Otherwise the one that does, for each step.
+        taken_in: The state that each step's episode was really in.
+        arrivals: `[step, state]`, where the step before would have led from each state.
+        gamma: The discount for this update, which the learner adds.
     """
 
     features: Any
@@ -61,6 +64,15 @@ class Batch(NamedTuple):
     rewards: Any
     next_states: Any
     terminated: Any
+    taken_in: Any = None
+    arrivals: Any = None
+    gamma: Any = None
+
+    def only(self, state: Any) -> "Batch":
+        """Each step in one of its states."""
+        each = self.rewards, self.next_states, self.terminated
+        rewards, after, terminated = (jnp.take_along_axis(a, state[:, None], 1) for a in each)
+        return self._replace(state=state, rewards=rewards, next_states=after, terminated=terminated)
 
 
 class Relabeller(NamedTuple):
@@ -72,15 +84,16 @@ class Relabeller(NamedTuple):
 
     def __call__(self, steps: StoredStep) -> Batch:
         states, frames = self.states, (steps.frame, steps.next_frame)
-        truths = jnp.unpackbits(steps.label, axis=-1, count=len(states.propositions))
-        moves, extras = states.moves_batch(truths, jnp), [frame.extra for frame in frames]
+        moves, extras = self.moves(steps), [frame.extra for frame in frames]
         after, _, rewards = states.step_all(moves, steps.amounts, steps.terminated, extras, jnp)
-        own = None if self.counterfactual else steps.state
-        if own is not None:
-            after, rewards = (jnp.take_along_axis(a, own[:, None], 1) for a in (after, rewards))
         features, next_features = (self.features.encode(frame.arrays) for frame in frames)
-        terminated = after == states.end
-        return Batch(features, steps.action, next_features, own, rewards, after, terminated)
+        seen = features, steps.action, next_features
+        batch = Batch(*seen, None, rewards, after, after == states.end, steps.state)
+        return batch if self.counterfactual else batch.only(steps.state)
+
+    def moves(self, steps: StoredStep) -> Moves:
+        truths = jnp.unpackbits(steps.label, axis=-1, count=len(self.states.propositions))
+        return self.states.moves_batch(truths, jnp)
 
 
 class Ring(NamedTuple):
@@ -189,7 +202,11 @@ class Replay:
             weights = jnp.ones(count)
         steps = buffer.steps.read(places)
         frame, next_frame = (buffer.frames.read(steps.frame + ahead) for ahead in (0, 1))
-        return places, self.relabel(steps._replace(frame=frame, next_frame=next_frame)), weights
+        batch = self.relabel(steps._replace(frame=frame, next_frame=next_frame))
+        earlier, every = buffer.steps.read(places - 1), jnp.arange(self.relabel.states.end)
+        follows = (earlier.frame + 1 == steps.frame)[:, None]
+        arrivals = jnp.where(follows, self.relabel.moves(earlier).next, every)
+        return places, batch._replace(arrivals=arrivals), weights
 
     def reprioritise(self, buffer: Any, places: Any, errors: jax.Array) -> Any:
         values, priorities = (errors + _LEAST_ERROR) ** _ALPHA, buffer.priorities

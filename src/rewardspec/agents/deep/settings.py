@@ -6,20 +6,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rewardspec.agents.run import Settings, settings_of
+from rewardspec.agents.actions import brief
+from rewardspec.agents.deep.actions import is_continuous
+from rewardspec.agents.run import Settings, TrainingRun, settings_of
 from rewardspec.arguments import fraction, instance_of, one_of, whole_number
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath
 
 _UPDATES_WANTED = 20_000
-_MOST_STEPS_TO_AN_UPDATE = 12
+_MOST_STEPS_TO_AN_UPDATE = {False: 12, True: 4}  # By whether the actions are continuous.
 
 
 @dataclass
 class DeepSettings(Settings):
     network: Literal["shared", "separate"] = "shared"
     hidden: tuple[int, ...] = (256, 256, 256)
+    encode: bool = True
     bounded: bool = True
+    first_gamma: float = 1.0
     learning_rate: float = 1e-3
     anneal: bool = True
     clip: bool = True
@@ -32,6 +36,9 @@ class DeepSettings(Settings):
     target_rate: float = 0.1
     epsilon: float = 0.1
     epsilon_fall: float = 0.1
+    hold: int = 64
+    borrow: float = 0.5
+    start_from: Any = None
     keep_best: bool | None = None
     checkpoint: StrPath | None = None
     checkpoint_every: int | None = None
@@ -58,11 +65,32 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "keep_best": (True, False, None),
     "network": ("shared", "separate"),
     "preset": ("paper", None),
-    **dict.fromkeys(["bounded", "anneal", "clip", "prioritised"], (True, False)),
+    **dict.fromkeys(["encode", "bounded", "anneal", "clip", "prioritised"], (True, False)),
 }
-_COUNTS = {"batch_size": 1, "buffer_size": 1, "warm_up": 0, "update_every": 1, "target_every": 1}
-_SHARES = {"learning_rate": False, "target_rate": False, "epsilon": True, "epsilon_fall": True}
+_COUNTS = {
+    "batch_size": 1,
+    "buffer_size": 1,
+    "warm_up": 0,
+    "update_every": 1,
+    "target_every": 1,
+    "hold": 1,
+}
+_SHARES = {
+    "learning_rate": False,
+    "target_rate": False,
+    "epsilon": True,
+    "epsilon_fall": True,
+    "first_gamma": True,
+    "borrow": True,
+}
+_CONTINUOUS = {"hidden": (256, 256), "batch_size": 128, "target_rate": 0.02, "epsilon": 0.05}
+_CONTINUOUS |= {"first_gamma": 0.96}
+# To hold a random push moves a car, but only throws a body of many joints on its back.
+_MOST_ENTRIES_HELD, _JOINTED = 2, {"hold": 1, "epsilon": 0.0, "epsilon_fall": 0.03}
+BEFORE_VERSION_4 = {"encode": False, "hold": 1, "borrow": 0.0, "first_gamma": 1.0}
+"""What a run had for the settings that its checkpoint does not name."""
 _PAPER = {
+    **BEFORE_VERSION_4,
     "network": "separate",
     "hidden": (64,) * 5,
     "bounded": False,
@@ -82,8 +110,27 @@ _PAPER = {
 }
 
 
-def deep_settings(method: str, steps: int, given: Mapping[str, Any]) -> DeepSettings:
+def deep_settings(run: TrainingRun, given: Mapping[str, Any]) -> DeepSettings:
     """The keywords that `rs.train` was given, checked, over the preset's or the defaults."""
-    own = {"update_every": min(math.ceil(steps / _UPDATES_WANTED), _MOST_STEPS_TO_AN_UPDATE)}
-    defaults: Mapping[str, Any] = _PAPER if given.get("preset") == "paper" else own
-    return settings_of(DeepSettings, method, {**defaults, **given})
+    continuous = is_continuous(run.env.action_space)
+    if run.method == ("dqn" if continuous else "sac"):
+        kind, baseline = ("continuous", "sac") if continuous else ("discrete", "dqn")
+        raise SpecError(
+            f"The actions ({brief(run.env.action_space)}) are {kind}, which {run.method!r} does "
+            f"not take. Use method='deep-qrm', or its plain baseline {baseline!r}."
+        )
+    most = _MOST_STEPS_TO_AN_UPDATE[continuous]
+    own: dict[str, Any] = {"update_every": min(math.ceil(run.steps / _UPDATES_WANTED), most)}
+    if continuous:
+        is_jointed = math.prod(run.env.action_space.shape or ()) > _MOST_ENTRIES_HELD
+        own |= _CONTINUOUS | (_JOINTED if is_jointed else {})
+    defaults = _PAPER if given.get("preset") == "paper" else own
+    if given.get("start_from") is not None:
+        defaults = {**defaults, "epsilon_fall": 0.0, "first_gamma": 1.0}
+    settings = settings_of(DeepSettings, run.method, {**defaults, **given})
+    if continuous and not (settings.encode and settings.hidden and settings.network == "shared"):
+        raise SpecError(
+            "For continuous actions there is one design: leave out preset, network and encode, "
+            "and give hidden at least one layer."
+        )
+    return settings

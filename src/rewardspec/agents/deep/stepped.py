@@ -1,15 +1,17 @@
 """The loop that calls `env.step`, for any environment. Acting and learning are compiled."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from rewardspec.agents.actions import action_at, actions_of
+from rewardspec.agents.batches import FirstRow, LabelledStep, Rows
+from rewardspec.agents.deep.actions import Choices
 from rewardspec.agents.deep.agent import DeepAgent
 from rewardspec.agents.deep.features import Features
 from rewardspec.agents.deep.learner import DeepLearner, Memory, key_of
@@ -21,6 +23,18 @@ from rewardspec.evaluation.rollouts import Scores
 from rewardspec.product.environments import episode_limit, snapshot
 from rewardspec.rewards import Experience
 
+_STEPS_IN_A_CALL = 16  # To call compiled code costs as much as a small update.
+_DRAWS_AT_ONCE = 256
+_PIECE_LENGTHS, _MOST_STEPS_WAITING = (8, 32), 256
+
+
+@dataclass
+class _Episode:
+    frame: Frame
+    state: int
+    length: int = 0
+    is_over: bool = False
+
 
 class SteppedLoop:
     """One run. It keeps nothing of the environment, so to resume starts a new episode."""
@@ -30,24 +44,30 @@ class SteppedLoop:
 
     def __init__(self, learner: DeepLearner, run: TrainingRun, settings: DeepSettings) -> None:
         self._learner, self._run, self._key = learner, run, key_of(run.seed)
-        self._settings = settings
-        self._actions, self._features = actions_of(run.env.action_space), learner.features
+        self._settings, self._features = settings, learner.features
         self._limit = episode_limit(run.env, settings.max_episode_steps)
-        begin, self._act, self._learn = _compiled(learner)
+        begin, self._draw, self._act, self._act_in_rows, self._learn = _compiled(learner)
+        rounds = min(_STEPS_IN_A_CALL, run.steps // 100) // learner.update_every
+        # Runs from before version 4 of the checkpoint are plain, and must resume as they began.
+        self._is_plain = (settings.hold, settings.borrow, type(learner.actions)) == (1, 0, Choices)
+        self._shape = 1 if self._is_plain else max(rounds, 1), learner.update_every
         self._stream: Iterator[StoredStep] | None = None
-        self._round: list[StoredStep] = []
+        self._waiting: list[StoredStep] = []
         self.memory: Memory = begin(jax.random.fold_in(self._key, 0))
 
     def advance(self, done: int, until: int) -> None:
-        self._stream = self._stream or self._steps(done)
-        for count, step in enumerate(islice(self._stream, until - done), done + 1):
-            self._round.append(step)
-            if len(self._round) == self._learner.update_every:
-                steps, self._round = jax.tree.map(lambda *parts: np.array(parts), *self._round), []
-                self.memory = self._learn(self.memory, steps, self._key, count)
+        if self._stream is None:
+            world = self._run.env.unwrapped
+            is_vector = isinstance(world, FirstRow)
+            self._stream = self._steps_of_rows(world.rows, done) if is_vector else self._steps(done)  # type: ignore[attr-defined]
+        for number, step in enumerate(islice(self._stream, until - done), done + 1):
+            self._waiting.append(step)
+            if len(self._waiting) == self._shape[0] * self._shape[1]:
+                rounds, self._waiting = _stacked(self._waiting, self._shape), []
+                self.memory = self._learn(self.memory, rounds, self._key, number)
 
     def evaluate(self, online: Any) -> list[Scores]:
-        agent = DeepAgent.of(self._learner, self._actions, self._learner.stacked(online))
+        agent = DeepAgent.of(self._learner, self._learner.stacked(online))
         return [self._run.evaluate(agent.act, self._settings)]
 
     def parameters(self, online: Any) -> Any:
@@ -56,37 +76,95 @@ class SteppedLoop:
 
     def _steps(self, done: int) -> Iterator[StoredStep]:
         """Every step from here on. The tasks take turns, an episode each."""
-        learner, run, states = self._learner, self._run, self._learner.states
-        random = np.random.default_rng([run.seed, done])
+        run, states, actions = self._run, self._learner.states, self._learner.actions
         seed: int | None = run.seed + done
-        for state in cycle(states.starts.tolist()):
+        draws = self._plain_draws(done) if self._is_plain else self._draws(done)
+        for start in cycle(states.starts.tolist()):
             run.between_episodes()
-            obs, seed = snapshot(run.env.reset(seed=seed)[0]), None
+            (obs, info), seed = run.env.reset(seed=seed), None
             run.labeller.reset()
-            frame, length, is_over = self._frame(obs), 0, False
-            while not is_over:
-                if learner.explores(random.random(), done):
-                    number = int(random.integers(len(self._actions)))
-                else:
-                    number = int(self._act(self.memory.networks.online, frame.arrays, state))
-                action = action_at(self._actions, number)
-                next_obs, _, terminated, truncated, info = run.env.step(action)
+            obs, values = snapshot(obs), run.labeller.measure_start(obs, info, states.variables)
+            episode = _Episode(self._frame(obs, values), start)
+            while not episode.is_over:
+                explores, chosen, *chances = next(draws)
+                if not explores:
+                    seen = self.memory.networks.online, episode.frame.arrays, episode.state
+                    chosen = np.asarray(self._act(*seen, *chances))
+                action = actions.for_env(chosen)
+                next_obs, reward, terminated, truncated, info = run.env.step(action)
                 experience = Experience(obs, action, snapshot(next_obs), info)
-                true, terminated = run.labeller(experience), bool(terminated)
-                run.seen.update(true)
-                truncated = bool(truncated) or length + 1 == self._limit
-                true = states.marked(true, terminated or truncated)
-                label = np.packbits(np.array([name in true for name in states.propositions], bool))
-                amounts = np.array(states.amounts(true, experience))
-                after = self._frame(experience.next_obs, terminated)
-                is_first = length == 0
-                yield StoredStep(frame, number, after, state, label, amounts, terminated, is_first)
-                obs, frame, length, done = experience.next_obs, after, length + 1, done + 1
-                state, is_over = states.follow(state, true, terminated, truncated)
+                reading = run.labeller.measure(experience, states.variables)
+                ending, obs = (bool(terminated), bool(truncated)), experience.next_obs
+                yield self._take(
+                    episode, chosen, LabelledStep(experience, *reading, reward, *ending)
+                )
 
-    def _frame(self, obs: Any, terminated: bool = False) -> Frame:
+    def _steps_of_rows(self, rows: Rows, done: int) -> Iterator[StoredStep]:
+        """The same for a vector environment.
+
+        The buffer keeps a frame once only if its steps follow one another, so each row's steps wait
+        until they make a piece of some length.
+        """
+        starts, actions = cycle(self._learner.states.starts.tolist()), self._learner.actions
+        draws = [self._draws(done, row, rows.count) for row in range(rows.count)]
+        length = int(np.clip(_MOST_STEPS_WAITING // rows.count, *_PIECE_LENGTHS))
+        pieces: list[list[StoredStep]] = [[] for _ in draws]
+        episodes: list[Any] = [None] * rows.count
+        rows.reset(self._run.seed + done)
+        while True:
+            if self._run.between_episodes():
+                rows.reset(None)
+            for row, (episode, piece) in enumerate(zip(episodes, pieces, strict=True)):
+                is_new = rows.is_new[row] or episode.is_over
+                if piece and (is_new or len(piece) == length):
+                    yield from [piece[0]._replace(is_first=True), *piece[1:]]
+                    piece.clear()
+                if rows.is_new[row] or (episode.is_over and not rows.is_due[row]):
+                    episodes[row] = _Episode(
+                        self._frame(rows.obs[row], rows.values[row]), next(starts)
+                    )
+            explores, random, *chances = map(np.array, zip(*map(next, draws), strict=True))
+            seen = _stacked([(each.frame.arrays, each.state) for each in episodes], (rows.count,))
+            chosen = np.array(self._act_in_rows(self.memory.networks.online, *seen, *chances))
+            chosen[explores] = random[explores]
+            for row, step in enumerate(rows.step(list(map(actions.for_env, chosen)))):
+                if step:
+                    pieces[row].append(self._take(episodes[row], chosen[row], step))
+            rows.restart(np.array([episode.is_over for episode in episodes]))
+
+    def _take(self, episode: _Episode, chosen: Any, step: LabelledStep) -> StoredStep:
+        """Move an episode on by a step, and give that as the buffer keeps it."""
+        states, (experience, true, values, reward, terminated, truncated) = (
+            self._learner.states,
+            step,
+        )
+        self._run.seen.update(true)
+        episode.length += 1
+        truncated = truncated or episode.length == self._limit
+        true = states.marked(true, terminated or truncated)
+        label = np.packbits(np.array([name in true for name in states.propositions], bool))
+        amounts = np.array(states.amounts(true, experience, env_reward=reward))
+        frame, state, is_first = episode.frame, episode.state, episode.length == 1
+        episode.frame = self._frame(experience.next_obs, values, terminated)
+        next_state, episode.is_over = states.follow(state, true, terminated, truncated)
+        episode.state = state if episode.is_over else next_state
+        return StoredStep(frame, chosen, episode.frame, state, label, amounts, terminated, is_first)
+
+    def _draws(self, done: int, row: int = 0, rows: int = 1) -> Iterator[tuple[Any, ...]]:
+        """For each step: whether it explores, with which action; and else, what `try_out` takes."""
+        key = jax.random.fold_in(self._key, row) if row else self._key
+        for first in count(done // rows, _DRAWS_AT_ONCE):
+            yield from zip(*jax.device_get(self._draw(key, first, rows)), strict=True)
+
+    def _plain_draws(self, done: int) -> Iterator[tuple[Any, ...]]:
+        random, actions = np.random.default_rng([self._run.seed, done]), self._learner.actions
+        for number in count(done):
+            explores = self._learner.exploration.explores(random.random(), number)
+            yield explores, np.int32(random.integers(len(actions.table)) if explores else 0), 0, -1
+
+    def _frame(self, obs: Any, values: Any, terminated: bool = False) -> Frame:
         states = self._learner.states
-        extra = np.zeros(len(states.extra_at)) if terminated else states.extra(obs)
+        extra = np.zeros(states.frame_size) if terminated else states.extra(obs, values)
         return Frame(self._read(obs), extra)
 
     def _read(self, obs: Any) -> Any:
@@ -95,15 +173,34 @@ class SteppedLoop:
         except SpecError:
             # Some environments declare integers and give fractions. The buffer then takes floats.
             self._features = Features(self._features.parts)
-            arrays = self._features.read(obs)
+            arrays = self._features.read(obs, is_training=True)
         like = jax.eval_shape(replace(self._learner, features=self._features).begin, self._key)
         self.memory = jax.tree.map(lambda old, new: old.astype(new.dtype), self.memory, like)
         return arrays
 
 
+def _stacked(trees: list[Any], shape: tuple[int, ...]) -> Any:
+    """One tree, whose arrays have the first axes of this shape."""
+    structure, leaves = jax.tree.structure(trees[0]), map(jax.tree.leaves, trees)
+    columns = map(np.array, zip(*leaves, strict=True))
+    return jax.tree.unflatten(
+        structure, [each.reshape(*shape, *each.shape[1:]) for each in columns]
+    )
+
+
 @lru_cache(maxsize=8)
 def _compiled(learner: DeepLearner) -> tuple[Callable[..., Any], ...]:
-    def learn(memory: Memory, steps: StoredStep, key: jax.Array, done: int) -> Memory:
-        return learner.learn(memory, steps, jax.random.fold_in(key, done), done)
+    def draw(key: jax.Array, first: Any, rows: Any) -> Any:
+        span = key, first, _DRAWS_AT_ONCE, rows * (first + jnp.arange(_DRAWS_AT_ONCE))
+        return *learner.exploration.draw(*span), *learner.exploration.manner(*span)
 
-    return jax.jit(learner.begin), jax.jit(learner.act), jax.jit(learn, donate_argnums=0)
+    def learn(memory: Memory, rounds: StoredStep, key: jax.Array, done: int) -> Memory:
+        def one_round(memory: Memory, own: Any) -> tuple[Memory, None]:
+            steps, done = own
+            return learner.learn(memory, steps, jax.random.fold_in(key, done), done), None
+
+        ends = done - learner.update_every * jnp.arange(len(rounds.state))[::-1]
+        return jax.lax.scan(one_round, memory, (rounds, ends))[0]
+
+    plain: Any = learner.begin, draw, learner.try_out, jax.vmap(learner.try_out, (None, 0, 0, 0, 0))
+    return *map(jax.jit, plain), jax.jit(learn, donate_argnums=0)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -43,6 +44,14 @@ def read_tensors(path: StrPath) -> tuple[dict[str, Any], dict[str, NDArray[Any]]
     if "crc32" in metadata and metadata["crc32"] != _checksum(text, arrays):
         raise ValueError("it does not match its checksum")
     return json.loads(text), arrays
+
+
+def named_leaves(tree: Any, prefix: str) -> dict[str, Any]:
+    """Each array by its path in the tree, so to rename a field is to change the format."""
+    return {
+        f"{prefix}/{jax.tree_util.keystr(path, simple=True, separator='/')}": leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
 
 
 def _checksum(header: str, arrays: Arrays) -> str:

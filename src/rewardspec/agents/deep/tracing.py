@@ -13,7 +13,6 @@ import numpy as np
 from gymnasium.envs.functional_jax_env import FunctionalJaxEnv
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from rewardspec.agents.actions import Tuples, actions_of
 from rewardspec.agents.deep.learner import GENERATOR, DeepLearner
 from rewardspec.agents.deep.replay import Frame, StoredStep
 from rewardspec.agents.run import TrainingRun
@@ -36,12 +35,17 @@ def _reading_our_keys() -> Iterator[None]:
 
 
 class EpisodeState(NamedTuple):
-    """Where an episode stands. `key` is the one from which the latest observation was drawn."""
+    """Where an episode stands. `key` is the one from which the latest observation was drawn.
+
+    Attributes:
+        values: Those of the variables on the latest step, if the potential needs any.
+    """
 
     world: Any
     key: Any
     state: Any
     length: Any
+    values: Any = None
 
 
 class TracedStep(NamedTuple):
@@ -65,27 +69,32 @@ class TracedWorld:
     def __init__(self, run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> None:
         self._env, self._limit = func_env_of(run.env), limit
         self._features, self._states = learner.features, learner.states
-        self.actions = actions_of(run.env.action_space)
+        self._actions = learner.actions
+        self._some_action = self._actions.for_env(self._actions.blank())
         # An environment with a `step` of its own may give the user's functions another `info`.
         self._shares_info = isinstance(run.env.unwrapped, FunctionalJaxEnv)
 
-        def one_step(key: Any, action: Any, params: Any) -> Any:
+        def one_step(key: Any, state: Any, params: Any, action: Any) -> Any:
             def step(episode: EpisodeState, _: None) -> Any:
                 return self.step(episode, lambda *_: action, key, params)
 
-            return jax.lax.scan(step, self.begin(key, action, params), length=1)
+            return jax.lax.scan(step, self.begin(key, state, params), length=1)
 
         # Tracing freezes whatever a function remembers, draws, or reads from the environment
         # object. So first a copy is traced, with that object out of sight, and must never vary.
         extra = run.shaping and run.shaping.extra
-        functions = run.labels, [reward.value for reward in learner.states.functions], extra
+        functions = (
+            run.labels,
+            [r.value for r in learner.states.functions if callable(r.value)],
+            extra,
+        )
         examples = jax.random.PRNGKey(0), jnp.int32(0), params
         state = jax.eval_shape(self.begin, *examples).world
         obs = jax.eval_shape(self._env.observation, state, examples[0], *params)
-        step = state, obs, self._action(0), state, obs, params
+        step = state, obs, self._some_action, state, obs, params
         with _out_of_sight(run.env):
             self._use(run, *(copies := _copy_with_references(functions)))
-            programs = {_program(one_step, *examples) for _ in range(2)}
+            programs = {_program(one_step, *examples, self._actions.blank()) for _ in range(2)}
             traces = range(_TRACES if any(functions) else 0)
             readings = {_jaxpr(self._read, *step) for _ in traces}
             self._require_indices_in_range(state, obs, params)
@@ -104,25 +113,35 @@ class TracedWorld:
     @_reading_our_keys()
     def begin(self, key: Any, state: Any, params: Any) -> EpisodeState:
         start = self._env.initial(key, *params)
-        after = self._env.transition(start, self._action(0), key, *params)
+        action = self._actions.for_traced_env(self._actions.blank())
+        after = self._env.transition(start, action, key, *params)
         # A loop needs the types and shapes of later states from the first.
         start = jax.tree.map(lambda first, later: jnp.where(True, first, later), start, after)
-        return EpisodeState(start, key, jnp.int32(state), jnp.int32(0))
+        return EpisodeState(start, key, jnp.int32(state), jnp.int32(0), self._values_in({}))
 
     @_reading_our_keys()
     def step(
         self, episode: EpisodeState, policy: Callable[[Any, Any], Any], key: Any, params: Any
     ) -> tuple[EpisodeState, TracedStep]:
-        env, states, (world, _, state, length) = self._env, self._states, episode
+        env, states, (world, _, state, length, _) = self._env, self._states, episode
         obs = env.observation(world, episode.key, *params)
         arrays, fits = self._features.read_unchecked(obs, jnp)
-        number = jnp.int32(policy(arrays, state))
-        action = self._action(number)
+        chosen = policy(arrays, state).astype(self._actions.blank().dtype)
+        action = self._actions.for_traced_env(chosen)
         after = env.transition(world, action, key, *params)
         next_obs = env.observation(after, key, *params)
         terminated = jnp.asarray(env.terminal(after, key, *params), bool).reshape(())
 
-        truths, amounts, extras, is_valid = self._read(world, obs, action, after, next_obs, params)
+        reading = self._read(world, obs, action, after, next_obs, params)
+        truths, values, amounts, extras, is_valid = reading
+        if states.env_reward:
+            own = _number(env.reward(world, action, after, key, *params))
+            amounts = jnp.append(amounts, states.env_reward * own)
+        if states.variables:
+            before = jnp.where(
+                length == 0, self._values_at_start(world, obs, params), episode.values
+            )
+            extras = [jnp.append(extras[0], before), jnp.append(extras[1], values)]
         if states.pays_at_end:
             truths = jnp.append(truths, terminated | (length + 1 >= self._limit))
         moves = states.moves_batch(truths, jnp)
@@ -132,21 +151,19 @@ class TracedWorld:
         frame, next_frame = Frame(arrays, extras[0]), Frame(next_arrays, extras[1])
         label, next_state = jnp.packbits(truths), next_states[state]
         is_first = length == 0
-        stored = StoredStep(frame, number, next_frame, state, label, amounts, terminated, is_first)
+        stored = StoredStep(frame, chosen, next_frame, state, label, amounts, terminated, is_first)
         _, done = ending(next_state == states.end, terminated, length + 1 >= self._limit)
         step = TracedStep(stored, truths, earned[state], done, is_valid)
-        return EpisodeState(after, key, next_state, length + 1), step
-
-    def _action(self, number: Any) -> Any:
-        row = jnp.asarray(self.actions)[number]
-        return tuple(row) if isinstance(self.actions, Tuples) else row
+        return EpisodeState(after, key, next_state, length + 1, values), step
 
     def _require_indices_in_range(self, state: Any, obs: Any, params: Any) -> None:
         """JAX would clamp the index in `e.next_obs[99]`, so read once with NumPy, which refuses."""
         zeros = jax.tree.map(lambda part: np.zeros(part.shape, part.dtype), obs)
         try:
             with np.errstate(all="ignore"):
-                _jaxpr(lambda at: self._read(at, zeros, self._action(0), at, zeros, params), state)
+                _jaxpr(
+                    lambda at: self._read(at, zeros, self._some_action, at, zeros, params), state
+                )
         except Exception as error:
             if isinstance(error.__cause__ or error, IndexError):
                 raise
@@ -158,7 +175,7 @@ class TracedWorld:
     def _read(
         self, world: Any, obs: Any, action: Any, after: Any, next_obs: Any, params: Any
     ) -> tuple[Any, ...]:
-        """Each proposition's truth, the function values, the user's potentials, and a check."""
+        """The propositions, the variables, the function values, the user's potentials, a check."""
         info = self._env.transition_info(world, action, after, *params)
         experience: Any = Experience(obs, action, next_obs, info)
         for_users = experience if self._shares_info else experience._replace(info=None)
@@ -180,7 +197,16 @@ class TracedWorld:
             jnp.array([_number(self._extra(each, q)) for q in self._states.extra_at], float)
             for each in (obs, next_obs)
         ]
-        return jnp.array(truths, bool), amounts, extras, is_valid
+        return jnp.array(truths, bool), self._values_in(label), amounts, extras, is_valid
+
+    def _values_in(self, label: Mapping[str, Any]) -> Any:
+        values = [_number(label.get(name, jnp.nan)) for name in self._states.variables]
+        return jnp.array(values, float) if values else None
+
+    def _values_at_start(self, world: Any, obs: Any, params: Any) -> Any:
+        info = self._env.state_info(world, *params)
+        label = self._labeller.at_start(obs, info, self._states.variables)
+        return self._values_in(label if isinstance(label, Mapping) else {})
 
 
 def func_env_of(env: gym.Env[Any, Any]) -> Any:

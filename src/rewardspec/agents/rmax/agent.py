@@ -26,11 +26,15 @@ class ModelAgent(TableAgent):
 
     kind = "model"
     _model: WorldModel
+    _env_rewards: Any = None
+    """For each outcome, the mean of the environment's own reward, if that counts; weighted."""
 
     def add_task(self, machine: RewardMachine, labels: Labels = None) -> int:
         instance_of(machine, RewardMachine, "A task is a machine, such as rs.compile('F a')")
-        model, states, labeller = self._model, TaskStates([machine]), Labeller(labels, [machine])
-        if (labels is not None or states.functions) and not model.samples:
+        model, labeller = self._model, Labeller(labels, [machine])
+        states = TaskStates([machine], env_reward=self.env_reward)
+        has_functions = any(callable(reward.value) for reward in machine.rewards)
+        if (labels is not None or has_functions) and not model.samples:
             raise SpecError(
                 "New labels and function values need the experiences, which a saved agent does "
                 "not keep. Add this task before saving, or give those labels to rs.train."
@@ -40,7 +44,7 @@ class ModelAgent(TableAgent):
                 "A label with a reset() remembers its episode, so it cannot be called on single "
                 "stored steps. Give it to rs.train, or let the formula do the remembering."
             )
-        warn_once(machine)
+        warn_once(machine, env_reward=self.env_reward)
         if labels is None:
             true_in = cache(lambda reading: labeller.true_in(dict(reading)))
             truths = [true_in(reading) for reading in model.readings]
@@ -54,8 +58,10 @@ class ModelAgent(TableAgent):
                 stacklevel=2,
             )
         amounts = np.zeros((len(truths), len(states.functions)))
-        for outcome, sample in enumerate(model.samples if states.functions else ()):
+        for outcome, sample in enumerate(model.samples if has_functions else ()):
             amounts[outcome] = states.amounts(states.marked(truths[outcome], True), sample)
+        if self.env_reward:
+            amounts[:, -1] = self._env_rewards
 
         shape = len(self._observations), len(self._actions)
         q = plan(model.outcomes, truths, amounts, states, shape, below_one(self.gamma), model.limit)
@@ -67,7 +73,8 @@ class ModelAgent(TableAgent):
         own, arrays = super()._stored()
         readings = [dict(sorted(reading)) for reading in self._model.readings]
         own |= {"readings": readings, "limit": self._model.limit}
-        return own, {**arrays, "outcomes": self._model.outcomes}
+        paid = {} if self._env_rewards is None else {"env_rewards": self._env_rewards}
+        return own, {**arrays, **paid, "outcomes": self._model.outcomes}
 
     @classmethod
     def _restored(cls, tasks: Sequence[RewardMachine], own: dict[str, Any], arrays: Arrays) -> Self:
@@ -84,5 +91,6 @@ class ModelAgent(TableAgent):
         ):
             raise ValueError("its model does not fit its tables")
         limit = whole_number(own.get("limit", WorldModel.limit), "limit")
+        agent._env_rewards = arrays.get("env_rewards")
         agent._model = WorldModel(outcomes, readings, limit)
         return agent

@@ -27,7 +27,7 @@ _BYTES_FOR_AN_OUTCOME = 1000  # With its sample, its reading and its place in a 
 def learn(run: TrainingRun, **given: Any) -> ModelAgent:
     """Shaping is accepted and has no effect: it cannot change an exact plan."""
     settings = settings_of(Settings, run.method, given)
-    world, states = NumberedWorld(run, settings), TaskStates(run.tasks)
+    world, states = NumberedWorld(run, settings), TaskStates(run.tasks, env_reward=run.env_reward)
     learner = _RMax(run, world, states, settings.max_memory)
     scores = GreedyScores(run, world, states, settings)
 
@@ -42,6 +42,8 @@ def learn(run: TrainingRun, **given: Any) -> ModelAgent:
     policies = by_task(*greedy_policy(learner.plan(), None, states), states.of_task)
     agent = ModelAgent(run.tasks, world.observations, world.actions, policies)
     agent._model = learner.model
+    if run.env_reward:
+        agent._env_rewards = learner.mean_amounts()[:, -1]
     return run.finish(agent)
 
 
@@ -112,14 +114,17 @@ class _RMax:
             self._require_room(len(self._world.observations))
         if self._states.functions:
             self._totals[outcome] += self._states.amounts(
-                self._states.marked(true, True), experience
+                self._states.marked(true, True), experience, env_reward=self._world.reward
             )
         return true
 
+    def mean_amounts(self) -> Floats:
+        counts = self.model.outcomes["count"]
+        return self._totals[: len(counts)] / counts[:, None]  # type: ignore[no-any-return]
+
     def plan(self) -> Floats:
-        outcomes = self.model.outcomes
+        outcomes, amounts = self.model.outcomes, self.mean_amounts()
         shape = len(self._world.observations), len(self._world.actions)
-        amounts = self._totals[: len(outcomes)] / outcomes["count"][:, None]
         gamma = below_one(self._run.gamma)
         return plan(outcomes, self.truths, amounts, self._states, shape, gamma, self.model.limit)
 

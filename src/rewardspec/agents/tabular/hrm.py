@@ -10,7 +10,7 @@ from rewardspec.agents.tabular.methods import Sample, Table, best_action, move_t
 from rewardspec.arrays import Floats, Indices
 from rewardspec.errors import RewardWarning
 from rewardspec.kernels import kernel
-from rewardspec.machine import RewardMachine, feasible
+from rewardspec.machine import Fired, RewardMachine, feasible
 from rewardspec.product.task_states import Moves, TaskStates, earnings
 from rewardspec.shaping import potentials
 
@@ -95,7 +95,10 @@ def options_of(states: TaskStates, actions: int, gamma: float) -> Options:
     idle, tasks, found = states.idle_values(gamma), list[Any](states.tasks), list[Any]()
     for number, (task, state_of) in enumerate(zip(tasks, states.of_task, strict=True)):
         bonus = max((abs(reward.constant) for reward in task.rewards), default=0) or 1.0
-        for q, next_q, fired in _useful_edges(task, idle[state_of], gamma):
+        edges = [*_useful_edges(task, idle[state_of], gamma)]
+        if task.terminal is not None and state_of[task.terminal] != states.end:
+            edges.append((task.terminal, task.terminal, Fired()))  # The environment still pays.
+        for q, next_q, fired in sorted(edges, key=lambda edge: edge[0]):
             found.append((state_of[q], bonus, *states.edge(number, q, next_q, fired)))
     # `end` has an option too, which is worth 0 and never learns.
     found.append((states.end, 0.0, states.end, 0.0, np.zeros(len(states.functions))))

@@ -86,7 +86,9 @@ def learn(run: TrainingRun, **given: Any) -> TableAgent:
     preset = _PAPER if given.get("preset") == "paper" else {}
     settings, method = settings_of(QSettings, run.method, preset | given), _METHODS[run.method]
     world = NumberedWorld(run, settings)
-    states = TaskStates(run.tasks, run.shaping, method.alike(run.tasks))
+    # States with the same left to pay may differ in margins, or in whether the episode goes on.
+    alike = None if run.env_reward or run.variables else method.alike(run.tasks)
+    states = TaskStates(run.tasks, run.shaping, alike, run.env_reward)
     tables = _GrowingTables(run, world, states, method, settings)
     scores = GreedyScores(run, world, states, settings)
     advance = (_in_tables if world.tables else _through_step)(run, world, tables, method.update)
@@ -109,25 +111,27 @@ def _through_step(
     run: TrainingRun, world: NumberedWorld, tables: "_GrowingTables", update: Update
 ) -> Callable[[int], None]:
     (begin, observe, _), states, action = loop_with(update), tables.states, EPISODE_OVER
+    variables = states.variables
 
     def advance(steps: int) -> None:
         nonlocal action
         for _ in range(steps):
             if action == EPISODE_OVER:
                 obs = world.reset()
-                tables.admit(obs, world.obs)
+                values = run.labeller.measure_start(world.obs, world.info, variables)
+                tables.admit(obs, world.obs, values=values)
                 action = begin(tables.learner, obs)
             experience, obs, terminated, truncated = world.step(action)
-            true = run.labeller(experience)
+            true, values = run.labeller.measure(experience, variables)
             if states.pays_at_end:
                 is_cut = tables.learner.run[0]["length"] + 1 >= world.max_episode_steps
                 true = states.marked(true, terminated or truncated or is_cut)
             label = tables.label(true)
-            tables.admit(obs, experience.next_obs, terminated)
+            tables.admit(obs, experience.next_obs, terminated, values)
             if states.functions:
                 now = tables.learner.run[0]
                 only = None if now["counterfactual"] else now["state"]
-                amounts = states.amounts(true, experience, only)
+                amounts = states.amounts(true, experience, only, world.reward)
                 tables.learner.table.amounts[now["remembered"]] = amounts
             action = observe(tables.learner, obs, label, terminated, truncated)
 
@@ -227,13 +231,13 @@ class _GrowingTables:
         }.items():
             self.learner.run[name] = value
 
-    def admit(self, number: int, obs: Any, terminated: bool = False) -> None:
-        """Make room for an observation, and add the user's potential if it is needed there."""
+    def admit(self, number: int, obs: Any, terminated: bool = False, values: Any = ()) -> None:
+        """Make room for an observation, and fix its potential the first time that it is needed."""
         if number == len(self.learner.visited):
             self.make_room(self._next_length(number, "observations", self._bytes_each))
-        if self.states.extra_at and not terminated and number not in self._with_extra:
+        if self.states.frame_size and not terminated and number not in self._with_extra:
             self._with_extra.add(number)
-            extra = self.states.extra(obs)
+            extra = self.states.extra(obs, values)
             self.learner.table.potential[number] = self.states.potential_with(extra)
 
     def label(self, true: frozenset[str]) -> int:

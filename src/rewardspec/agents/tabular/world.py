@@ -16,6 +16,7 @@ class NumberedWorld:
     Attributes:
         tables: The world's own, if to follow them is exactly to step it and label the step. Their
             probabilities are running sums, from which `draw` picks.
+        reward: The environment's own, on the latest step.
         labels: The true propositions for each label of those tables.
     """
 
@@ -27,17 +28,20 @@ class NumberedWorld:
         self.observations = ObservationNumbers(bounds_of(run.env.observation_space))
         self.max_episode_steps = episode_limit(run.env, settings.max_episode_steps)
         self.obs: Any = None
+        self.info: dict[str, Any] = {}
+        self.reward: Any = 0.0
         # A function of the user's may count, draw or look anywhere, so it is never tabulated.
         functions = [r.value for task in run.tasks for r in task.rewards if callable(r.value)]
         tables = getattr(run.env.unwrapped, "tables", None)
-        is_exact = run.labels is None and not functions and is_plain(run.env)
+        needs_steps = functions or run.env_reward or run.variables
+        is_exact = run.labels is None and not needs_steps and is_plain(run.env)
         tables = tables if is_exact and isinstance(tables, WorldTables) else None
         self.tables = _with_running_sums(tables.outcomes(run.env)) if tables else None
         self.labels = [run.labeller.true_in(label) for label in tables.labels] if tables else []
 
     def reset(self) -> int:
         self._run.between_episodes()
-        obs, _ = self._env.reset(seed=self._seed)
+        obs, self.info = self._env.reset(seed=self._seed)
         self._labeller.reset()
         self.obs, self._seed = snapshot(obs), None
         return self.observations.number(obs)
@@ -45,7 +49,7 @@ class NumberedWorld:
     def step(self, action_number: int) -> tuple[Experience, int, bool, bool]:
         """The step, the next observation's number, and whether it terminated, and was truncated."""
         action = action_at(self.actions, action_number)
-        next_obs, _, terminated, truncated, info = self._env.step(action)
+        next_obs, self.reward, terminated, truncated, info = self._env.step(action)
         experience = Experience(self.obs, action, snapshot(next_obs), info)
         self.obs = experience.next_obs
         return experience, self.observations.number(next_obs), bool(terminated), bool(truncated)

@@ -138,6 +138,7 @@ def quick_solutions(
     gamma: float,
     most_transitions: int,
     max_episode_steps: int | None = None,
+    env_reward: float = 0.0,
 ) -> list[tuple[Model, Optimum]] | None:
     """Each task's model and optimum; `None` unless that is sure and quick to find.
 
@@ -154,7 +155,8 @@ def quick_solutions(
         return None
     try:
         with warnings.catch_warnings(action="ignore", category=RewardWarning):
-            models, doubts = read_models(env, [*map(Rules, machines)], labels, max_episode_steps)
+            tasks = [Rules(machine, env_reward=env_reward) for machine in machines]
+            models, doubts = read_models(env, tasks, labels, max_episode_steps)
         backups = sum(len(model.mdp.state) * (model.mdp.horizon or 0) for model in models)
         if doubts or backups > _USUAL_HORIZON * most_transitions:
             return None

@@ -16,6 +16,7 @@ _PROTOCOLS = {
     "office": "figure3:office",
     "craft": "figure3:craft",
     "water": "water:water",
+    "cheetah": "cheetah:cheetah",
     "ng-grid": "ng:ng_grid",
     "ng-flags": "ng:ng_flags",
 }

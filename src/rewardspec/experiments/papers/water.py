@@ -1,8 +1,8 @@
 """The third panel of Figure 3 in Camacho et al. 2019: deep learners in WaterWorld."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -53,30 +53,35 @@ def water(
     paper: bool = False,
 ) -> Experiment:
     """The ten WaterWorld tasks, learned together. The runs take maps 1 to 10 in turn."""
-    from rewardspec.agents.deep.settings import deep_settings
+    from rewardspec.agents.deep.settings import BEFORE_VERSION_4, deep_settings
 
     chosen = chosen_methods(methods, _LEARNERS)
     runs, steps = runs or (30 if paper else 3), steps or (2_000_000 if paper else 250_000)
     every = min(1000 if paper else steps, math.ceil(steps / _EVALUATIONS))
-    settings = {"preset": "paper"} if paper else {}
+    run = TrainingRun(_world(1), (), None, "deep-qrm", steps, _GAMMA)
 
-    def job(method: str, numbers: Sequence[int]) -> Job:
+    def job(method: str, numbers: Sequence[int], settings: Mapping[str, Any]) -> Job:
         batch = [Run(_TITLE, method, seed + number) for number in numbers]
         maps = [number % _MAPS + 1 for number in numbers]
-        parts = [job(method, [number]) for number in numbers] if len(numbers) > 1 else []
+        parts = [job(method, [number], settings) for number in numbers] if len(numbers) > 1 else []
         work = partial(_train, batch, maps, steps, every, settings)
         return Job(batch, work, has_checkpoints=True, parts=parts)
 
-    jobs = [job(method, range(runs)) for method in chosen]
-    learner = asdict(deep_settings("deep-qrm", steps, settings))
-    return Experiment(
-        "water",
-        {"methods": chosen, "runs": runs, "steps": steps, "seed": seed, "learner": learner},
-        [Panel(_TITLE, legend={method: _LEGEND[method] for method in chosen})],
-        jobs,
-        f"Runs of {', '.join(chosen)}: {runs} × {steps:,} steps, evaluated every {every:,}.\n"
-        f"{_PAPERS_DESIGN if paper else _OWN_DESIGN}\n{_ALWAYS}",
-    )
+    def experiment(settings: Mapping[str, Any], unnamed: Collection[str]) -> Experiment:
+        learner = asdict(deep_settings(run, settings))
+        learner = {name: value for name, value in learner.items() if name not in unnamed}
+        return Experiment(
+            "water",
+            {"methods": chosen, "runs": runs, "steps": steps, "seed": seed, "learner": learner},
+            [Panel(_TITLE, legend={method: _LEGEND[method] for method in chosen})],
+            [job(method, range(runs), settings) for method in chosen],
+            f"Runs of {', '.join(chosen)}: {runs} × {steps:,} steps, evaluated every {every:,}.\n"
+            f"{_PAPERS_DESIGN if paper else _OWN_DESIGN}\n{_ALWAYS}",
+        )
+
+    preset = {"preset": "paper"} if paper else {}
+    earlier = experiment(preset or BEFORE_VERSION_4, [*BEFORE_VERSION_4, "start_from"])
+    return replace(experiment(preset, ["start_from"]), earlier=[earlier])
 
 
 def _train(

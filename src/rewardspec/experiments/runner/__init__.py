@@ -11,7 +11,7 @@ from rewardspec.arguments import whole_number
 from rewardspec.errors import MissingExtraError, SpecError
 from rewardspec.experiments.runner.calls import Call
 from rewardspec.experiments.runner.cluster import import_dask, on_cluster
-from rewardspec.experiments.runner.folders import claim, default_folder, locked
+from rewardspec.experiments.runner.folders import as_begun, claim, default_folder, locked
 from rewardspec.experiments.runner.jobs import Experiment, Job
 from rewardspec.experiments.runner.results import Results, as_csv
 from rewardspec.experiments.runner.store import Store
@@ -39,6 +39,7 @@ def run_experiment(
             raise SpecError("workers counts local processes. Leave it out when a cluster is given.")
     if cluster:
         import_dask()  # A missing extra should leave no folder behind.
+    experiment = as_begun(experiment, out)
     folder = default_folder(experiment) if out is None else Path(out)
     with locked(folder):
         experiment = claim(folder, experiment)

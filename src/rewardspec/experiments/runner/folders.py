@@ -51,6 +51,15 @@ def require_free(folder: StrPath | None) -> None:
             pass
 
 
+def as_begun(experiment: Experiment, folder: StrPath | None) -> Experiment:
+    """The experiment; or an earlier form of it, if that is what the folder holds."""
+    for form in (experiment, *experiment.earlier) if experiment.earlier else ():
+        own = default_folder(form) if folder is None else Path(folder)
+        if store.has_begun(own) and not _plain_differences(own, form):
+            return form
+    return experiment
+
+
 def claim(folder: Path, experiment: Experiment) -> Experiment:
     """Write the plan into a locked folder. Returns the experiment as it goes on there."""
     # A plan with no run begun may give way: its first run may have shown a wrong setting. So may

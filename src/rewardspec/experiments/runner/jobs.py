@@ -62,6 +62,7 @@ class Panel:
         normalised: Whether `y` is a score on which 1 is optimal.
         average: How the line and the final figure are taken over the runs.
         legend: Names to show for the methods, where they are not the methods' own.
+        published: Others' figures, drawn as points: for each name in the legend, pairs of x and y.
     """
 
     title: str
@@ -72,6 +73,7 @@ class Panel:
     log_x: bool = False
     log_y: bool = False
     legend: Mapping[str, str] = field(default_factory=dict)
+    published: Mapping[str, Sequence[Sequence[float]]] = field(default_factory=dict)
 
 
 class Stored(NamedTuple):
@@ -122,6 +124,7 @@ class Experiment:
         machines: Drawn into the folder, each under its name.
         evidence: Decides whether stored runs of the user's code can be reused.
         reuse: Whether to keep them in spite of a difference that is not certain.
+        earlier: The same protocol under earlier defaults, for the folders that were begun so.
     """
 
     name: str
@@ -132,6 +135,7 @@ class Experiment:
     machines: Mapping[str, RewardMachine] = field(default_factory=dict)
     evidence: Evidence | None = None
     reuse: bool = False
+    earlier: Sequence["Experiment"] = ()
 
     @property
     def runs(self) -> list[Run]:

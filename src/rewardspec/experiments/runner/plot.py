@@ -43,6 +43,10 @@ def _draw(axes: Axes, results: Results, panel: Panel) -> None:
             marker="o" if len(band.x) == 1 else "",
             label=panel.legend.get(method, method),
         )
+    for label, points in panel.published.items():
+        axes.plot(
+            *zip(*points, strict=True), "kD:", markerfacecolor="w", clip_on=False, label=label
+        )
     title = textwrap.fill(printable(panel.title), 55, max_lines=3)
     axes.set_title(title, loc="left", fontweight="bold", parse_math=False)
     axes.set(xlabel=panel.x_label, xscale="log" if panel.log_x else "linear")
@@ -57,6 +61,6 @@ def _draw(axes: Axes, results: Results, panel: Panel) -> None:
     axes.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, -0.15),
-        ncols=min(len(by_method), 4),
+        ncols=2 if panel.published else min(len(by_method), 4),
         frameon=False,
     )

@@ -109,6 +109,11 @@ def plan_sweep(
     seed = whole_number(seed, "seed", least=0)
     every = math.ceil(steps / _EVALUATIONS) if evaluate_every is None else evaluate_every
     shared = {"steps": steps, "evaluate_every": whole_number(every, "evaluate_every")}
+    if "env_reward" in settings:
+        raise SpecError(
+            "A sweep scores the tasks' own rewards, so it takes no env_reward. To keep the "
+            "environment's reward, call rs.train with a list of seeds."
+        )
     for name in settings.keys() & inspect.signature(train).parameters:
         raise SpecError(
             f"A sweep sets {name} itself, so it is no setting to pass on. The methods are chosen "
