@@ -91,10 +91,9 @@ def test_a_mistake_gets_a_message(train, arguments, message):
     assert "━" not in error
 
 
-def test_continuous_actions_are_not_sent_to_the_deep_learners(train):
+def test_continuous_actions_are_sent_to_the_deep_learners(train):
     _, _, error = train("F key", "--pay", "once", "--env", "Pendulum-v1")
-    assert "use rs.wrap" in error
-    assert "deep-qrm" not in error
+    assert "--method deep-qrm" in error
 
 
 def test_a_function_value_that_was_not_supplied_is_refused(train):

@@ -165,7 +165,7 @@ def rewritten(path, header=(), **arrays):
         (lambda path: path.mkdir(), "is a folder"),
         (lambda path: path.write_text("{}"), "not an agent"),
         (lambda path: path.write_bytes((FIXTURES / "agent_v1.npz").read_bytes()[:999]), "damaged"),
-        (lambda path: rewritten(path, {"version": 3}), "version 3.*Upgrade"),
+        (lambda path: rewritten(path, {"version": 99}), "version 99.*Upgrade"),
         (lambda path: rewritten(path, {"kind": "os:system"}), "damaged"),
         (lambda path: rewritten(path, actions=np.array([print], object)), "allow_pickle"),
         (lambda path: rewritten(path, actions=np.arange(2)), "unknown action"),

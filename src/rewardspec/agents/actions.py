@@ -11,6 +11,7 @@ from rewardspec.errors import LimitError, SpecError
 
 _MOST_ACTIONS = 1_000_000
 _USE_WRAP = "No method of rs.train takes them: use rs.wrap with a deep RL library, such as SB3."
+_USE_DEEP = "Train with method='deep-qrm', or --method deep-qrm, which takes continuous actions."
 
 
 class Tuples(np.ndarray[Any, Any]):
@@ -23,7 +24,8 @@ def actions_of(space: spaces.Space[Any]) -> NDArray[Any]:
     if isinstance(space, spaces.Tuple) and all(isinstance(p, spaces.Discrete) for p in space):
         sizes, starts = [p.n for p in space], [p.start for p in space]
         return actions_of(spaces.MultiDiscrete(sizes, start=starts)).view(Tuples)
-    low, high = integer_bounds(space, what, _USE_WRAP)
+    remedy = _USE_DEEP if isinstance(space, spaces.Box) else _USE_WRAP
+    low, high = integer_bounds(space, what, remedy)
     if (count := count_between(low, high)) > _MOST_ACTIONS:
         raise LimitError(f"{what} number {count:,}, which is too many for a table. {_USE_WRAP}")
     offsets = np.indices((high.astype(int) - low + 1).ravel()).reshape(low.size, count).T

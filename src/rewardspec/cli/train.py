@@ -15,6 +15,7 @@ from rewardspec.cli.specs import Language, Pay, with_limit_flags
 from rewardspec.files import require_writable
 
 _EVALUATIONS = 20
+_ARGUMENTS = ("env", "tasks", "labels", "progress", "report", "start_from")
 
 Specs = Annotated[
     list[str],
@@ -72,15 +73,7 @@ def command(
         "evaluate_every": every or None,
     }
     own = user_code.keywords(settings)
-    for name in own.keys() & {
-        *options,
-        "env",
-        "tasks",
-        "labels",
-        "progress",
-        "report",
-        "start_from",
-    }:
+    for name in own.keys() & {*options, *_ARGUMENTS}:
         raise rs.SpecError(f"--set is for a method's own settings, and {name!r} is not one.")
     if start_from:
         own["start_from"] = user_code.load_policy(str(start_from), None, functions)

@@ -73,7 +73,7 @@ def load_object(reference: str) -> Any:
         raise SpecError(
             f"Give a Python file and a name in it, such as labels.py:labels; not {reference!r}."
         )
-    names = _names_in(source)
+    names = _names_in(source, Path.cwd())
     if name not in names:
         public = [known for known in names if not known.startswith("_")]
         hint = did_you_mean(name, public) or f" It defines: {', '.join(public) or 'nothing'}."
@@ -144,12 +144,12 @@ def keywords(pairs: list[str] | None) -> dict[str, Any]:
 
 
 @cache
-def _names_in(source: str) -> dict[str, Any]:
+def _names_in(source: str, folder: Path) -> dict[str, Any]:
     is_file = source.endswith(".py")
     if is_file and not Path(source).is_file():
         raise SpecError(f"Cannot read {source}: there is no such file.")
     # As for a script, the modules beside it can be imported.
-    sys.path.append(str(Path(source).resolve().parent if is_file else Path.cwd()))
+    sys.path.append(str(Path(source).resolve().parent if is_file else folder))
     try:
         return runpy.run_path(source) if is_file else vars(importlib.import_module(source))
     except Exception as error:
