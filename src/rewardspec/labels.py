@@ -7,7 +7,7 @@ import reprlib
 import textwrap
 import traceback
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -52,7 +52,7 @@ class Labeller:
         self.functions: dict[str, LabelFunction] | None = None
         self._comparisons: dict[str, Comparison] = {}
         self._remembered: dict[Hashable, frozenset[str]] = {}
-        self._names_seen = set(self.propositions)
+        self._names_seen, self._unmeasured = set(self.propositions), set[str]()
         if isinstance(labels, Mapping):
             self.functions = self._needed_functions(labels)
         objects = [labels, *labels.values()] if isinstance(labels, Mapping) else [labels]
@@ -95,6 +95,7 @@ class Labeller:
         label = self.mapping_of(experience)
         is_own = self.functions is not None
         true = self._true_given(list(label.values())) if is_own else self.true_in(label)
+        self._warn_of_unmeasured(label if isinstance(label, Mapping) else (), variables)
         return true, numbers_in(label, variables)
 
     def measure_start(self, obs: Any, info: dict[str, Any], variables: Sequence[str]) -> Floats:
@@ -104,6 +105,8 @@ class Labeller:
     def at_start(self, obs: Any, info: dict[str, Any], variables: Sequence[str]) -> Any:
         """What the labels make of standing still. One that needs a real step may well fail."""
         still, label = Experience(obs, None, obs, info), {}
+        if self.functions is not None:
+            self._warn_of_unmeasured(self.functions, variables)
         for name in variables if self.functions is not None else ():
             function = self.functions.get(name)  # type: ignore[union-attr]
             if function and not any(function is each for each in self.resettable):
@@ -188,6 +191,17 @@ class Labeller:
                         RewardWarning,
                         stacklevel=2,
                     )
+
+    def _warn_of_unmeasured(self, names: Container[str], variables: Sequence[str]) -> None:
+        for name in variables:
+            if name not in names and name not in self._unmeasured:
+                self._unmeasured.add(name)
+                warnings.warn(
+                    f"Margin shaping needs the number {name!r}, but the labels give only the truth "
+                    f"of its comparisons, so it cannot guide. Give a label {name!r} instead.",
+                    RewardWarning,
+                    stacklevel=2,
+                )
 
     def _needed_functions(self, labels: Mapping[str, LabelFunction]) -> dict[str, LabelFunction]:
         for name in labels:

@@ -46,6 +46,8 @@ def walk(*corners):
         ("F(x > 2 & F(x > 4 & F(x > 6 & F x > 10)))", walk(0, 10.01)),
         ("F(x < -3 & F(x > 50 & F x < 0))", walk(0, -3.01, 50.01, -0.01)),
         ("F x > 1 & F x < -1", walk(0.1, 1.01, -1.01)),
+        ("F(x > 1 & F(x < -1 & F(x > 1 & F x < -1)))", walk(0, 1.01, -1.01, 1.01, -1.01)),
+        ("F(x > 2 & F(x < 1 & F x > 2))", walk(0, 2.01, 0.99, 2.01)),
     ],
 )
 def test_it_rises_along_the_whole_route(task, route):
@@ -66,6 +68,28 @@ def test_a_conjunction_needs_both_and_a_choice_either():
 def test_a_hazard_repels():
     rising = [at_start("F x > 4 & G y > 1", x=2, y=y) for y in (1.01, 1.2, 2, 9)]
     assert rising == sorted(set(rising))
+
+
+def test_a_far_bound_leaves_the_guidance_as_it_is():
+    free, bounded = (
+        along(rs.compile(f"F(x > 2 & F x > 4){bound}", pay="once"), walk(0, 3.9))
+        for bound in ("", " & G x < 1000")
+    )
+    assert np.ptp(bounded) > 0.8 * np.ptp(free)
+
+
+def test_a_lost_life_is_no_progress():
+    task = rs.compile("F x > 4 & !F(hit & X F hit)", pay="once")
+    unhurt, hurt = (along(task, [{"x": 0, "hit": hit}]).item() for hit in (False, True))
+    assert hurt < unhurt
+
+
+@pytest.mark.parametrize("labels", [{"x > 4": lambda e: False}, lambda e: {"x > 4": False}])
+def test_labels_that_give_only_truths_are_pointed_out(labels):
+    env = rs.wrap(Rail(), rs.compile("F x > 4", pay="once"), labels, shaping=MARGIN)
+    with pytest.warns(rs.RewardWarning, match="needs the number 'x'"):
+        env.reset()
+        env.step(0)
 
 
 def test_the_unit_of_a_variable_does_not_matter():
@@ -163,6 +187,15 @@ def test_logged_data_is_paid_as_the_wrapper_pays():
     seen, rewards = single_episode(0, ACTIONS[:, 0])
     episode = {"observations": seen, "actions": ACTIONS[: len(rewards), 0]}
     (relabelled,) = rs.relabel(SWING, [episode], X, shaping=MARGIN)
+    assert relabelled.rewards == pytest.approx(rewards)
+
+
+@pytest.mark.parametrize("layout", [list, lambda infos: {"x": [info["x"] for info in infos]}])
+def test_logged_data_is_measured_from_the_resets_info(layout):
+    seen, rewards = single_episode(0, ACTIONS[:, 0])
+    infos = layout([{"x": obs[0]} for obs in seen])
+    episode = {"observations": seen, "actions": ACTIONS[: len(rewards), 0], "infos": infos}
+    (relabelled,) = rs.relabel(SWING, [episode], {"x": lambda e: e.info["x"]}, shaping=MARGIN)
     assert relabelled.rewards == pytest.approx(rewards)
 
 

@@ -27,6 +27,8 @@ _UNMEASURED = 0.5  # That of a proposition, which has no distance.
 _REACHES = (0.2, 1.0, 5.0)  # In scales. A mixture still guides where the scale is far off.
 _LEFT = 0.15  # Of closeness, for what lies beyond a gap.
 _LONGEST_HORIZON = 100
+_RANDOM_STEPS, _RANDOM_DISCOUNT = 30, 0.9
+_DIGITS = 10  # Values that agree this far are tied.
 _MOST_VALUES_AT_ONCE = 2**22
 
 
@@ -81,10 +83,9 @@ class Margins:
         self._leaves, self._floor = _leaf_values(whole, gamma)
         self._is_live = np.arange(machine.num_states) != machine.terminal
         self._plans: dict[int | None, _Plan] = {}
-        measured = list(map(_numeric, automaton.variables))
         self.variables = variables_of(machine)
-        scales = _scales(each for each in measured if each)
-        self._tests = [each and (each, scales[each.variable]) for each in measured]
+        tests = _with_scales(automaton.variables, _bounds_of(whole))
+        self._tests = list(map(tests.get, automaton.variables))
 
     def of_all(self, values: Any, xp: Any = np) -> Any:
         """`[..., q]` from `[..., variable]`."""
@@ -142,11 +143,25 @@ def _numeric(atom: str) -> Comparison | None:
     return comparison if comparison and not isinstance(comparison.constant, str) else None
 
 
-def _scales(comparisons: Iterable[Comparison]) -> dict[str, _Scale]:
-    thresholds = defaultdict(set)
-    for variable, _, constant in comparisons:
-        thresholds[variable].add(float(constant))
-    return {variable: _Scale.of(own) for variable, own in thresholds.items()}
+def _with_scales(atoms: Iterable[str], bounds: set[str]) -> dict[str, tuple[Comparison, _Scale]]:
+    """Bounds have a scale of their own, since they say nothing of how far apart the goals are."""
+    measured, thresholds = {a: each for a in atoms if (each := _numeric(a))}, defaultdict(set)
+    for atom, (variable, _, constant) in measured.items():
+        thresholds[variable, atom in bounds].add(float(constant))
+    scales = {group: _Scale.of(own) for group, own in thresholds.items()}
+    return {atom: (each, scales[each.variable, atom in bounds]) for atom, each in measured.items()}
+
+
+def _bounds_of(machine: RewardMachine) -> set[str]:
+    """The atoms that, wherever they are tested, have a side after which nothing can be won."""
+    automaton, inner = machine.automaton, machine.automaton.level != LEAF
+    wins, is_loss = np.zeros((2, automaton.num_nodes), bool)
+    wins[automaton.leaves] = payments_of(machine, automaton)[automaton.leaf_outputs] > 0
+    is_hopeless = Graph(automaton).distances(wins) == FAR
+    is_loss[automaton.leaves] = is_hopeless[automaton.leaf_targets] & ~wins[automaton.leaves]
+    may_lose = is_loss[automaton.low[inner]] | is_loss[automaton.high[inner]]
+    levels = automaton.level[inner]
+    return {automaton.variables[level] for level in np.setdiff1d(levels, levels[~may_lose])}
 
 
 def _leaf_values(machine: RewardMachine, gamma: float) -> tuple[Floats, float]:
@@ -171,6 +186,7 @@ def _leaf_values(machine: RewardMachine, gamma: float) -> tuple[Floats, float]:
     efforts = Graph(free).distances(wins, effort=True)
     discount = math.exp(-_ROUTE_DISCOUNT / efforts[efforts < FAR].max(initial=1))
     ahead = best_values(free, gains, np.where(is_last, 0.0, discount), for_each_truth=discount)
+    ahead = _without_ties(ahead, _by_chance(free, gains, is_last), discount)
 
     real = feasible(machine)
     _, gains, is_last = gains_of(real)
@@ -179,6 +195,30 @@ def _leaf_values(machine: RewardMachine, gamma: float) -> tuple[Floats, float]:
     values = gains + np.where(is_last, 0.0, discount * ahead[real.leaf_targets])
     worth[real.leaves[is_possible]] = values[is_possible]
     return worth, floor
+
+
+def _by_chance(automaton: Automaton[Any], gains: Floats, is_last: Mask) -> Floats:
+    """What each state earns from random labels. Of two states, the one that accepts more wins."""
+    earned, level = np.zeros(automaton.num_nodes), automaton.level
+    levels = [np.flatnonzero(level == own) for own in np.unique(level[level != LEAF])[::-1]]
+    for _ in range(_RANDOM_STEPS):
+        later = earned[automaton.roots][automaton.leaf_targets]
+        earned[automaton.leaves] = gains + np.where(is_last, 0.0, _RANDOM_DISCOUNT * later)
+        for at in levels:
+            earned[at] = (earned[automaton.low[at]] + earned[automaton.high[at]]) / 2
+    return earned[automaton.roots]
+
+
+def _without_ties(values: Floats, merits: Floats, discount: float) -> Floats:
+    """States of one value are spread, by merit, over the worth of one truth.
+
+    In "a, then b, then a again", the first two states both need a and b, if only in the same step.
+    """
+    keys = [np.round(each / (np.abs(each).max() or 1), _DIGITS) for each in (values, -merits)]
+    pairs, place = np.unique(np.column_stack(keys), axis=0, return_inverse=True)
+    first, after = (pairs[:, 0].searchsorted(pairs[:, 0], side) for side in ("left", "right"))
+    behind = ((np.arange(len(pairs)) - first) / (after - first))[place.ravel()]
+    return values - np.abs(values) * (1 - discount**behind)
 
 
 def _plan_for(automaton: Automaton[Any], worth: Floats, roots: Any) -> _Plan:

@@ -241,6 +241,9 @@ class _CsvEpisode(Episode):
     def arrays(self, steps: slice = slice(None)) -> Experience:
         return self.at(steps)
 
+    def info_at_reset(self) -> Any:
+        return self.at(0).obs
+
     def place(self, step: int) -> str:
         return self._log.sheet.place(int(self._after[step]))
 

@@ -69,6 +69,10 @@ class Episode:
     def experiences(self) -> Iterator[Experience]:
         return map(self.at, range(self.length))
 
+    def info_at_reset(self) -> Any:
+        """As far as the log holds it."""
+        raise NotImplementedError
+
     def place(self, step: int) -> str:
         return f"Episode {self.id!r}, step {step}"
 
@@ -92,7 +96,8 @@ class RecordedEpisode(Episode):
         self._observations = self._series(observations, "observations")
         self.length = self._count_steps()
         infos = field("infos", None)
-        self._infos = {} if infos is None else self._infos_of_steps(infos)
+        self._all_infos = list(infos) if isinstance(infos, Iterator) else infos
+        self._infos = {} if infos is None else self._infos_of_steps(self._all_infos)
         self.terminations = self._flags(field("terminations", None), "terminations")
         self.truncations = self._flags(field("truncations", None), "truncations")
         if wants_rewards:
@@ -121,6 +126,18 @@ class RecordedEpisode(Episode):
         steps = zip(moves, _entries(self._actions), _entries(self._infos), strict=False)
         for (obs, next_obs), action, info in steps:
             yield tuple.__new__(Experience, (obs, action, next_obs, info))
+
+    def info_at_reset(self) -> Any:
+        def has_one(part: Any) -> bool:
+            return isinstance(part, Mapping) or len(part) > self.length
+
+        def first(part: Any) -> Any:
+            if isinstance(part, Mapping):
+                return {key: first(each) for key, each in part.items() if has_one(each)}
+            return next(iter(part))
+
+        infos = self._all_infos
+        return first(infos) if infos is not None and has_one(infos) else {}
 
     def _series(self, given: Any, name: str) -> Any:
         if isinstance(given, list) or (type(given) is np.ndarray and given.ndim):

@@ -87,7 +87,8 @@ class Replay:
             for step, (experience, env) in enumerate(zip(episode.experiences(), from_env)):  # noqa: B905
                 try:
                     if not step:
-                        values = self._labeller.measure_start(experience.obs, {}, rules.variables)
+                        info = episode.info_at_reset() if rules.margins else {}
+                        values = self._labeller.measure_start(experience.obs, info, rules.variables)
                         potential = rules.potential(experience.obs, state, values)
                     true = label_of(episode, step, experience)
                     if self._values:
