@@ -128,12 +128,15 @@ def report_size(states: int, nodes: int) -> None:
         listener(f"{states:,} states, {nodes:,} nodes")
 
 
+_SIGNS_OF_NO_MEMORY = ("failed to map segment", "RESOURCE_EXHAUSTED", "Out of memory allocating")
+
+
 def _is_want_of_memory(error: BaseException | None) -> bool:
     """Python's, the system's, that of a library that cannot be loaded, or JAX's."""
     return (
         isinstance(error, MemoryError)
         or getattr(error, "errno", None) == errno.ENOMEM
-        or any(sign in str(error) for sign in ("failed to map segment", "RESOURCE_EXHAUSTED"))
+        or any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
     )
 
 

@@ -2,6 +2,8 @@
 
 import gymnasium as gym
 import pytest
+from gymnasium.envs.toy_text import CliffWalkingEnv
+from gymnasium.wrappers import TimeLimit
 from support.rail import PLACE, Rail
 
 import rewardspec as rs
@@ -51,3 +53,18 @@ def test_a_table_learns_from_the_first_of_a_vector_environment():
     with pytest.warns(rs.RewardWarning, match="first of the 2 environments"):
         agent = rs.train(rows, rs.compile("F x > 4", pay="once"), PLACE, steps=500)
     assert agent.value(3, 0) == pytest.approx(0.9)
+
+
+def test_options_reach_a_far_reward_after_the_task():
+    env, task = CliffWalkingEnv(), rs.compile("F a", pay="once")
+    labels = {"a": lambda e: True}
+    settings = {"steps": 20_000, "env_reward": 1, "gamma": 0.95, "max_episode_steps": 100}
+    agent = rs.train(env, task, labels, method="hrm", **settings)
+    assert rs.evaluate(env, agent, labels, episodes=1, max_episode_steps=100).mean_return == 1 - 13
+
+
+def test_the_time_limit_of_a_vector_environments_rows_is_kept():
+    rows, lengths = gym.vector.SyncVectorEnv([lambda: TimeLimit(rail(), 1200)]), []
+    labels = {"x": lambda e: lengths.append(rows.envs[0]._elapsed_steps) or e.next_obs}
+    rs.train(rows, rs.compile("F x > 9", pay="once"), labels, steps=1300)
+    assert max(lengths) == 1200

@@ -77,6 +77,8 @@ def test_a_stored_agent_opens_and_a_stored_run_resumes(tmp_path):
         ({"tasks": rs.compile("F x > 0.7", pay="once")}, "other tasks"),
         ({"env": gym.make("Pendulum-v1")}, "other observations"),
         ({"env_reward": 1}, "another env_reward"),
+        ({"gamma": 0.5}, "trained with gamma="),
+        ({"hidden": (8,)}, "'hidden'"),
         ({"start_from": "agent.safetensors"}, "rs.load_agent"),
     ],
 )
@@ -84,6 +86,21 @@ def test_to_train_on_at_another_problem_is_refused(agent, change, message):
     call = {"env": slider(), "tasks": SWING, "labels": X, "start_from": agent, **CONTINUOUS}
     with pytest.raises(rs.SpecError, match=message):
         rs.train(**call | change)
+
+
+def test_where_no_range_is_known_the_shaping_must_still_be_the_same(tmp_path):
+    brief = {"steps": 5, "gamma": 0.9}
+    swing(shaping=rs.Shaping(0.9, kind="margin"), **brief).save(tmp_path / "agent")
+    with pytest.raises(rs.SpecError, match="other shaping"):
+        swing(start_from=rs.load_agent(tmp_path / "agent"), bounded=False, **brief)
+
+
+def test_a_checkpoint_is_not_taken_for_a_run_from_another_agent(agent, tmp_path):
+    brief = {"steps": 20, "warm_up": 10, "learning_rate": 1e-6, "checkpoint": tmp_path / "run"}
+    more = swing(start_from=agent, **brief)
+    assert swing(start_from=agent, **brief).value([0.3], 0) == more.value([0.3], 0)
+    with pytest.raises(rs.SpecError, match="another run:\n  start_from"):
+        swing(start_from=more, **brief)
 
 
 def test_the_plain_baseline_keeps_the_environments_reward_after_the_task():
@@ -121,8 +138,11 @@ def test_divergence_and_a_want_of_memory_leave_the_checkpoint_whole(tmp_path, mo
     def exhaust(loop):
         np.empty(2**60, np.uint8)
 
-    advance = SteppedLoop.advance
-    for fault, message in [(diverge, "diverged"), (exhaust, "Memory ran out")]:
+    def exhaust_jax(loop):
+        raise RuntimeError("INTERNAL: Error dispatching computation: Out of memory allocating 4 GB")
+
+    advance, no_memory = SteppedLoop.advance, "Memory ran out"
+    for fault, message in [(diverge, "diverged"), (exhaust, no_memory), (exhaust_jax, no_memory)]:
 
         def faulty(loop, done, until, fault=fault):
             advance(loop, done, until)
@@ -134,6 +154,32 @@ def test_divergence_and_a_want_of_memory_leave_the_checkpoint_whole(tmp_path, mo
             rs.train(slider(), SWING, X, checkpoint=tmp_path / "run", **CONTINUOUS)
         header, arrays = read_tensors(tmp_path / "run")
         assert header["done"] == 240 and all(np.isfinite(a).all() for a in arrays.values())
+
+
+def test_a_run_keeps_the_buffer_that_it_began_with(tmp_path):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    call = {"steps": 100_000, "checkpoint": tmp_path / "run", "progress": stop}
+    with pytest.raises(KeyboardInterrupt):
+        swing(max_memory=1_500_000, **call)
+    assert read_tensors(tmp_path / "run")[0]["capacity"] < 100_000
+    with pytest.raises(KeyboardInterrupt):
+        swing(**call)
+    with pytest.raises(rs.LimitError, match="raise max_memory"):
+        swing(max_memory=1_000_000, **call)
+
+
+def test_rows_go_on_where_a_wrapper_refuses_to_reset_one():
+    rows = gym.wrappers.vector.NormalizeObservation(gym.vector.SyncVectorEnv([slider] * 2))
+    pushes = {"x": lambda e: np.sign(e.action[:, 0])}  # The task is done within a few steps.
+    assert not rs.train(rows, SWING, pushes, **CONTINUOUS | {"steps": 200}).never_true
+
+
+def test_a_list_of_infos_is_refused_by_name():
+    rows = gym.wrappers.vector.DictInfoToList(gym.vector.SyncVectorEnv([slider] * 2))
+    with pytest.raises(rs.SpecError, match="DictInfoToList"):
+        rs.train(rows, SWING, X, **CONTINUOUS)
 
 
 def test_the_density_of_an_action_is_that_of_its_samples():

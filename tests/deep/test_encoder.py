@@ -60,6 +60,8 @@ def encoder_of(shape, dtype=np.uint8):
         ((4, 84, 84), (84, 84), 4),
         ((4, 32, 32, 3), (32, 32), 12),
         ((7, 7, 3), (7, 7), 3),
+        ((7, 7, 20), (7, 7), 20),
+        ((6, 6, 60, 80), (60, 80), 36),
         ((96, 96), (96, 96), 1),
     ],
 )
@@ -74,6 +76,16 @@ def test_an_image_is_found_in_each_usual_layout(shape, sides, channels):
 @pytest.mark.parametrize("shape", [(100,), (5, 5), (4, 17)])
 def test_a_table_of_numbers_is_no_image(shape):
     assert not encoder_of(shape, np.float32).images
+
+
+@pytest.mark.parametrize("limit", [1, 1000, np.inf])
+def test_a_placeholder_for_a_limit_does_not_shrink_the_inputs(limit):
+    space, seen = spaces.Box(-limit, limit, (1,)), np.linspace(-0.2, 0.2, 9)[:, None]
+    features = Features.of(space)
+    encoder, rows = Encoder.of(space, features.parts), jax.vmap(features.encode)([seen])
+    state = encoder.begin(jax.random.key(0))
+    state = state._replace(moments=encoder.observe(state.moments, rows, np.zeros(1), 0))
+    assert encoder(state, rows).std() == pytest.approx(1, abs=0.01)
 
 
 def test_replay_takes_little_more_than_the_raw_frames():

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from rewardspec.arrays import Floats, Mask
@@ -103,8 +103,14 @@ class Rows:
         can learn from just as well.
         """
         rows = rows & ~self.is_new & ~self.is_due
-        if self._can_reset and rows.any():
-            self._arrive(*self._resets.reset(rows, self._batch, self._info), rows)
+        if not (self._can_reset and rows.any()):
+            return
+        try:
+            obs, info = self._resets.reset(rows, self._batch, self._info)
+        except SpecError:  # A wrapper may refuse what the environments inside it can do.
+            self._can_reset = False
+        else:
+            self._arrive(obs, info, rows)
 
     def _arrive(self, obs: Any, info: dict[str, Any], begun: Mask) -> None:
         self._batch, self._info, self.obs = snapshot(obs), info, self._resets.rows_of(obs)
@@ -143,9 +149,15 @@ def as_one(
     variables: Sequence[str],
 ) -> gym.Env[Any, Any]:
     """Under the time limit that the environments are known to have."""
-    first, limit = (
-        FirstRow(Rows(env, tasks, labels, variables)),
-        env.spec and env.spec.max_episode_steps,
-    )
-    own = (env.unwrapped.spec.kwargs if env.unwrapped.spec else {}).get("max_episode_steps", limit)
-    return gym.wrappers.TimeLimit(first, own) if own else first
+    first, limit = FirstRow(Rows(env, tasks, labels, variables)), _time_limit(env)
+    return gym.wrappers.TimeLimit(first, limit) if limit > 0 else first
+
+
+def _time_limit(env: VectorEnv[Any, Any, Any]) -> int:
+    """The longest that an episode may last; 0 or less if nothing says."""
+    inner = env.unwrapped
+    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
+        is_limited = all(inner.call("has_wrapper_attr", "_max_episode_steps"))
+        return max(inner.get_attr("_max_episode_steps")) if is_limited else 0
+    spec = inner.spec
+    return (spec and spec.kwargs.get("max_episode_steps", spec.max_episode_steps)) or 0

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from rewardspec.agents.actions import Tuples, action_at, actions_of
-from rewardspec.errors import SpecError
+from rewardspec.errors import Error, SpecError
 
 
 class Actions:
@@ -71,6 +71,8 @@ class Ranges(Actions):
         return jnp.sin(np.pi * jax.random.uniform(key, (count, self.table[0].size), minval=-1))
 
     def for_env(self, action: Any) -> Any:
+        if np.isnan(action).any():
+            raise diverged("and its action is not a number")
         return self._scaled(np.asarray(action, float)).astype(self.table.dtype)
 
     def for_traced_env(self, action: jax.Array) -> Any:
@@ -79,6 +81,13 @@ class Ranges(Actions):
     def _scaled(self, action: Any) -> Any:
         low, high = self.table
         return (low + (high - low) * (action.reshape(low.shape) + 1) / 2).clip(low, high)
+
+
+def diverged(how: str) -> Error:
+    return Error(
+        f"The network diverged {how}. Lower learning_rate, or scale the observations and rewards "
+        "down."
+    )
 
 
 def is_continuous(space: spaces.Space[Any]) -> bool:

@@ -55,12 +55,24 @@ class DeepAgent(Agent):
         self._policy, self._stacked, self._states = policy, jax.device_put(stacked), states
         self._is_per_task = len(jax.tree.leaves(stacked)[0]) > 1
         self._sets: dict[int, Any] = {}
+        # What the potential held beside `potential`. Version 1 of the file does not say.
+        self._shaped_by: list[str] | None = None
 
     @classmethod
     def of(cls, learner: DeepLearner, stacked: Any) -> Self:
         states, parts, policy = learner.states, learner.features.parts, learner.algorithm.policy
         bare = TaskStates(states.tasks, env_reward=states.env_reward)
-        return cls(bare, parts, learner.actions, states.potential, policy, stacked)
+        agent = cls(bare, parts, learner.actions, states.potential, policy, stacked)
+        agent._shaped_by = shaped_by(states)
+        return agent
+
+    @property
+    def _design(self) -> dict[str, Any]:
+        """The settings that make such a network."""
+        own = description(self._policy)
+        is_shared = own["design"] in (SharedTrunk.design, _ACTOR_CRITIC)
+        network = "shared" if is_shared else "separate"
+        return {"network": network, "hidden": own["hidden"], "encode": bool(own["encoder"])}
 
     def _value(self, obs: Any, q: int, task: int) -> float:
         arrays, state = self._features.read(obs), self._states.of_task[task].item(q)
@@ -90,11 +102,12 @@ class DeepAgent(Agent):
     def _stored(self) -> tuple[dict[str, Any], Arrays]:
         (bounds,) = self._policy.readout
         own = {
-            **_description(self._policy),
+            **description(self._policy),
             # Which set of parameters each state uses.
             "lanes": [*(self._states.task * self._is_per_task).tolist(), 0],
             "bounds": bounds and bounds._asdict(),
             "env_reward": self._states.env_reward,
+            "shaped_by": self._shaped_by,
             "observation": [part._asdict() for part in self._features.parts],
             **note_tuples(self._actions.table),
         }
@@ -117,7 +130,13 @@ class DeepAgent(Agent):
         stacked = jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in expected])
         if not is_finite(stacked):
             raise ValueError("a weight is not a number")
-        return cls(states, parts, actions, potential, policy, stacked)
+        agent = cls(states, parts, actions, potential, policy, stacked)
+        agent._shaped_by = own.get("shaped_by")
+        return agent
+
+
+def shaped_by(states: TaskStates) -> list[str]:
+    return ["margin"] * bool(states.variables) + ["extra"] * bool(states.extra_at)
 
 
 def is_finite(parameters: Any) -> bool:
@@ -131,7 +150,7 @@ def _by_name(parameters: Any) -> dict[str, Any]:
     return {f"{kind}_{depth}": array for depth, pair in enumerate(pairs) for kind, array in pair}
 
 
-def _description(policy: Any) -> dict[str, Any]:
+def description(policy: Any) -> dict[str, Any]:
     network = getattr(policy, "network", policy)
     encoder = getattr(network, "encoder", None)
     network = network.network if isinstance(network, Encoded) else network

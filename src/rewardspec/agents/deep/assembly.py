@@ -9,7 +9,7 @@ from typing import Any, cast
 import jax
 
 from rewardspec.agents.deep.actions import Actions, Ranges, actions_in
-from rewardspec.agents.deep.agent import DeepAgent
+from rewardspec.agents.deep.agent import DeepAgent, description, shaped_by
 from rewardspec.agents.deep.discount import Discount
 from rewardspec.agents.deep.dqn import Descent, DoubleDQN
 from rewardspec.agents.deep.encoder import Encoded, Encoder
@@ -44,15 +44,13 @@ def learner_for(run: TrainingRun, settings: DeepSettings) -> DeepLearner:
     encoder = Encoder.of(run.env.observation_space, features.parts) if settings.encode else None
     policy = _policy(run, settings, states, encoder or features, actions)
     if (agent := settings.start_from) is not None:
-        policy = _policy_of(agent, states, features, actions, policy.readout)
+        policy = _policy_of(agent, run, states, features, actions, policy)
         encoder = getattr(getattr(policy, "network", policy), "encoder", None)
     steps = settings.learning_rate, settings.anneal, settings.clip
     descent = Descent(*steps, settings.target_every, settings.target_rate)
     randomness = settings.epsilon, settings.epsilon_fall * run.steps, settings.hold
     is_counterfactual = run.method == "deep-qrm"
-    is_separate = isinstance(getattr(policy, "network", None), StateAsInput) or (
-        settings.network == "separate" and run.method == "dqn"
-    )
+    is_separate = settings.network == "separate" and run.method == "dqn"
     return (LearnerPerTask if is_separate and len(run.tasks) > 1 else DeepLearner)(
         SoftActorCritic(policy, descent)
         if isinstance(policy, ActorCritic)
@@ -92,7 +90,12 @@ def _policy(
 
 
 def _policy_of(
-    agent: Any, states: TaskStates, features: Features, actions: Actions, readout: Readout
+    agent: Any,
+    run: TrainingRun,
+    states: TaskStates,
+    features: Features,
+    actions: Actions,
+    fresh: QFunction | ActorCritic,
 ) -> Any:
     """That of an agent that is to go on training, if its outputs would mean the same."""
     if not isinstance(agent, DeepAgent):
@@ -100,14 +103,21 @@ def _policy_of(
             "start_from is a deep agent, from rs.train or rs.load_agent(path); not "
             f"{reprlib.repr(agent)}."
         )
-    own, tasks = agent._policy.readout, cast(Any, (agent.tasks, states.tasks))
+    tasks, shaping = cast(Any, (agent.tasks, states.tasks)), shaped_by(states)
+    networks = map(description, (agent._policy, fresh))
     for what, there, now in [
         ("other tasks", *([*map(identity_json, each)] for each in tasks)),
         ("other observations", *(json.dumps(each.parts) for each in (agent._features, features))),
         ("other actions", agent._actions, actions),
         ("another env_reward", agent._states.env_reward, states.env_reward),
+        (f"gamma={agent.gamma}", agent.gamma, run.gamma),
         ("other shaping", agent._potential.tolist(), states.potential.tolist()),
-        ("another gamma, shaping or `bounded`", own.bounds, readout.bounds),
+        ("other shaping", shaping if agent._shaped_by is None else agent._shaped_by, shaping),
+        ("other shaping, or another `bounded`", agent._policy.readout, fresh.readout),
+        (
+            f"method={agent.method!r} and {agent._design}",
+            *((each["design"], each["hidden"], bool(each["encoder"])) for each in networks),
+        ),
     ]:
         if there != now:
             raise SpecError(

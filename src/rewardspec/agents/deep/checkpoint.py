@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ encoders, held actions and actor-critics."""
 
 _REMEDY = "Give checkpoint= the path of another file, or delete this one."
 _FREE = ("max_memory", "checkpoint", "checkpoint_every", "start_from")
-"""The settings that do not change what is learned."""
+"""The settings that are no part of a run's identity, as they stand."""
 
 
 class Checkpoint:
@@ -64,8 +65,13 @@ class Checkpoint:
             if header["run"]["preset"] == given.get("preset"):
                 self.earlier_defaults = {name: header["run"][name] for name in header["defaults"]}
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._header)
+
     def replay(self, usual: Replay) -> Replay:
-        """The kind of buffer that the runs began with."""
+        """The kind and size of buffer that the runs began with."""
+        usual = replace(usual, size=min(usual.size, self._header.get("capacity", usual.size)))
         is_old = self._header.get("replay") == checkpoint_v1.REPLAY
         return checkpoint_v1.RewardReplay(**vars(usual)) if is_old else usual
 
@@ -88,7 +94,9 @@ class Checkpoint:
             **own,
             "max_episode_steps": episode_limit(run.env, settings.max_episode_steps),
             "keep_best": bool(settings.keep_best),
+            "start_from": settings.start_from and _weights_digest(settings.start_from._stacked),
         }
+        self._capacity = learner.replay.size
         self._identity = json.loads(json.dumps(identity))
         self._defaults = sorted(own.keys() - {*self._given, "max_episode_steps", "preset"})
         stored = self._header.get("run", self._identity)
@@ -138,6 +146,7 @@ class Checkpoint:
             "run": self._identity,
             "defaults": self._defaults,
             "replay": self._header.get("replay", "labels"),
+            "capacity": self._capacity,
             "done": done,
             "seen": [sorted(run.seen) for run in self._runs],
             "returns": [[(step, *s) for step, s in run.scores.items()] for run in self._runs],
@@ -184,6 +193,11 @@ def _plain(array: Any) -> Any:
 def _like(example: Any, plain: Any) -> Any:
     is_key = jnp.issubdtype(example.dtype, jax.dtypes.prng_key)
     return jax.random.wrap_key_data(plain, impl=jax.random.key_impl(example)) if is_key else plain
+
+
+def _weights_digest(parameters: Any) -> str:
+    weights = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(parameters))
+    return hashlib.sha256(weights).hexdigest()[:12]
 
 
 def _digest(value: Any) -> str:

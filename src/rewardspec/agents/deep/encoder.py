@@ -16,9 +16,8 @@ from rewardspec.agents.deep.features import Part, has_limits
 from rewardspec.agents.deep.networks import Layers, Network
 
 _FARTHEST = 6.0  # Standard deviations.
-_LEAST_DEVIATION = (
-    0.02  # Of an entry with limits, as a share of them. One without has next to none.
-)
+_LEAST_DEVIATION = 0.02  # As a share of an entry's limits. One without has next to none.
+_WIDEST_TRUSTED = 5.0  # Wider limits are often placeholders, far from any real value.
 _SLOWEST_RATE = 0.002
 _SMALLEST_IMAGE, _SMALLEST_GREY_IMAGE = 5, 16
 _CELLS_ACROSS = 8
@@ -100,7 +99,8 @@ class Encoder:
                 continue
             if (row_axis := _row_axis(own.shape)) is not None:
                 images.append(Image(len(floors), own.shape, row_axis))
-            floors += np.where(has_limits(own), _LEAST_DEVIATION, 1e-6).ravel().tolist()
+            least = _LEAST_DEVIATION * np.minimum(_WIDEST_TRUSTED / np.array(part.span), 1)
+            floors += np.where(has_limits(own).ravel(), least, 1e-6).tolist()
         runs = np.split(floors, np.flatnonzero(np.diff(floors)) + 1)
         return cls(tuple((len(run), run.item(0)) for run in runs), tuple(images))
 
@@ -200,9 +200,7 @@ def _row_axis(shape: tuple[int, ...]) -> int | None:
     if len(shape) < 2:
         return None
     axis = max(
-        range(len(shape) - 1), key=lambda at: (shape[at] == shape[at + 1], min(shape[at : at + 2]))
+        range(len(shape) - 1), key=lambda at: (min(shape[at : at + 2]), shape[at] == shape[at + 1])
     )
-    widest = max(range(len(shape) - 1), key=lambda at: min(shape[at : at + 2]))
-    axis = axis if shape[axis] >= _SMALLEST_IMAGE else widest
     least = _SMALLEST_GREY_IMAGE if len(shape) == 2 else _SMALLEST_IMAGE
     return axis if min(shape[axis : axis + 2]) >= least else None

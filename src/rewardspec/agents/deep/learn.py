@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rewardspec.agents.deep.actions import diverged
 from rewardspec.agents.deep.agent import DeepAgent, is_finite
 from rewardspec.agents.deep.assembly import fitting_memory, learner_for
 from rewardspec.agents.deep.checkpoint import Checkpoint
@@ -19,7 +20,7 @@ from rewardspec.agents.deep.stepped import SteppedLoop
 from rewardspec.agents.deep.tracing import trace
 from rewardspec.agents.run import TrainingRun
 from rewardspec.agents.snapshots import Snapshots
-from rewardspec.errors import Error, SpecError
+from rewardspec.errors import SpecError
 from rewardspec.evaluation.rollouts import Scores
 from rewardspec.product.environments import episode_limit
 
@@ -88,7 +89,7 @@ def learn_together(runs: Sequence[TrainingRun], /, *params: Any, **given: Any) -
         learner = replace(learner, replay=checkpoint.replay(learner.replay))
 
     world = trace(run, learner, episode_limit(run.env, settings.max_episode_steps), params[:1])
-    may_shrink = "buffer_size" not in given
+    may_shrink = "buffer_size" not in given and not (checkpoint and checkpoint.has_begun)
     learner = fitting_memory(learner, len(runs) if world else 1, settings.max_memory, may_shrink)
     loop: Loop
     if world:
@@ -160,10 +161,7 @@ def train_with(
             if is_due or (is_candidate(stop) and stop > saved):
                 waiting.add(stop, jax.tree.leaves(loop.memory.networks.online))
         if not is_finite(latest()):
-            raise Error(
-                f"The network diverged within {end:,} steps. Lower learning_rate, or scale the "
-                "observations and rewards down."
-            )
+            raise diverged(f"within {end:,} steps")
         if loop.evaluates_apart or end == first.steps:
             catch_up()
         if checkpoint and (end - saved >= every or saved < end == first.steps):

@@ -125,8 +125,9 @@ def deep_settings(run: TrainingRun, given: Mapping[str, Any]) -> DeepSettings:
         is_jointed = math.prod(run.env.action_space.shape or ()) > _MOST_ENTRIES_HELD
         own |= _CONTINUOUS | (_JOINTED if is_jointed else {})
     defaults = _PAPER if given.get("preset") == "paper" else own
-    if given.get("start_from") is not None:
-        defaults = {**defaults, "epsilon_fall": 0.0, "first_gamma": 1.0}
+    if (agent := given.get("start_from")) is not None:
+        design = getattr(agent, "_design", {})
+        defaults = {**defaults, **design, "epsilon_fall": 0.0, "first_gamma": 1.0}
     settings = settings_of(DeepSettings, run.method, {**defaults, **given})
     if continuous and not (settings.encode and settings.hidden and settings.network == "shared"):
         raise SpecError(

@@ -10,9 +10,11 @@ from rewardspec.agents.tabular.methods import Sample, Table, best_action, move_t
 from rewardspec.arrays import Floats, Indices
 from rewardspec.errors import RewardWarning
 from rewardspec.kernels import kernel
-from rewardspec.machine import Fired, RewardMachine, feasible
+from rewardspec.machine import RewardMachine, feasible
 from rewardspec.product.task_states import Moves, TaskStates, earnings
 from rewardspec.shaping import potentials
+
+_NOWHERE = -1
 
 
 class Options(NamedTuple):
@@ -93,15 +95,17 @@ def options_of(states: TaskStates, actions: int, gamma: float) -> Options:
     costs short. Its own edge is worth one more of the task's largest reward.
     """
     idle, tasks, found = states.idle_values(gamma), list[Any](states.tasks), list[Any]()
+    no_functions = np.zeros(len(states.functions))
     for number, (task, state_of) in enumerate(zip(tasks, states.of_task, strict=True)):
         bonus = max((abs(reward.constant) for reward in task.rewards), default=0) or 1.0
-        edges = [*_useful_edges(task, idle[state_of], gamma)]
-        if task.terminal is not None and state_of[task.terminal] != states.end:
-            edges.append((task.terminal, task.terminal, Fired()))  # The environment still pays.
-        for q, next_q, fired in sorted(edges, key=lambda edge: edge[0]):
+        for q, next_q, fired in _useful_edges(task, idle[state_of], gamma):
             found.append((state_of[q], bonus, *states.edge(number, q, next_q, fired)))
+        if task.terminal is not None and state_of[task.terminal] != states.end:
+            # The environment still pays. No step takes this option's edge, so it runs for ever.
+            found.append((state_of[task.terminal], 0.0, _NOWHERE, 0.0, no_functions))
+    found.sort(key=lambda option: option[0])
     # `end` has an option too, which is worth 0 and never learns.
-    found.append((states.end, 0.0, states.end, 0.0, np.zeros(len(states.functions))))
+    found.append((states.end, 0.0, states.end, 0.0, no_functions))
     source, bonuses, *edge = map(np.array, zip(*found, strict=True))
     return Options(
         control=np.zeros((0, actions, len(found))),

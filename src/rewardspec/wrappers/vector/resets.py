@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.wrappers.vector import DictInfoToList
 
 from rewardspec.arrays import Mask
 from rewardspec.errors import SpecError
@@ -31,7 +32,14 @@ class Resets:
     """
 
     def __init__(self, env: VectorEnv[Any, Any, Any], *, needed: bool, reads_obs: bool) -> None:
-        self._env = env
+        self._env = layer = env
+        while isinstance(layer, VectorWrapper):
+            if isinstance(layer, DictInfoToList):
+                raise SpecError(
+                    "Labels need a vector environment's info as a dict. Leave DictInfoToList out, "
+                    "or put it outside rs.wrap."
+                )
+            layer = layer.env
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self.mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
         # Others may ignore the mask and reset every row, which nothing declares: try and see.
