@@ -14,7 +14,7 @@ from rewardspec.errors import SpecError
 from rewardspec.files import StrPath
 
 _UPDATES_WANTED = 20_000
-_MOST_STEPS_TO_AN_UPDATE = {False: 12, True: 4}  # By whether the actions are continuous.
+_MOST_STEPS_TO_AN_UPDATE = {"discrete": 12, "continuous": 4, "jointed": 2}
 
 
 @dataclass
@@ -119,10 +119,11 @@ def deep_settings(run: TrainingRun, given: Mapping[str, Any]) -> DeepSettings:
             f"The actions ({brief(run.env.action_space)}) are {kind}, which {run.method!r} does "
             f"not take. Use method='deep-qrm', or its plain baseline {baseline!r}."
         )
-    most = _MOST_STEPS_TO_AN_UPDATE[continuous]
+    is_jointed = continuous and math.prod(run.env.action_space.shape or ()) > _MOST_ENTRIES_HELD
+    kind = "jointed" if is_jointed else "continuous" if continuous else "discrete"
+    most = _MOST_STEPS_TO_AN_UPDATE[kind]
     own: dict[str, Any] = {"update_every": min(math.ceil(run.steps / _UPDATES_WANTED), most)}
     if continuous:
-        is_jointed = math.prod(run.env.action_space.shape or ()) > _MOST_ENTRIES_HELD
         own |= _CONTINUOUS | (_JOINTED if is_jointed else {})
     defaults = _PAPER if given.get("preset") == "paper" else own
     if (agent := given.get("start_from")) is not None:
