@@ -130,4 +130,7 @@ def for_tuning():
             once("F(a < 0.12 & F b < 0.12) & G disc > 0.3"),
         ),
         "room": Problem(level("MiniGrid-DoorKey-6x6-v0"), once("F(key & F open)"), 30_000),
+        "rooms": Problem(
+            level("MiniGrid-DoorKey-6x6-v0"), once("F(key & F(open & F goal))"), 50_000
+        ),
     }

@@ -51,6 +51,23 @@ def test_only_deep_qrm_borrows_and_not_at_the_end():
     assert share(50_000) == share(0, method="dqn") == 0
 
 
+@pytest.mark.parametrize("shaping", [None, rs.Shaping(0.9)])
+def test_only_progress_is_hoped_for_and_only_early(shaping):
+    task = rs.compile("F(left & F right)", pay="once", value=10)
+    learner = parts_for(Corridor(), [task], ENDS, shaping=shaping)[2]
+    first, second = (learner.states.of_task[0][q] for q in (0, task.step(0, {"left"})[0]))
+    after = np.array([[first, first], [second, second]])
+    batch, potential = Batch(None, None, None, None, None, after, None), learner.states.potential
+
+    def unshaped(progress):
+        raised = learner.algorithm.hope.raised(-potential[after], batch, progress)
+        return (raised + potential[after])[:, [first, second]]
+
+    assert unshaped(0) == pytest.approx(np.array([[0, 0], [1, 0]]), abs=1e-5)
+    assert unshaped(0.25)[1, 0] == pytest.approx(0.5, abs=1e-5)
+    assert unshaped(0.5) == pytest.approx(0, abs=1e-5)
+
+
 def test_the_discount_rises_to_the_users():
     discount = parts_for(Corridor(), [TOUR], ENDS, first_gamma=0.5)[2].discount
     batch = Batch(None, None, None, None, np.ones((1, 2)), np.zeros((1, 2), int), None)

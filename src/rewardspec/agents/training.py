@@ -148,6 +148,8 @@ def train(
         epsilon_fall: The share of the run over which ε falls from 1 to `epsilon`.
         hold: The most steps for which one random action is held.
         borrow: At first, the share of steps on which `deep-qrm` acts as in another machine state.
+        hope: With discrete actions, the share of the best return that `deep-qrm` at first credits
+            to a step that brings a task's reward nearer.
         start_from: A deep agent, perhaps a loaded one, whose networks go on training.
         keep_best: Return each task's best network so far, and not the last. Off by default.
         checkpoint: A file for the run's state, from which the same call resumes.

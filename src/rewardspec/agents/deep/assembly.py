@@ -15,6 +15,7 @@ from rewardspec.agents.deep.dqn import Descent, DoubleDQN
 from rewardspec.agents.deep.encoder import Encoded, Encoder
 from rewardspec.agents.deep.exploration import Exploration
 from rewardspec.agents.deep.features import Features
+from rewardspec.agents.deep.hope import Hope
 from rewardspec.agents.deep.learner import DeepLearner, LearnerPerTask, key_of
 from rewardspec.agents.deep.networks import (
     NetworkPerState,
@@ -50,11 +51,13 @@ def learner_for(run: TrainingRun, settings: DeepSettings) -> DeepLearner:
     descent = Descent(*steps, settings.target_every, settings.target_rate)
     randomness = settings.epsilon, settings.epsilon_fall * run.steps, settings.hold
     is_counterfactual = run.method == "deep-qrm"
+    bounds, share = policy.readout.bounds, settings.hope * is_counterfactual
+    hope = Hope.of(states, bounds, share) if bounds and share else None
     is_separate = settings.network == "separate" and run.method == "dqn"
     return (LearnerPerTask if is_separate and len(run.tasks) > 1 else DeepLearner)(
         SoftActorCritic(policy, descent)
         if isinstance(policy, ActorCritic)
-        else DoubleDQN(policy, descent),
+        else DoubleDQN(policy, descent, hope),
         Replay(
             min(settings.buffer_size, run.steps),
             settings.prioritised,

@@ -59,7 +59,7 @@ class Checkpoint:
             if header["version"] == 1:
                 header, arrays = checkpoint_v1.upgraded(header, arrays)
             if missing := BEFORE_VERSION_4.keys() - header["run"].keys():
-                header["run"] |= {**BEFORE_VERSION_4, "env_reward": 0.0}
+                header["run"] = {**BEFORE_VERSION_4, "env_reward": 0.0, **header["run"]}
                 header["defaults"] += missing
             self._header, self._arrays = header, arrays
             if header["run"]["preset"] == given.get("preset"):

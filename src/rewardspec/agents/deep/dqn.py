@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from rewardspec.agents.deep.hope import Hope
 from rewardspec.agents.deep.networks import QFunction
 from rewardspec.agents.deep.replay import Batch
 
@@ -60,6 +61,7 @@ class DoubleDQN:
 
     policy: QFunction
     descent: Descent
+    hope: Hope | None = None
 
     def begin(self, key: jax.Array) -> TrainState:
         return self.descent.begin(self.policy.begin(key))
@@ -68,7 +70,7 @@ class DoubleDQN:
         self, old: TrainState, batch: Batch, weights: Any, progress: Any, key: jax.Array
     ) -> tuple[TrainState, jax.Array]:
         """One gradient step; and for each step of the batch, its largest error in any state."""
-        targets = self.targets(old, batch)
+        targets = self.targets(old, batch, progress)
         gradient, errors = jax.grad(self.loss, has_aux=True)(old.online, batch, targets, weights)
         return self.descent.step(old, gradient, progress), abs(errors).max(axis=1)
 
@@ -79,7 +81,7 @@ class DoubleDQN:
         losses, errors = self.policy.readout.loss(taken, targets, states)
         return (weights * losses.sum(axis=1)).mean(), errors
 
-    def targets(self, networks: TrainState, batch: Batch) -> jax.Array:
+    def targets(self, networks: TrainState, batch: Batch, progress: Any = 1.0) -> jax.Array:
         """r + γQ(s′, u′, a′), where the online network picks a′ and the target one values it."""
         next_states = jnp.where(batch.terminated, 0, batch.next_states)
         only = None if batch.state is None else next_states[:, 0]
@@ -91,6 +93,8 @@ class DoubleDQN:
         if only is None:
             best = jnp.take_along_axis(best, next_states, axis=1)
         future = jnp.where(batch.terminated, 0, self.policy.readout.values(best, next_states))
+        if self.hope:
+            future = self.hope.raised(future, batch, progress)
         return jnp.asarray(batch.rewards + batch.gamma * future)
 
 

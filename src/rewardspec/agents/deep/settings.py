@@ -38,6 +38,7 @@ class DeepSettings(Settings):
     epsilon_fall: float = 0.1
     hold: int = 64
     borrow: float = 0.5
+    hope: float = 0.1
     start_from: Any = None
     keep_best: bool | None = None
     checkpoint: StrPath | None = None
@@ -82,12 +83,13 @@ _SHARES = {
     "epsilon_fall": True,
     "first_gamma": True,
     "borrow": True,
+    "hope": True,
 }
 _CONTINUOUS = {"hidden": (256, 256), "batch_size": 128, "target_rate": 0.02, "epsilon": 0.05}
 _CONTINUOUS |= {"first_gamma": 0.96}
 # To hold a random push moves a car, but only throws a body of many joints on its back.
 _MOST_ENTRIES_HELD, _JOINTED = 2, {"hold": 1, "epsilon": 0.0, "epsilon_fall": 0.03}
-BEFORE_VERSION_4 = {"encode": False, "hold": 1, "borrow": 0.0, "first_gamma": 1.0}
+BEFORE_VERSION_4 = {"encode": False, "hold": 1, "borrow": 0.0, "hope": 0.0, "first_gamma": 1.0}
 """What a run had for the settings that its checkpoint does not name."""
 _PAPER = {
     **BEFORE_VERSION_4,
@@ -128,7 +130,7 @@ def deep_settings(run: TrainingRun, given: Mapping[str, Any]) -> DeepSettings:
     defaults = _PAPER if given.get("preset") == "paper" else own
     if (agent := given.get("start_from")) is not None:
         design = getattr(agent, "_design", {})
-        defaults = {**defaults, **design, "epsilon_fall": 0.0, "first_gamma": 1.0}
+        defaults = {**defaults, **design, "epsilon_fall": 0.0, "first_gamma": 1.0, "hope": 0.0}
     settings = settings_of(DeepSettings, run.method, {**defaults, **given})
     if continuous and not (settings.encode and settings.hidden and settings.network == "shared"):
         raise SpecError(
