@@ -1,4 +1,4 @@
-"""The worlds of both papers, registered with Gymnasium, and their tasks."""
+"""The worlds of the papers and of later benchmarks, registered with Gymnasium, and their tasks."""
 
 import importlib
 from typing import Any
@@ -12,6 +12,10 @@ _WORLDS = {
     "CraftNight-v0": ("night:NightWorld", 1000),
     "Water-v0": ("water:WaterWorld", 600),
     "Cheetah-v0": ("cheetah_env:Cheetah", 1000),
+    "Letters-v0": ("letters:LetterWorld", 75),
+    "Flat-v0": ("flat:FlatWorld", 500),
+    "Conveyor-v0": ("conveyor:limited_conveyor", None),
+    "Zones-v0": ("zones:ZoneWorld", 1000),
     "NgGrid-v0": ("ng:NgGrid", None),
     "NgFlags-v0": ("ng:NgFlags", None),
 }
@@ -22,6 +26,10 @@ _HOMES = {
     "night_tasks": "night",
     "water_tasks": "water",
     "cheetah_tasks": "cheetah",
+    "letters_tasks": "letters",
+    "flat_tasks": "flat",
+    "conveyor_tasks": "conveyor",
+    "zones_tasks": "zones",
 }
 __all__ = list(_HOMES)
 
