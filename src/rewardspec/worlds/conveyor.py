@@ -1,15 +1,21 @@
 """Jaxolotl's conveyor, whose tasks need an agent that looks beyond its next goal."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 
 from rewardspec.arguments import whole_number
 from rewardspec.machine import RewardMachine
+from rewardspec.worlds.canvas import FLOOR, INK, PAINTS, WHITE, Canvas
 from rewardspec.worlds.rules import RuledWorld, Rules
 
 ENDS = ("top", "bottom")
+
+_LONGEST_ROW = 8
 
 
 class ConveyorRules(Rules[Any]):
@@ -35,6 +41,31 @@ class ConveyorRules(Rules[Any]):
     def truths(self, state: Any, xp: Any) -> Any:
         shared, ends = abs(state) == np.arange(1, self.k), state == np.array([self.k, -self.k])
         return xp.concatenate([shared, ends])
+
+    def picture(self, states: Sequence[Any]) -> NDArray[np.uint8]:
+        """The column is folded, so that both its halves wind away from the start in rows."""
+        height, columns = int(states[-1]), min(self.k, _LONGEST_ROW)
+        rows = math.ceil(self.k / columns)
+        canvas = Canvas(columns + 0.4, 2 * rows + 1.4, scale=min(46, 720 / (2 * rows + 1.4)))
+
+        def place(cell: int) -> NDArray[Any]:
+            row, along = divmod(max(abs(cell) - 1, 0), columns)
+            x = along - (columns - 1) / 2
+            return np.array([-x if row % 2 else x, np.sign(cell) * (row + 1)])
+
+        cells = range(-self.k, self.k + 1)
+        canvas.line(map(place, cells), 0.2, INK)
+        for cell in cells:
+            is_passed = min(height, 0) <= cell <= max(height, 0)
+            words, paint = f"p{abs(cell)}" if cell else "", PAINTS["blue"] if is_passed else FLOOR
+            if abs(cell) == self.k:
+                words, paint = ENDS[cell < 0], PAINTS["green" if cell > 0 else "red"]
+            canvas.tile(place(cell), 0.84, paint)
+            size = min(0.3, 1.1 / max(len(words), 1))
+            canvas.text(place(cell), words, size, INK if paint == FLOOR else WHITE)
+        onward = place(height + int(np.sign(height))) - place(height)
+        canvas.agent(place(height), 0.32, onward)
+        return canvas.pixels()
 
 
 class ConveyorWorld(RuledWorld):

@@ -1,11 +1,16 @@
-"""FlatWorld (Voloshin et al. 2023, as changed for DeepLTL), with DeepLTL's five formulas."""
+"""DeepLTL's FlatWorld, whose labels overlap, with its five formulas."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 
 from rewardspec.machine import RewardMachine
+from rewardspec.worlds.canvas import FLOOR, INK, Canvas
 from rewardspec.worlds.rules import RuledWorld, Rules
 
 EDGE = 2.0
@@ -28,9 +33,6 @@ _COMPASS = np.arange(8) * np.pi / 4
 MOVES = np.array([*STRIDE * np.stack([np.sin(_COMPASS), np.cos(_COMPASS)], 1), (0, 0)], np.float32)
 """What each action adds to the position: north, north-east and on clockwise, then nothing."""
 
-_CENTRES = np.array([disc[1:3] for disc in DISCS], np.float32)
-_RADII = np.array([disc[3] for disc in DISCS], np.float32)
-_HAS_COLOUR = np.array([[disc[0] == colour for disc in DISCS] for colour in COLOURS])
 # A third of the square is covered, so this many points all lie in discs once in 10¹¹ starts.
 _CANDIDATES = 24
 
@@ -48,14 +50,15 @@ class FlatRules(Rules[Any]):
 
     propositions = COLOURS
     noise_size = 2 * _CANDIDATES
+    trail = 200
 
     def __init__(self) -> None:
         self.observation_space = gym.spaces.Box(-EDGE, EDGE, (2,))
         self.action_space = gym.spaces.Discrete(len(MOVES))
 
     def start(self, layout: Any, noise: Any, xp: Any) -> Any:
-        points = EDGE * (2 * noise.reshape(_CANDIDATES, 2) - 1)
-        return points[xp.argmin(_in_discs(points).any(axis=-1))]
+        points = EDGE * (2 * noise.reshape(2, _CANDIDATES) - 1)
+        return points[:, xp.argmin(reduce(or_, _in_colours(*points)))]
 
     def advance(self, state: Any, action: Any, xp: Any) -> Any:
         return state + xp.asarray(MOVES)[action]
@@ -64,10 +67,19 @@ class FlatRules(Rules[Any]):
         return xp.clip(state, -EDGE, EDGE)
 
     def truths(self, state: Any, xp: Any) -> Any:
-        return (_in_discs(state) & _HAS_COLOUR).any(axis=-1)
+        return xp.stack(_in_colours(*state))
 
     def is_over(self, state: Any, xp: Any) -> Any:
         return (abs(state) > EDGE).any()
+
+    def picture(self, states: Sequence[Any]) -> NDArray[np.uint8]:
+        canvas, position = Canvas(2 * EDGE + 0.2, 2 * EDGE + 0.2, scale=100), states[-1]
+        canvas.tile((0, 0), 2 * EDGE, FLOOR, rounding=0.01)
+        for colour, x, y, radius in sorted(DISCS, key=lambda disc: -disc[3]):
+            canvas.zone((x, y), radius, colour, is_lit=np.hypot(*position - (x, y)) < radius)
+        canvas.line(states, 0.02, INK)
+        canvas.agent(position, 0.1, (position - states[-2:][0]) / STRIDE)
+        return canvas.pixels()
 
 
 class FlatWorld(RuledWorld):
@@ -101,6 +113,9 @@ def flat_tasks() -> list[RewardMachine]:
     return [compile(text, name=text, pay="once") for text in _FORMULAS]
 
 
-def _in_discs(points: Any) -> Any:
-    """Whether each point is in each disc, which takes the place of the last axis."""
-    return ((points[..., None, :] - _CENTRES) ** 2).sum(axis=-1) < _RADII**2
+def _in_colours(x: Any, y: Any) -> list[Any]:
+    """For each colour, whether the points are in one of its discs."""
+    inside: dict[str, Any] = dict.fromkeys(COLOURS, False)
+    for colour, centre_x, centre_y, radius in DISCS:
+        inside[colour] |= (x - centre_x) ** 2 + (y - centre_y) ** 2 < radius**2
+    return list(inside.values())

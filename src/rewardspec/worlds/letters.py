@@ -1,5 +1,7 @@
-"""LetterWorld (Vaezipoor et al. 2021), with the five formulas of DeepLTL."""
+"""LTL2Action's LetterWorld, with the five formulas of DeepLTL."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -8,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rewardspec.errors import SpecError
 from rewardspec.machine import Machine, RewardMachine
+from rewardspec.worlds.canvas import FLOOR, INK, WHITE, Canvas
 from rewardspec.worlds.rules import RuledWorld, Rules
 
 SIDE = 7
@@ -27,6 +30,11 @@ _BITS = np.int64(1) << np.arange(_CELLS, dtype=np.int64)
 _ALL = _BITS.sum()
 _FIRST_COLUMN, _LAST_COLUMN = _BITS[::SIDE].sum(), _BITS[SIDE - 1 :: SIDE].sum()
 _FIRST_ROW = _BITS[:SIDE].sum()
+
+_PAINTS = (
+    *("#e5484d", "#3e73e8", "#30a450", "#f08019", "#8e4ec6", "#12a5b8"),
+    *("#e0559f", "#84a018", "#a06a45", "#5451b8", "#c99a06", "#66788f"),
+)
 
 _FORMULAS = (
     "F(a & (!b U c)) & F d",
@@ -50,6 +58,7 @@ class LetterRules(Rules[Board]):
     propositions = LETTERS
     noise_size = _LETTERED + 1
     pool_size = 4096
+    trail = 7
 
     def __init__(self) -> None:
         self.observation_space = gym.spaces.Box(0, 1, (SIDE, SIDE, len(LETTERS) + 1), np.uint8)
@@ -67,7 +76,10 @@ class LetterRules(Rules[Board]):
         return np.argsort(found[:count], kind="stable").argsort().astype(np.int8)
 
     def start(self, layout: Any, noise: Any, xp: Any) -> Board:
-        by_number = xp.concatenate([xp.argsort(noise[1:]) // 2, xp.full(_FREE, _BLANK)])
+        # The ranks of distinct random keys are a shuffle, and XLA counts faster than it sorts.
+        keys = (noise[1:] * 2**24).astype(np.int32) * _LETTERED + np.arange(_LETTERED)
+        ranks = (keys > keys[:, None]).sum(axis=0)
+        by_number = xp.concatenate([ranks // 2, xp.full(_FREE, _BLANK)])
         cell = xp.argmax(layout == _LETTERED + (noise[0] * _FREE).astype(np.int32))
         letters = by_number[layout].reshape(SIDE, SIDE).astype(np.int8)
         return Board(letters, xp.stack([cell // SIDE, cell % SIDE]).astype(np.int32))
@@ -82,6 +94,28 @@ class LetterRules(Rules[Board]):
 
     def truths(self, state: Board, xp: Any) -> Any:
         return state.letters[state.agent[0], state.agent[1]] == np.arange(len(LETTERS))
+
+    def picture(self, states: Sequence[Board]) -> NDArray[np.uint8]:
+        canvas, (letters, agent) = Canvas(SIDE + 0.25, SIDE + 0.25, scale=56), states[-1]
+        for cell, letter in np.ndenumerate(letters):
+            canvas.tile(_place(cell), 0.92, FLOOR if letter == _BLANK else _PAINTS[letter])
+        move = np.zeros(2)
+        for age, (before, after) in enumerate(pairwise(states), 1 - len(states)):
+            # Each move is drawn from both its ends, so one over an edge comes in at the other side.
+            start, end = _place(before.agent), _place(after.agent)
+            move = (end - start + _CENTRE) % SIDE - _CENTRE
+            dots = [start + move / 3, end - move / 3]
+            for dot in dots + [start] * int(letters[tuple(before.agent)] == _BLANK):
+                canvas.disc(dot, 0.07, INK, opacity=1 + age / (self.trail + 2))
+        if letters[tuple(agent)] == _BLANK:
+            canvas.agent(_place(agent), 0.36, move)
+        else:
+            canvas.disc(_place(agent), 0.41, WHITE)
+            canvas.disc(_place(agent), 0.36, INK)
+        for cell, letter in np.ndenumerate(letters):
+            if letter != _BLANK:
+                canvas.text(_place(cell), LETTERS[letter], 0.52, WHITE)
+        return canvas.pixels()
 
 
 class LetterWorld(RuledWorld):
@@ -146,6 +180,11 @@ def fewest_steps(obs: ArrayLike, machine: Machine) -> int | None:
         frontier = reached - seen
         seen |= frontier
     return None
+
+
+def _place(cell: Any) -> NDArray[Any]:
+    """Where a cell is on the canvas."""
+    return np.array([cell[1] - _CENTRE, _CENTRE - cell[0]])
 
 
 def _neighbours(cells: NDArray[np.int64]) -> NDArray[np.int64]:

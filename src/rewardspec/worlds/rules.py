@@ -1,6 +1,8 @@
 """A world written once as pure functions, and offered as a Gymnasium `Env` and as a `FuncEnv`."""
 
 from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Sequence
 from functools import cache
 from itertools import compress
 from typing import Any, ClassVar, Generic, TypeVar
@@ -26,6 +28,7 @@ class Rules(ABC, Generic[State]):
         propositions: The names of the truth values that `truths` gives.
         noise_size: How many uniform numbers `start` needs.
         pool_size: How many layouts the `FuncEnv` draws in advance and then chooses from.
+        trail: How many of the latest states `picture` is given.
     """
 
     propositions: tuple[str, ...]
@@ -33,6 +36,7 @@ class Rules(ABC, Generic[State]):
     action_space: gym.Space[Any]
     noise_size: ClassVar[int] = 0
     pool_size: ClassVar[int] = 1
+    trail: ClassVar[int] = 1
 
     @staticmethod
     def draw_layouts(random: np.random.Generator, count: int) -> NDArray[Any]:
@@ -52,11 +56,12 @@ class Rules(ABC, Generic[State]):
     def truths(self, state: State, xp: Any) -> Any:
         """For each proposition, whether it holds on a step that ends in this state."""
 
+    @abstractmethod
+    def picture(self, states: Sequence[State]) -> NDArray[np.uint8]:
+        """The last of these states as RGB pixels, with the way that led to it."""
+
     def is_over(self, state: State, xp: Any) -> Any:
         return False
-
-    def picture(self, state: State) -> NDArray[np.uint8]:
-        raise NotImplementedError
 
 
 class RuledWorld(gym.Env[NDArray[Any], Any]):
@@ -71,7 +76,11 @@ class RuledWorld(gym.Env[NDArray[Any], Any]):
         self.rules = rules
         self.propositions = rules.propositions
         self.observation_space, self.action_space = rules.observation_space, rules.action_space
-        self.state: Any = None
+        self._states: deque[Any] = deque(maxlen=rules.trail)
+
+    @property
+    def state(self) -> Any:
+        return self._states[-1]
 
     def as_func_env(self) -> "RuledFunctions":
         """The same world in JAX, so that the deep learners can compile their whole loop."""
@@ -83,17 +92,19 @@ class RuledWorld(gym.Env[NDArray[Any], Any]):
         super().reset(seed=seed)
         rules, random = self.rules, self.np_random
         (layout,) = rules.draw_layouts(random, 1)
-        self.state = rules.start(layout, random.random(rules.noise_size, np.float32), np)
+        self._states.clear()
+        self._states.append(rules.start(layout, random.random(rules.noise_size, np.float32), np))
         return rules.observe(self.state, np), {}
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         rules = self.rules
-        self.state = state = rules.advance(self.state, self._checked(action), np)
+        state = rules.advance(self.state, self._checked(action), np)
+        self._states.append(state)
         info = {"labels": frozenset(compress(self.propositions, rules.truths(state, np)))}
         return rules.observe(state, np), 0.0, bool(rules.is_over(state, np)), False, info
 
     def render(self) -> Any:
-        return None if self.render_mode is None else self.rules.picture(self.state)
+        return None if self.render_mode is None else self.rules.picture(list(self._states))
 
     def _checked(self, action: Any) -> Any:
         space, given = self.action_space, np.asarray(action)

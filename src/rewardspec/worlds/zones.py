@@ -1,5 +1,6 @@
 """Jaxolotl's Zones, a vehicle that senses coloured zones, with the formulas of its variant NM."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from rewardspec.arguments import one_of
 from rewardspec.machine import RewardMachine
+from rewardspec.worlds.canvas import FLOOR, INK, WHITE, Canvas
 from rewardspec.worlds.rules import RuledWorld, Rules
 
 COLOURS = ("red", "green", "purple", "yellow")
@@ -62,6 +64,7 @@ class ZoneRules(Rules[Arena]):
     propositions = COLOURS
     noise_size = 4
     pool_size = 4096
+    trail = 300
 
     def __init__(self, vanishing: bool) -> None:
         self.vanishing = bool(one_of(vanishing, "vanishing", [True, False]))
@@ -124,6 +127,21 @@ class ZoneRules(Rules[Arena]):
 
     def is_over(self, state: Arena, xp: Any) -> Any:
         return (abs(state.position) > EDGE).any()
+
+    def picture(self, states: Sequence[Arena]) -> NDArray[np.uint8]:
+        canvas, now = Canvas(2 * EDGE + 0.4, 2 * EDGE + 0.4, scale=60), states[-1]
+        canvas.tile((0, 0), 2 * EDGE, FLOOR, rounding=0.01)
+        for colour, centres, is_present in zip(COLOURS, now.centres, now.is_present, strict=True):
+            for centre in centres:
+                if is_present:
+                    canvas.zone(centre, RADIUS, colour, np.hypot(*centre - now.position) < RADIUS)
+                else:
+                    canvas.ring(centre, RADIUS, WHITE, 0.035)
+        canvas.line((state.position for state in states), 0.035, INK)
+        ahead = np.array([np.cos(now.heading), np.sin(now.heading)])
+        canvas.agent(now.position, 0.17, ahead)
+        canvas.disc(now.position + 0.26 * ahead, 0.045, INK)
+        return canvas.pixels()
 
 
 class ZoneWorld(RuledWorld):
