@@ -20,7 +20,7 @@ from rewardspec.cli import COMMANDS
 from rewardspec.machine import Machine
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
-MODULES = {"rs": rs, "rs.worlds": rs.worlds, "rewardspec.sb3": sb3}
+MODULES = {"rs": rs, "rs.samplers": rs.samplers, "rs.worlds": rs.worlds, "rewardspec.sb3": sb3}
 # A name that is not listed here goes under its module's topic.
 TOPICS = {
     "Specifications and machines": "compile RewardMachine Reward Experience from_edges Edge limits",
@@ -35,7 +35,12 @@ TOPICS = {
     "Experiments": "sweep load_results",
     "Errors and warnings": "Error SpecError LimitError RewardWarning",
 }
-MODULE_TOPICS = {"rs": "Other", "rs.worlds": "Worlds", "rewardspec.sb3": "Stable-Baselines3"}
+MODULE_TOPICS = {
+    "rs": "Other",
+    "rs.samplers": "Task samplers",
+    "rs.worlds": "Worlds",
+    "rewardspec.sb3": "Stable-Baselines3",
+}
 WITH_PUBLIC_METHODS = (rs.RewardMachine, rs.Agent, rs.Shaping)
 INTERNAL = vars(Machine)  # What our own wrappers and learners call.
 WITHOUT_PUBLIC_CONSTRUCTOR = (rs.RewardMachine, rs.Agent, Exception)

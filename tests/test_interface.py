@@ -26,7 +26,7 @@ def signature(function):
 
 
 def interface():
-    for module in (rs, rs.worlds, sb3):
+    for module in (rs, rs.samplers, rs.worlds, sb3):
         for name in sorted(module.__all__):
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             if value in MEMBERS:
@@ -52,7 +52,7 @@ def test_the_interface_is_the_pinned_one():
 def test_type_checkers_see_the_same_names():
     stub = ast.parse(Path(rs.__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
     names = [a.asname for node in stub.body if isinstance(node, ast.ImportFrom) for a in node.names]
-    assert sorted(names) == sorted([*rs.__all__, "worlds"])
+    assert sorted(names) == sorted([*rs.__all__, "samplers", "worlds"])
 
 
 def test_compiling_checking_and_wrapping_load_nothing_heavy():

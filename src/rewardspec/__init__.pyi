@@ -1,3 +1,4 @@
+from rewardspec import samplers as samplers
 from rewardspec import worlds as worlds
 from rewardspec.agents import Agent as Agent
 from rewardspec.agents import load_agent as load_agent
