@@ -118,7 +118,8 @@ def evaluate(
 
     Args:
         env: An environment from `rs.wrap`, with any wrappers outside it; or a bare one, if the
-            policy is an agent.
+            policy is an agent. If it draws a task for each episode, each is judged by its own, and
+            an agent is given those that it lacks with `add_task`.
         policy: An agent from `rs.train`; a Stable-Baselines3 model, recurrent and masked ones too,
             which acts deterministically; a solution from `rs.solve`; or a function from the wrapped
             observation to an action. If it has a `reset()`, that is called as each episode starts.
@@ -151,13 +152,15 @@ def evaluate(
         machine = task_of(policy, task)
         weight = getattr(policy, "env_reward", 0.0)
         bare = BareRollouts(env, [machine], Labeller(labels, [machine]), limit, weight)
-        rollouts = (bare.run(lambda obs, q, _: policy.act(obs, q, task), 0, s) for s in seeds)
+        runs = (
+            (machine, bare.run(lambda obs, q, _: policy.act(obs, q, task), 0, s)) for s in seeds
+        )
     else:
-        machine, actor = wrapper.machine, Actor(policy, env, wrapper, task)
-        weight = wrapper._rules.env_reward
+        actor, weight = Actor(policy, env, wrapper, task), wrapper._rules.env_reward
         rollouts = ([*wrapped_rollout(env, wrapper, actor, s, limit)][-1] for s in seeds)
-    result = _summary(machine, rollouts, bool(weight), getattr(policy, "never_true", ()))
-    if wrapper and end_rewards(machine) and _is_limited_outside(env, wrapper):
+        runs = ((wrapper.machine, rollout) for rollout in rollouts)
+    result, pays_at_end = _summary(runs, bool(weight), getattr(policy, "never_true", ()))
+    if wrapper and pays_at_end and _is_limited_outside(env, wrapper):
         result.notes.append(
             "These figures pay the rewards at the end, but a learner would not get them: the time "
             "limit is outside rs.wrap, where the machine cannot see it. Put it inside."
@@ -177,16 +180,19 @@ def _seeds(first: int, count: int) -> list[int]:
 
 
 def _summary(
-    machine: Machine,
-    rollouts: Iterator[Rollout],
-    env_pays: bool,
-    untrained: tuple[str, ...],
-) -> Evaluation:
-    judge, outcomes, lengths = Judge(machine), Counter[str](), []
-    totals = dict.fromkeys((reward.name for reward in machine.rewards), 0.0)
+    runs: Iterator[tuple[Machine, Rollout]], env_pays: bool, untrained: tuple[str, ...]
+) -> tuple[Evaluation, bool]:
+    """The figures, with each episode judged by its own task; and whether any pays at the end."""
+    outcomes, lengths, totals, caveats = Counter[str](), [], dict[str, float](), dict[str, None]()
     stopped: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
-    from_env, never_true = 0.0, set(machine.propositions)
-    for rollout in rollouts:
+    from_env, judged, changes, pays_at_end = 0.0, None, 0, False
+    for machine, rollout in runs:
+        if machine is not judged:
+            judge, judged, changes = Judge(machine), machine, changes + 1
+            totals |= {reward.name: totals.get(reward.name, 0.0) for reward in machine.rewards}
+            caveats |= dict.fromkeys(_caveats(judge))
+            pays_at_end |= bool(end_rewards(machine))
+            never_true = set(machine.propositions)
         outcome = judge.outcome(rollout)
         outcomes[outcome] += 1
         if outcome == "success":
@@ -202,10 +208,10 @@ def _summary(
     if env_pays:
         totals[_ENV_REWARD] = totals.get(_ENV_REWARD, 0.0) + from_env
 
-    needed = [] if lengths else judge.needed_of(never_true)
+    needed = [] if lengths or changes > 1 else judge.needed_of(never_true)
     count, names = outcomes.total(), get_args(Outcome)
     stops = [Stop(len(seeds), *where, seeds[0]) for where, seeds in stopped.items()]  # type: ignore[call-arg]
-    return Evaluation(
+    result = Evaluation(
         episodes=count,
         **{name: outcomes[name] / count for name in names},
         intervals={name: _wilson(outcomes[name], count) for name in names},
@@ -213,8 +219,9 @@ def _summary(
         mean_return=math.fsum(totals.values()) / count,
         rewards={name: total / count for name, total in totals.items()},
         stops=sorted(stops, key=lambda stop: -stop.episodes),
-        notes=[*_caveats(judge), *_missing_labels(needed, untrained)],
+        notes=[*caveats, *_missing_labels(needed, untrained)],
     )
+    return result, pays_at_end
 
 
 def _caveats(judge: Judge) -> Iterator[str]:

@@ -44,10 +44,22 @@ class Actor:
         self._memory, self._is_first = None, True
         # Outer wrappers that keep the space, as noise does, apply to a policy for the bare one too.
         self._keeps_space = env.observation_space == wrapper.observation_space
+        self._task, self._has_many = task, wrapper._rewardspec_has_many_tasks
+        if self._has_many and task != 0:
+            raise SpecError(
+                "This environment draws a task for each episode, so leave task= out. To run one "
+                "task, wrap with that alone: rs.wrap(env, [machine], labels, propositions=...)."
+            )
         if _is_agent(policy):
-            _require_same_task(task_of(policy, task), wrapper.machine, task)
-            self._act = lambda obs, _: policy.act(*self._bare(obs), task)
+            if not self._has_many:
+                _require_same_task(task_of(policy, task), wrapper.machine, task)
+            self._act = lambda obs, _: policy.act(*self._bare(obs), self._task)
         elif isinstance(solution := getattr(policy, "__self__", policy), Solution):
+            if self._has_many:
+                raise SpecError(
+                    "A solution from rs.solve is for one task, but this environment draws one for "
+                    "each episode. Wrap it with the machine that was solved."
+                )
             self._act = lambda obs, _: solution.act(*self._bare(obs))
         elif hasattr(policy, "predict"):
             self._keywords = inspect.signature(policy.predict).parameters
@@ -80,13 +92,17 @@ class Actor:
 
     def _bare(self, obs: Any) -> tuple[Any, int]:
         wrapper = self._wrapper
-        if self._keeps_space:
-            return wrapper._observations.split(obs)
-        return wrapper.bare_obs, wrapper.machine_state
+        if not self._keeps_space:
+            return wrapper.bare_obs, wrapper.machine_state
+        state = wrapper.machine_state if self._has_many else int(obs["machine"])
+        return wrapper._observations.bare(obs), state
 
     def begin(self, seed: int | None) -> None:
         """Start an episode. A policy that samples from the action space is seeded with it."""
         self._memory, self._is_first = None, True
+        if self._has_many and _is_agent(agent := self._policy):
+            machine, known = self._wrapper.machine, agent.tasks
+            self._task = known.index(machine) if machine in known else agent.add_task(machine)
         if seed is not None:
             # With the environment's own seed, the two would draw the same numbers.
             self._env.action_space.seed(int(np.random.default_rng([seed, 1]).integers(2**63)))

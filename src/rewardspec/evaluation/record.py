@@ -83,6 +83,7 @@ def record(
     require_graphviz("Recording a GIF")
     growing = wrapped_rollout(env, wrapper, actor, seed, max_episode_steps)
     with replacing(path) as scratch, scratch.open("wb") as file, closing(growing):
+        next(growing)  # The reset, which may draw the task.
         moments = _moments(env, wrapper.machine, growing)
         last = write_gif(file, wrapper.machine, moments, min(fps, _FASTEST))
     return Episode(last.step, last.reward, last.outcome == "success")
@@ -91,7 +92,6 @@ def record(
 def _moments(
     env: gym.Env[Any, Any], machine: RewardMachine, growing: Iterator[Rollout]
 ) -> Iterator[Moment]:
-    next(growing)
     yield Moment(env.render(), machine.initial, 0, 0.0, frozenset(), "")
     for number, rollout in enumerate(growing, 1):
         reward = sum((sum(step.amounts.values()) for step in rollout.steps), 0.0)

@@ -73,6 +73,13 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         **kwargs: Any,
     ) -> None:
         states = getattr(observation_space, "spaces", {}).get("machine")
+        if isinstance(states, spaces.Box):
+            raise SpecError(
+                "The buffer replays each step from the states of one machine, but this "
+                "observation's 'machine' is a vector, as when rs.wrap draws a task for each "
+                "episode. For those, leave replay_buffer_class out, or use "
+                "rs.train(..., method='universal')."
+            )
         if not isinstance(states, spaces.Discrete):
             raise SpecError(
                 "The buffer needs the observation's 'machine' key as rs.wrap gives it, but the "

@@ -79,6 +79,7 @@ class SuccessCallback(BaseCallback):
         self._latest: deque[dict[str, float]] = deque()
         self._means: dict[str, float] = {}
         self._evaluated_at = self._updates = 0
+        self._has_many_tasks = False
 
     def _on_training_start(self) -> None:
         self._logs, self._evaluated_at = [], self.num_timesteps
@@ -101,12 +102,15 @@ class SuccessCallback(BaseCallback):
         infos, dones = self.locals["infos"], self.locals["dones"]
         if not self._logs:
             details_of(infos[0])
+            self._has_many_tasks = any(self.training_env.get_attr("_rewardspec_has_many_tasks"))
             for settings in wrapped_settings(self.model):
                 warn_of_other_discount(settings["shaping"], self.model)
                 self._logs.append(_EpisodeLog(settings["machine"], settings["env_reward"]))
-        for log, info, done in zip(self._logs, infos, dones, strict=True):
+        for row, (log, info, done) in enumerate(zip(self._logs, infos, dones, strict=True)):
             log.add(info, bool(done))
             if done:
+                if self._has_many_tasks:
+                    log.follow(wrapped_settings(self.model, row)[0]["machine"])
                 self._latest.append(log.finish(info["is_success"]))
         if any(dones):
             self._means = {
@@ -158,20 +162,28 @@ class _EpisodeLog:
     """The episode under way in one training environment, as its infos tell it."""
 
     def __init__(self, machine: RewardMachine, env_reward: float) -> None:
-        self._judge, self._weight, self._rollout = Judge(machine), env_reward, Rollout(None)
+        self._weight, self._rollout = env_reward, Rollout(None)
+        self.follow(machine)
+
+    def follow(self, machine: RewardMachine) -> None:
+        """Judge by this task, the episode under way too."""
+        self._judge = Judge(machine)
         self._indices = {reward.name: index for index, reward in enumerate(machine.rewards)}
 
     def add(self, info: dict[str, Any], done: bool) -> None:
         details, terminated = details_of(info), done and not info.get("TimeLimit.truncated")
         amounts = details["rewards"]
-        paid = Fired(self._indices[name] for name in amounts)
-        step = Transition(details["next_state"], None, terminated, done, paid, amounts, None)
+        step = Transition(details["next_state"], None, terminated, done, None, amounts, None)
         self._rollout.steps.append(step)
         if self._weight:
             self._rollout.env_reward += self._weight * details["env_reward"]
 
     def finish(self, is_success: bool) -> dict[str, float]:
         rollout, self._rollout = self._rollout, Rollout(None)
+        rollout.steps = [
+            step._replace(paid=Fired(self._indices[name] for name in step.amounts))
+            for step in rollout.steps
+        ]
         outcome = "success" if is_success else self._judge.outcome(rollout)
         totals = dict.fromkeys(self._indices, 0.0)
         for step in rollout.steps:

@@ -22,10 +22,10 @@ def details_of(info: dict[str, Any]) -> Any:
     return info["rewardspec"]
 
 
-def wrapped_settings(algorithm: BaseAlgorithm) -> list[dict[str, Any]]:
+def wrapped_settings(algorithm: BaseAlgorithm, row: int | None = None) -> list[dict[str, Any]]:
     """What `rs.wrap` was given for each environment. Ask only once a step has shown it is there."""
     assert algorithm.env is not None
-    return [sent.fn for sent in algorithm.env.get_attr("_rewardspec_settings")]
+    return [sent.fn for sent in algorithm.env.get_attr("_rewardspec_settings", row)]
 
 
 def warn_of_other_discount(shaping: Shaping | None, algorithm: Any) -> None:

@@ -1,7 +1,7 @@
 """Gymnasium environments that pay a machine's rewards."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, overload
 
 from gymnasium import Env
@@ -12,6 +12,9 @@ from rewardspec.errors import SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.shaping import Shaping
+from rewardspec.tasks import Tasks, is_many
+from rewardspec.wrappers.many.single import MultiTaskReward
+from rewardspec.wrappers.many.vector import VectorMultiTaskReward
 from rewardspec.wrappers.single import MachineReward
 from rewardspec.wrappers.vector import VectorMachineReward
 
@@ -47,6 +50,32 @@ def wrap(
 
 @overload
 def wrap(
+    env: Env[Any, Any],
+    machine: Tasks | RewardMachine,
+    labels: Labels = None,
+    *,
+    shaping: Shaping | None = None,
+    env_reward: float = 0.0,
+    terminate: bool = True,
+    propositions: Iterable[str] | None = None,
+) -> MultiTaskReward: ...
+
+
+@overload
+def wrap(
+    env: VectorEnv[Any, Any, Any],
+    machine: Tasks | RewardMachine,
+    labels: Labels = None,
+    *,
+    shaping: Shaping | None = None,
+    env_reward: float = 0.0,
+    terminate: bool = True,
+    propositions: Iterable[str] | None = None,
+) -> VectorMultiTaskReward: ...
+
+
+@overload
+def wrap(
     env: "ParallelEnv",
     machine: RewardMachine | Mapping[Any, RewardMachine | None],
     labels: Labels | Mapping[Any, Labels] = None,
@@ -65,13 +94,15 @@ def wrap(
     shaping: Shaping | None = None,
     env_reward: float = 0.0,
     terminate: bool = True,
+    propositions: Iterable[str] | None = None,
 ) -> Any:
     """Put a task on a Gymnasium environment, for any RL library to learn.
 
     Args:
         env: A Gymnasium environment, a `VectorEnv`, or a PettingZoo `ParallelEnv`.
-        machine: The task. For several agents, one for the team, or a mapping from each agent to
-            its own.
+        machine: The task. For a task in each episode, a list of machines or a function from a
+            NumPy generator to one; `reset` draws it, or takes `options={"task": machine}`. For
+            several agents, one for the team, or a mapping from each agent to its own.
         labels: Which propositions hold on a step: a mapping from name to function of an
             `Experience`, or one function that returns the true names. By default they are read
             from `info["labels"]`. In a `VectorEnv` the functions take and return batches.
@@ -79,10 +110,14 @@ def wrap(
         env_reward: The weight of the environment's own reward.
         terminate: Whether to end the episode when nothing more can be paid. With a non-zero
             `env_reward`, only a reward with `ends=True` ends it.
+        propositions: With many tasks, all the names that they may use. By default, a sampler's
+            own; or else those of the tasks, with the keys of `labels` or the environment's
+            `propositions`. Given these, one machine counts as a list of one.
 
     Returns:
         An environment that pays the machine's rewards. Its observation is a `Dict` that holds the
         machine's state under `"machine"`, and `info["is_success"]` says if the task is done.
+        With many tasks, `"machine"` holds a vector that describes what is left to do.
 
     Example:
         >>> lake = gym.make("FrozenLake-v1", is_slippery=False)
@@ -90,11 +125,26 @@ def wrap(
         >>> obs, info = env.reset(seed=0)
         >>> env.step(2)[:3]
         ({'observation': 1, 'machine': 1}, 1.0, True)
+
+        >>> office = gym.make("rewardspec/Office-v0")
+        >>> env = rs.wrap(office, rs.samplers.chains(["coffee", "mail", "office"]))
+        >>> env.reset(seed=0)[0]["machine"].shape
+        (60,)
     """
-    wrapped = _wrapper_for(env)(
-        env, machine, labels, shaping=shaping, env_reward=env_reward, terminate=terminate
-    )
-    for each in machine.values() if isinstance(machine, Mapping) else [machine]:
+    wrapper = _wrapper_for(env)
+    settings: Any = {"shaping": shaping, "env_reward": env_reward, "terminate": terminate}
+    own = machine.values() if isinstance(machine, Mapping) else [machine]
+    if propositions is not None or any(map(is_many, own)):
+        if not isinstance(env, Env | VectorEnv):
+            raise SpecError(
+                "A PettingZoo environment takes one machine for the team, or a mapping from each "
+                "agent to one machine. It cannot draw a task for each episode, and so takes no "
+                "list, sampler or `propositions`."
+            )
+        wrapper = MultiTaskReward if isinstance(env, Env) else VectorMultiTaskReward
+        return wrapper(env, machine, labels, propositions=propositions, **settings)
+    wrapped = wrapper(env, machine, labels, **settings)
+    for each in own:
         if isinstance(each, RewardMachine):
             warn_once(each, shaping, env_reward, terminate)
     return wrapped

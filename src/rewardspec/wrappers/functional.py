@@ -1,16 +1,20 @@
 """The machine's step as a pure function of arrays, for NumPy and for JAX."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from rewardspec.atoms import as_comparison
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.machine import RewardMachine
+from rewardspec.product.outlook import Description, Outlook, description_size
+from rewardspec.product.stack import Stack
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
+from rewardspec.tasks import is_many, listed_tasks, proposition_names, require_within
 
 
 class StepResult(NamedTuple):
@@ -29,16 +33,42 @@ class StepResult(NamedTuple):
     paid: Any
 
 
+@overload
 def step_function(
     machine: RewardMachine,
     *,
     shaping: Shaping | None = None,
     env_reward: float = 0.0,
     terminate: bool = True,
+) -> "StepFunction": ...
+
+
+@overload
+def step_function(
+    machine: RewardMachine | Sequence[RewardMachine],
+    *,
+    shaping: Shaping | None = None,
+    env_reward: float = 0.0,
+    terminate: bool = True,
+    propositions: Iterable[str] | None = None,
+) -> "StackedStepFunction": ...
+
+
+def step_function(
+    machine: RewardMachine | Sequence[RewardMachine],
+    *,
+    shaping: Shaping | None = None,
+    env_reward: float = 0.0,
+    terminate: bool = True,
+    propositions: Iterable[str] | None = None,
 ) -> "StepFunction":
     """Make what `rs.wrap` does on a step a pure function, for `jax.jit`, `vmap` and `scan`.
 
     The settings are those of `rs.wrap`. The caller holds the machine's state.
+
+    Given a list of machines, the step takes `task=`, the index of each row's machine. A label that
+    is an array then follows `step.propositions`: those given here, or else all that the machines
+    use, sorted. `step.descriptions[task, state]` is what `rs.wrap` observes with many tasks.
 
     Returns:
         `step(state, label, env_reward=0.0, env_terminated=False, experience=None,
@@ -49,8 +79,27 @@ def step_function(
         >>> step = rs.step_function(rs.compile("F x > 0.5", pay="once"))
         >>> step(np.array([0, 0]), {"x": np.array([0.2, 0.7])}).reward.tolist()
         [0.0, 1.0]
+        >>> step = rs.step_function([rs.compile("F a"), rs.compile("F b", value=2)])
+        >>> step(0, {"a": False, "b": True}, task=np.array([0, 1])).reward.tolist()
+        [0.0, 2.0]
     """
-    rules = Rules(machine, shaping, env_reward, terminate)
+    if callable(machine):
+        raise SpecError(
+            "A step function is pure, so it cannot draw tasks. Draw them first, and give it the "
+            "list: rs.step_function([sampler(rng) for _ in range(1000)])."
+        )
+    if not is_many(machine) and propositions is None:
+        return StepFunction(_pure(Rules(machine, shaping, env_reward, terminate)))  # type: ignore[arg-type]
+    machines = listed_tasks(machine if is_many(machine) else [machine])
+    used = {name for each in machines for name in each.propositions}
+    names = proposition_names(used if propositions is None else propositions)
+    for each in machines:
+        require_within(each, names)
+    rules = [_pure(Rules(each, shaping, env_reward, terminate)) for each in machines]
+    return StackedStepFunction(rules, names)
+
+
+def _pure(rules: Rules) -> Rules:
     if rules.has_extra_potential:
         raise SpecError(
             "A step function sees no observations, so it cannot use Shaping(extra=...). Leave it "
@@ -61,7 +110,7 @@ def step_function(
             "A step function sees one label at a time, so it cannot use Shaping(kind='margin'), "
             "which compares two. Choose another kind; or use rs.wrap or rs.train."
         )
-    return StepFunction(rules)
+    return rules
 
 
 class StepFunction:
@@ -70,7 +119,7 @@ class StepFunction:
     step = None  # Version 1 of a saved Stable-Baselines3 buffer looks this up.
 
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self._rules, self.propositions = rules, rules.machine.propositions
 
     def __call__(
         self,
@@ -100,10 +149,7 @@ class StepFunction:
             raise SpecError(f"The machine's states are 0 to {machine.num_states - 1}, not {state}.")
         functions = [machine.rewards[index] for index in rules.functions]
         if functions and experience is None:
-            raise SpecError(
-                f"Reward {functions[0].name!r} is a function of the experience. "
-                "Pass experience=rs.Experience(obs, action, next_obs, info) to the step."
-            )
+            raise _no_experience(f"Reward {functions[0].name!r}")
         values = [xp.asarray(reward.value(experience)) for reward in functions]  # type: ignore[operator, arg-type]
         amounts = xp.stack(xp.broadcast_arrays(*values), axis=-1) if values else None
         is_last = rules.pays_at_end and xp.logical_or(env_terminated, truncated)
@@ -113,7 +159,7 @@ class StepFunction:
         return StepResult(step.state, step.reward, step.terminated, step.paid)
 
     def _truths(self, label: Any) -> list[Any]:
-        propositions = self._rules.machine.propositions
+        propositions = self.propositions
         if isinstance(label, Mapping):
             return [_truth(atom, label) for atom in propositions]
         if getattr(label, "shape", ())[-1:] != (len(propositions),):
@@ -122,6 +168,71 @@ class StepFunction:
                 f"axis follows {list(propositions)}; not {label!r}."
             )
         return [_boolean(atom, label[..., index]) for index, atom in enumerate(propositions)]
+
+
+class StackedStepFunction(StepFunction):
+    """The step function of a list of machines.
+
+    Attributes:
+        tasks: The machines.
+        propositions: What the last axis of a label stands for.
+    """
+
+    def __init__(self, rules: Sequence[Rules], propositions: tuple[str, ...]) -> None:
+        self.tasks: tuple[Any, ...] = tuple(each.machine for each in rules)
+        self.propositions, self._stack = propositions, Stack(rules, propositions)
+
+    @cached_property
+    def descriptions(self) -> Description:
+        """`[task, state, feature]`, with zeros after a task's last state."""
+        names = sorted(self.propositions)
+        shape = len(self.tasks), self._stack.sizes.max(), description_size(names)
+        table = np.zeros(shape, np.float32)
+        for rows, machine in zip(table, self.tasks, strict=True):
+            states = range(machine.num_states)
+            rows[: len(states)] = list(map(Outlook(machine, names), states))
+        return table
+
+    def __call__(
+        self,
+        state: Any,
+        label: Any,
+        env_reward: Any = 0.0,
+        env_terminated: Any = False,
+        experience: Experience | None = None,
+        truncated: Any = False,
+        *,
+        task: Any = None,
+    ) -> StepResult:
+        """One step of the machine `tasks[task]` in each row; otherwise as for one machine.
+
+        `paid` follows the row's own rewards, and is false beyond them.
+        """
+        stack, truths = self._stack, self._truths(label)
+        known, states = _concrete(task), _concrete(state)
+        if _kind(task) not in "iu" or (
+            known is not None and not np.all((known >= 0) & (known < np.int64(len(self.tasks))))
+        ):
+            raise SpecError(
+                f"The step of a list of machines takes task=, the index of each row's machine, "
+                f"from 0 to {len(self.tasks) - 1}; not {task!r}."
+            )
+        sizes = stack.sizes.max() if known is None else stack.sizes[known]
+        if states is not None and not np.all((states >= 0) & (states < sizes)):
+            raise SpecError(f"The machines' states are 0 to {sizes - 1}, not {state}.")
+        if stack.functions and experience is None:
+            raise _no_experience("A reward")
+        xp = _library_of(task, state, *truths, env_reward, env_terminated, truncated)
+        from_env = env_reward, env_terminated, truncated
+        step = stack.step(task, state, truths, *from_env, experience, xp)
+        return StepResult(step.state, step.reward, step.terminated, step.paid)
+
+
+def _no_experience(reward: str) -> SpecError:
+    return SpecError(
+        f"{reward} is a function of the experience. "
+        "Pass experience=rs.Experience(obs, action, next_obs, info) to the step."
+    )
 
 
 def _truth(atom: str, label: Mapping[str, Any]) -> Any:

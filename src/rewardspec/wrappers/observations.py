@@ -1,13 +1,15 @@
 """The wrapped observation: one flat `Dict` of the environment's parts and the machine's state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import getitem
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from rewardspec.errors import SpecError
+from rewardspec.product.outlook import Outlook, description_size
 
 _Path = tuple[str | int, ...]
 
@@ -47,8 +49,8 @@ class Observations:
         joined["machine"] = state
         return joined
 
-    def split(self, joined: dict[str, Any]) -> tuple[Any, int]:
-        """The inverse of `join`, for one observation."""
+    def bare(self, joined: dict[str, Any]) -> Any:
+        """The environment's own part of one wrapped observation."""
         parts = {path: joined[key] for key, path in self._paths.items()}
 
         def rebuilt(space: spaces.Space[Any], path: _Path) -> Any:
@@ -58,7 +60,25 @@ class Observations:
                 return tuple(rebuilt(part, (*path, n)) for n, part in enumerate(space.spaces))
             return parts[path]
 
-        return rebuilt(self._bare, ()), int(joined["machine"])
+        return rebuilt(self._bare, ())
+
+
+class DescribedObservations(Observations):
+    """For many tasks: what is left to do takes the place of the machine's state.
+
+    Attributes:
+        outlook: Describes the states that `join` is given. Without one, it takes descriptions.
+    """
+
+    outlook: Outlook | None = None
+
+    def __init__(self, space: spaces.Space[Any], propositions: Sequence[str]) -> None:
+        super().__init__(space, 1)
+        described = spaces.Box(-1, 1, (description_size(propositions),), np.float32)
+        self.space = self.space_with(space, described)
+
+    def join(self, obs: Any, state: Any) -> dict[str, Any]:
+        return super().join(obs, self.outlook(state) if self.outlook else state)
 
 
 def _part(whole: Any, path: _Path) -> Any:

@@ -29,7 +29,7 @@ from rewardspec.wrappers.tracker import Tracker
 
 
 class HasMachine:
-    """A wrapper's task, which is fixed: its spaces and its potentials were made for it."""
+    """A wrapper's task, which cannot be assigned: its spaces and potentials were made for it."""
 
     _machine: Any
 
@@ -41,7 +41,8 @@ class HasMachine:
     def machine(self, _: object) -> NoReturn:
         raise SpecError(
             "A wrapped environment keeps its task. For another, wrap the bare environment again: "
-            "rs.wrap(env.env, machine, labels)."
+            "rs.wrap(env.env, machine, labels). One that is wrapped with a list of tasks takes "
+            "reset(options={'task': machine})."
         )
 
 
@@ -55,6 +56,8 @@ class MachineReward(
         machine_state: Its current state.
         bare_obs: The latest observation, as the environment gave it.
     """
+
+    _rewardspec_has_many_tasks = False
 
     def __init__(
         self,
@@ -105,7 +108,7 @@ class MachineReward(
         obs, info = self.env.reset(seed=seed, options=options)
         if self._listener is None:
             self._tracker.review()
-        self._tracker.reset(obs, info)
+        self._tracker.reset(obs, info, self._rules)
         self.bare_obs, self._may_be_recorded = snapshot(obs), may_be_recorded()
         self._is_scored = self._rules.shaping is not None and is_being_scored()
         if self._is_scored:

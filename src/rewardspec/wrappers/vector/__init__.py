@@ -30,41 +30,28 @@ _StepResult = tuple[dict[str, Any], Floats, Mask, Mask, dict[str, Any]]
 
 
 # VectorWrapper takes no type arguments before Gymnasium 1.4.
-class VectorMachineReward(HasMachine, VectorWrapper):
-    """What `rs.wrap` makes of a vector environment: each row acts as if wrapped on its own.
-
-    Attributes:
-        machine: The task.
-        machine_state: Its current state in each environment.
-    """
+class VectorReward(HasMachine, VectorWrapper):
+    """Starts and ends the rows' episodes. A subclass says what their steps pay."""
 
     def __init__(
         self,
         env: VectorEnv[Any, Any, Any],
-        machine: RewardMachine,
-        labels: Labels = None,
+        labeller: BatchLabeller,
+        observations: Observations,
+        env_reward: float,
         *,
-        shaping: Shaping | None = None,
-        env_reward: float = 0.0,
-        terminate: bool = True,
+        can_end: bool,
+        reads_obs: bool,
     ) -> None:
         super().__init__(env)
-        warn_of_statistics(_inner_wrappers(env), depth=4)
-        self._rules = Rules(machine, shaping, env_reward, terminate)
-        self._labeller = BatchLabeller(labels, [machine], env, self._rules.variables)
-        self._values = self._labeller.values.copy()
-        self._observations = Observations(env.single_observation_space, machine.num_states)
-        reads_obs = labels is not None or self._rules.reads_experience
-        self._resets = Resets(env, needed=self._rules.can_end, reads_obs=reads_obs)
-        self._success, self._verdicts = Success(machine), Verdicts(machine)
-        self._positions = [self._verdicts.start] * env.num_envs
-        self.single_observation_space = self._observations.space
-        self.observation_space = self._observations.space_with(
-            env.observation_space, batch_space(self._observations.space["machine"], env.num_envs)
+        warn_of_statistics(_inner_wrappers(env), depth=5)
+        self._labeller, self._observations, self._weight = labeller, observations, env_reward
+        self._resets = Resets(env, needed=can_end, reads_obs=reads_obs)
+        self.single_observation_space = observations.space
+        self.observation_space = observations.space_with(
+            env.observation_space, batch_space(observations.space["machine"], env.num_envs)
         )
-        self._machine, self.machine_state = machine, np.full(env.num_envs, machine.initial)
         self._obs: Any = None
-        self._collected = np.zeros((env.num_envs, len(machine.rewards)), dtype=bool)
         self._ended_by_env = self._ended_by_machine = np.zeros(env.num_envs, dtype=bool)
 
     def reset(
@@ -110,7 +97,7 @@ class VectorMachineReward(HasMachine, VectorWrapper):
         final_obs = np.full(self.num_envs, None)
         rows = self._resets.rows_of(last_obs)
         for row in np.flatnonzero(ended):
-            final_obs[row] = self._observations.join(rows[row], int(self.machine_state[row]))
+            final_obs[row] = self._observations.join(rows[row], self._shown(row))
         if self._ended_by_machine.any():
             obs, info = self._resets.reset(self._ended_by_machine, obs, info)
         final = {"final_obs": final_obs, "final_info": merge_infos(ended, last_info, {})}
@@ -121,7 +108,7 @@ class VectorMachineReward(HasMachine, VectorWrapper):
     def _step_inside(self, actions: Any) -> Any:
         with explaining_steps(), gathering_exactly(self.env):
             obs, reward, terminated, truncated, info = self.env.step(actions)
-        if np.ndim(reward) > 1 and self._rules.env_reward:
+        if np.ndim(reward) > 1 and self._weight:
             raise several_objectives(reward.shape[1:])
         return obs, reward, terminated, truncated, info
 
@@ -134,6 +121,102 @@ class VectorMachineReward(HasMachine, VectorWrapper):
         rows: Mask,
     ) -> tuple[Floats, Mask, Mask, dict[str, Any]]:
         """Move the machine in these rows: their rewards, their flags and additions to the info."""
+        raise NotImplementedError
+
+    def _begin(self, rows: Mask, obs: Any, info: dict[str, Any]) -> None:
+        """Start the machine in these rows, of which there is at least one."""
+        raise NotImplementedError
+
+    def _shown(self, row: int) -> Any:
+        """The observation's `"machine"` in one row."""
+        raise NotImplementedError
+
+    def _all_shown(self) -> Any:
+        raise NotImplementedError
+
+    def _close_step(
+        self,
+        experience: Experience,
+        from_env: tuple[Floats, Mask, Mask],
+        rows: Mask,
+        done: Mask,
+        success: Mask,
+        details: dict[str, Any],
+    ) -> dict[str, Any]:
+        """Note who ended which episodes. Returns the additions to the info."""
+        env_reward, terminated, truncated = from_env
+        self._ended_by_env = (terminated | truncated) & rows
+        self._ended_by_machine = done & rows & ~self._ended_by_env
+        details.update(env_reward=env_reward, env_terminated=terminated, env_truncated=truncated)
+        added = marked({"is_success": success & rows, "rewardspec": marked(details, rows)}, rows)
+        if "is_success" in (own := experience.info):
+            added["env_is_success"] = own["is_success"]
+            added["_env_is_success"] = own.get("_is_success", rows)
+        return added
+
+    def _unbatch(self, batch: Experience, rows: Mask) -> list[Experience | None]:
+        obs, next_obs = self._resets.rows_of(batch.obs), self._resets.rows_of(batch.next_obs)
+        return [
+            Experience(obs[row], action, next_obs[row], info_row(batch.info, row))
+            if rows[row]
+            else None
+            for row, action in enumerate(iterate(self.env.action_space, batch.action))
+        ]
+
+    def _restart(self, rows: Mask, obs: Any, info: dict[str, Any]) -> None:
+        if not rows.any():
+            return
+        self._labeller.reset(rows)
+        self._begin(rows, obs, info)
+        self._ended_by_env = self._ended_by_env & ~rows
+        self._ended_by_machine = self._ended_by_machine & ~rows
+
+    def _observe(self, obs: Any) -> dict[str, Any]:
+        self._obs = snapshot(obs)
+        return self._observations.join(obs, self._all_shown())
+
+
+class VectorMachineReward(VectorReward):
+    """What `rs.wrap` makes of a vector environment: each row acts as if wrapped on its own.
+
+    Attributes:
+        machine: The task.
+        machine_state: Its current state in each environment.
+    """
+
+    def __init__(
+        self,
+        env: VectorEnv[Any, Any, Any],
+        machine: RewardMachine,
+        labels: Labels = None,
+        *,
+        shaping: Shaping | None = None,
+        env_reward: float = 0.0,
+        terminate: bool = True,
+    ) -> None:
+        rules = self._rules = Rules(machine, shaping, env_reward, terminate)
+        super().__init__(
+            env,
+            BatchLabeller(labels, [machine], env, rules.variables),
+            Observations(env.single_observation_space, machine.num_states),
+            rules.env_reward,
+            can_end=rules.can_end,
+            reads_obs=labels is not None or rules.reads_experience,
+        )
+        self._values = self._labeller.values.copy()
+        self._success, self._verdicts = Success(machine), Verdicts(machine)
+        self._positions = [self._verdicts.start] * env.num_envs
+        self._machine, self.machine_state = machine, np.full(env.num_envs, machine.initial)
+        self._collected = np.zeros((env.num_envs, len(machine.rewards)), dtype=bool)
+
+    def _pay(
+        self,
+        experience: Experience,
+        env_reward: Floats,
+        env_terminated: Mask,
+        truncated: Mask,
+        rows: Mask,
+    ) -> tuple[Floats, Mask, Mask, dict[str, Any]]:
         rules, state = self._rules, self.machine_state
         truths, names = self._labeller(experience, rows), self.machine.propositions
         is_last = env_terminated | truncated
@@ -153,8 +236,6 @@ class VectorMachineReward(HasMachine, VectorWrapper):
 
         self.machine_state = step.state.astype(state.dtype)
         self._collected = self._success.collect_batch(self._collected, state, paid, amounts)
-        self._ended_by_env = is_last & rows
-        self._ended_by_machine = step.done & rows & ~self._ended_by_env
 
         by_name: dict[str, Any] = {}
         for index in np.flatnonzero(paid.any(axis=0)).tolist():
@@ -167,16 +248,9 @@ class VectorMachineReward(HasMachine, VectorWrapper):
             "next_state": self.machine_state.copy(),
             "rewards": by_name,
             "satisfied": marked(self._satisfied(labels), rows),
-            "env_reward": env_reward,
-            "env_terminated": env_terminated,
-            "env_truncated": truncated,
         }
         success = self._success.holds_batch(self._collected, self.machine_state, amounts)
-        added = {"is_success": success & rows, "rewardspec": marked(details, rows)}
-        added = marked(added, rows)
-        if "is_success" in (own := experience.info):
-            added["env_is_success"] = own["is_success"]
-            added["_env_is_success"] = own.get("_is_success", rows)
+        added = self._close_step(experience, from_env, rows, step.done, success, details)
         return reward, terminated, truncated & (not rules.pays_at_end), added
 
     def _satisfied(self, labels: list[frozenset[str]]) -> dict[str, Mask]:
@@ -184,29 +258,19 @@ class VectorMachineReward(HasMachine, VectorWrapper):
         self._positions = list(positions)
         return {name: np.array([each[name] for each in verdicts]) for name in verdicts[0]}
 
-    def _unbatch(self, batch: Experience, rows: Mask) -> list[Experience | None]:
-        obs, next_obs = self._resets.rows_of(batch.obs), self._resets.rows_of(batch.next_obs)
-        return [
-            Experience(obs[row], action, next_obs[row], info_row(batch.info, row))
-            if rows[row]
-            else None
-            for row, action in enumerate(iterate(self.env.action_space, batch.action))
-        ]
-
-    def _restart(self, rows: Mask, obs: Any, info: dict[str, Any]) -> None:
+    def _begin(self, rows: Mask, obs: Any, info: dict[str, Any]) -> None:
         self.machine_state = np.where(rows, self.machine.initial, self.machine_state)
         self._collected[rows] = False
         for row in np.flatnonzero(rows).tolist():
             self._positions[row] = self._verdicts.start
-        self._labeller.reset(rows)
-        if self._rules.margins and rows.any():
+        if self._rules.margins:
             self._values[rows] = self._labeller.measure_start(obs, info, rows)[rows]
-        self._ended_by_env = self._ended_by_env & ~rows
-        self._ended_by_machine = self._ended_by_machine & ~rows
 
-    def _observe(self, obs: Any) -> dict[str, Any]:
-        self._obs = snapshot(obs)
-        return self._observations.join(obs, self.machine_state.copy())
+    def _shown(self, row: int) -> Any:
+        return int(self.machine_state[row])
+
+    def _all_shown(self) -> Any:
+        return self.machine_state.copy()
 
 
 def _inner_wrappers(env: VectorEnv[Any, Any, Any]) -> Iterator[type]:

@@ -1,0 +1,1 @@
+"""`rs.wrap` with a task for each episode."""

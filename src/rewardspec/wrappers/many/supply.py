@@ -1,0 +1,147 @@
+"""Where each episode's task comes from, and the propositions that all of them share."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from rewardspec.analysis.check import warn_once
+from rewardspec.arguments import function_of, instance_of
+from rewardspec.atoms import as_comparison
+from rewardspec.errors import SpecError
+from rewardspec.labels import Labels
+from rewardspec.machine import RewardMachine
+from rewardspec.product.outlook import Outlook
+from rewardspec.product.step import Rules
+from rewardspec.rewards import Reward
+from rewardspec.samplers import Sampler
+from rewardspec.shaping import Shaping
+from rewardspec.spec import compile
+from rewardspec.tasks import Tasks, listed_tasks, proposition_names, require_within
+
+_FIRST_TRIALS, _TRIALS = 5, 200
+_CHECKED = 10  # Tasks of one family have the same findings, and each would be a new warning.
+_KEPT = 64
+
+
+class Task(NamedTuple):
+    """A machine, ready for an episode."""
+
+    machine: RewardMachine
+    rules: Rules
+    outlook: Outlook
+
+
+class Vocabulary(NamedTuple):
+    """Stands for all the tasks, to the labels and to the warnings about them."""
+
+    propositions: tuple[str, ...]
+    rewards: tuple[Reward, ...]
+    exclusive: tuple[tuple[str, ...], ...]
+
+
+class TaskSupply:
+    """Draws tasks, and keeps the latest ones ready.
+
+    Attributes:
+        blank: A task that pays nothing, to stand in until the first reset.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        tasks: Tasks | RewardMachine,
+        labels: Labels,
+        propositions: Iterable[str] | None,
+        shaping: Shaping | None,
+        env_reward: float,
+        terminate: bool,
+    ) -> None:
+        self._settings = shaping, env_reward, terminate
+        self._function = tasks if callable(tasks) else None
+        self._listed = []
+        if self._function is None:
+            self._listed = listed_tasks([tasks] if isinstance(tasks, RewardMachine) else tasks)
+        else:
+            function_of(self._function, "What draws the tasks", "rng")
+        if propositions is None:
+            propositions = getattr(tasks, "propositions", None)
+        if propositions is None:
+            propositions = self._likely_names(_offered_names(env, labels))
+        # Sorted, so that the same names give the same observations, wherever they came from.
+        names = tuple(sorted(proposition_names(propositions)))
+        if not names:
+            raise SpecError("These tasks have no propositions. Name some in propositions=[...].")
+        groups = {group for machine in self._listed for group in machine.exclusive}
+        if isinstance(tasks, Sampler) and tasks.exclusive:
+            groups.add(tasks.propositions)
+        rewards = tuple(reward for machine in self._listed for reward in machine.rewards)
+        self.vocabulary = Vocabulary(names, rewards, tuple(sorted(groups)))
+        self.blank = self._prepared(compile("false"))
+        self._ready: dict[RewardMachine, Task] = {}
+        self._checked = 0
+        for machine in self._listed:
+            require_within(machine, names)
+        for machine in self._listed[:_CHECKED]:
+            self.task(machine)
+
+    def draw(self, random: np.random.Generator) -> RewardMachine:
+        if self._function is None:
+            return self._listed[random.integers(len(self._listed))]
+        expected = "The function that draws a task must return a machine, as rs.compile does"
+        return instance_of(self._function(random), RewardMachine, expected)
+
+    def task(self, machine: RewardMachine) -> Task:
+        instance_of(machine, RewardMachine, "options['task'] is a machine, as from rs.compile")
+        if (task := self._ready.pop(machine, None)) is None:
+            require_within(machine, self.vocabulary.propositions)
+            task = self._prepared(machine)
+            if self._checked < _CHECKED:
+                self._checked += 1
+                warn_once(machine, *self._settings)
+        self._ready[machine] = task
+        if len(self._ready) > _KEPT + len(self._listed):
+            del self._ready[next(iter(self._ready))]
+        return task._replace(machine=machine)
+
+    def _prepared(self, machine: RewardMachine) -> Task:
+        outlook = Outlook(machine, self.vocabulary.propositions)
+        return Task(machine, Rules(machine, *self._settings), outlook)
+
+    def _likely_names(self, offered: set[str]) -> set[str]:
+        """Those that the labels offer and those that the tasks use, for all that a trial shows."""
+        used = {name for machine in self._listed for name in machine.propositions}
+        random = np.random.default_rng(0)
+        for trial in range(_TRIALS if self._function else 0):
+            if trial == _FIRST_TRIALS and offered and used <= offered:
+                break
+            used.update(self.draw(random).propositions)
+        variables = {comparison.variable for comparison in map(as_comparison, used) if comparison}
+        return used | (offered - variables)
+
+
+def task_generator(seed: int | None) -> np.random.Generator:
+    """With the seed alone, it would draw the same numbers as the environment."""
+    return np.random.default_rng(None if seed is None else [seed, 3])
+
+
+def without_task(options: dict[str, Any] | None) -> tuple[Any, dict[str, Any] | None]:
+    """The task in a reset's options, if any, and the options for the environment."""
+    if not options or "task" not in options:
+        return None, options
+    return options["task"], {key: value for key, value in options.items() if key != "task"} or None
+
+
+def _offered_names(env: Any, labels: Labels) -> set[str]:
+    if labels is not None:
+        return set(labels) if isinstance(labels, Mapping) else set()
+    names = getattr(env.unwrapped, "propositions", ())
+    if not isinstance(env, VectorEnv):
+        if env.has_wrapper_attr("propositions"):
+            names = env.get_wrapper_attr("propositions")
+    elif (call := getattr(env.unwrapped, "call", None)) and all(
+        call("has_wrapper_attr", "propositions")
+    ):
+        names = call("propositions")[0]
+    return set(names) if isinstance(names, list | tuple | set | frozenset) else set()
