@@ -85,3 +85,9 @@ def test_mistakes_are_named(errand, tmp_path):
     ]:
         with pytest.raises(rs.Error, match=message):
             rs.record(**fine | mistake)
+
+
+def test_it_shows_the_task_that_the_reset_draws(errand, tmp_path):
+    env = rs.wrap(PaintedLine(), [errand])
+    episode = rs.record(env, lambda obs: RIGHT if env.machine_state else LEFT, tmp_path / "a.gif")
+    assert episode == (4, 1, True)

@@ -164,3 +164,27 @@ def test_its_mistakes_show_before_training():
     ]:
         with pytest.raises(rs.SpecError, match=message):
             run()
+
+
+def test_with_many_tasks_each_episode_is_judged_by_its_own(tmp_path):
+    def always_left(obs):
+        return np.full(np.shape(obs["observation"]), LEFT)
+
+    def in_turn(_):
+        drawn.append(tasks[len(drawn) % 3])
+        return drawn[-1]
+
+    texts, drawn = ["F key", "!pit U door", "F(key & F door)"], []
+    tasks = [rs.compile(text, pay="once", name=text, exclusive=True) for text in texts]
+    env = rs.wrap(gym.wrappers.TimeLimit(Line(), 5), in_turn, propositions=["key", "door", "pit"])
+    tests = rs.wrap(Line(), tasks[:1], propositions=env.propositions)
+    model = scripted(env, always_left, stats_window_size=3, train_freq=1)
+    model.set_logger(configure(str(tmp_path), ["csv"]))
+    model.learn(1 + 3 + 5, SuccessCallback(tests, episodes=2), log_interval=None)
+    model.logger.dump()
+    row = logged(tmp_path)[0]
+    keys = ["task/success", "task/failure", "task/unfinished", "task/progress", "eval/success"]
+    assert [row[key] for key in keys] == pytest.approx([1 / 3, 1 / 3, 1 / 3, 0.5, 1])
+
+    with pytest.raises(rs.SpecError, match="leave replay_buffer_class out"):
+        scripted(env, always_left, replay_buffer_class=CounterfactualReplayBuffer)

@@ -207,3 +207,10 @@ def test_mistakes_are_named():
 def test_the_example_learns(capsys):
     runpy.run_path(Path(__file__).parents[2] / "examples" / "two_agents.py")
     assert "success 100%" in capsys.readouterr().out
+
+
+def test_several_agents_cannot_draw_tasks():
+    task = rs.compile("F key", pay="once")
+    for tasks in [task], dict.fromkeys(AGENTS, rs.samplers.chains(PLACES)):
+        with pytest.raises(rs.SpecError, match="cannot draw a task"):
+            rs.wrap(Lines(), tasks)

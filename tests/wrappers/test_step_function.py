@@ -107,3 +107,61 @@ def test_values_that_mean_nothing_are_refused_where_they_are_known(library):
     for state, a, x, message in [(0, 2, 0, "Booleans"), (0, 1, np.nan, "NaN"), (7, 1, 0, "states")]:
         with pytest.raises(rs.SpecError, match=message):
             step(xp.array([state]), {"a": xp.array([a]), "x": xp.array([x])})
+
+
+@pytest.fixture(scope="module")
+def stack():
+    return [
+        rs.compile("F(c & X F a) & G !b", pay="once", required=True) + rs.compile("c", "pltl"),
+        rs.compile("F b", pay="end", value=2),
+        rs.compile("F a", pay="once", ends=True, value=lambda e: e.next_obs + 1),
+        rs.compile("true", value=-0.25),
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:The potentials count")
+@pytest.mark.parametrize("settings", [{}, {"env_reward": 0.5}, {"terminate": False}])
+def test_a_list_of_machines_steps_as_each_does_alone(stack, settings):
+    settings, random = {**settings, "shaping": rs.Shaping(0.9)}, np.random.default_rng(0)
+    step, task = rs.step_function(stack, **settings), random.integers(len(stack), size=400)
+    state = random.integers([stack[each].num_states for each in task])
+    a, b, c, terminated, truncated = random.random((5, 400)) < 0.3
+    label, paid = {"a": a, "b": b, "c": c}, random.random(400)
+    rest = paid, terminated, rs.Experience(None, None, paid, {}), truncated
+    got = step(state, label, *rest, task=task)
+    for number, machine in enumerate(stack):
+        rows = task == number
+        expected = rs.step_function(machine, **settings)(state * rows, label, *rest)
+        for part, own in zip(got[:3], expected[:3], strict=True):
+            assert np.array_equal(part[rows], own[rows])
+        assert np.array_equal(got.paid[rows, : len(machine.rewards)], expected.paid[rows])
+
+
+def test_vmap_over_tasks(stack, jax):
+    tasks = [stack[0], stack[3], rs.compile("!c U b", pay="once")]
+    step = rs.step_function(tasks)
+
+    def rewards(task, trace):
+        return jax.lax.scan(lambda q, label: step(q, label, task=task)[:2], 0, trace)[1]
+
+    run = jax.jit(jax.vmap(jax.vmap(rewards, (None, 0)), (0, None)))
+    labels = [[dict(zip("abc", row, strict=True)) for row in trace] for trace in TRACES]
+    assert run(np.arange(3), TRACES).tolist() == [list(map(task.run, labels)) for task in tasks]
+
+
+def test_its_descriptions_are_those_that_the_wrapper_observes():
+    tasks = [rs.compile(text, pay="once") for text in ("F door", "F(key & F door)")]
+    step, env = rs.step_function(tasks, propositions=["key", "door"]), rs.wrap(Line(), tasks)
+    observed = [env.reset(options={"task": tasks[1]})[0]["machine"], env.step(0)[0]["machine"]]
+    assert np.array_equal(step.descriptions[1, [0, env.machine_state]], observed)
+
+
+def test_a_list_needs_each_rows_task(stack):
+    step, label = rs.step_function(stack[:2]), np.zeros(3, bool)
+    for task in None, 2, 0.5:
+        with pytest.raises(rs.SpecError, match="task=, the index"):
+            step(0, label, task=task)
+    with pytest.raises(rs.SpecError, match="states are"):
+        step(stack[1].num_states, label, task=1)
+    with pytest.raises(rs.SpecError, match="Draw them first"):
+        rs.step_function(rs.samplers.chains(["a", "b"]))

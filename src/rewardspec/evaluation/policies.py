@@ -145,6 +145,8 @@ class Actor:
                 f"The model was trained on the observations {seen} and the actions {done}, but "
                 f"this environment has {env.observation_space} and {env.action_space}. Give it the "
                 "task and the wrappers of training; for those of a VecEnv, Gymnasium's equivalents."
+                + " With many tasks, give both the same propositions=[...]."
+                * self._has_many
             )
         return is_bare
 

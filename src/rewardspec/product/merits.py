@@ -94,7 +94,7 @@ class Merits:
                 np.where(best[low] >= enough, effort[low], np.inf),
                 np.where(best[high] >= enough, effort[high] + 1, np.inf),
             )
-        return effort[automaton.roots]  # type: ignore[no-any-return]
+        return np.asarray(effort[automaton.roots])
 
 
 def _amount(reward: Reward) -> float:

@@ -59,6 +59,7 @@ class Outlook:
         return self._described[state].copy()
 
     def _near(self, state: int) -> list[Description]:
+        """Where states merge, each feature is its largest value plus its most negative one."""
         stages, weights = [], {state: 1.0}
         for _ in range(_STAGES):
             features, following = [self._blank()], dict[int, float]()
@@ -129,9 +130,8 @@ class Outlook:
         automaton = self._machine.automaton
         node = automaton.roots.item(state)
         while (level := automaton.level.item(node)) != LEAF:
-            node = (automaton.high if label >> self._columns[level] & 1 else automaton.low).item(
-                node
-            )
+            is_true = label >> self._columns[level] & 1
+            node = (automaton.high if is_true else automaton.low).item(node)
         return int(node)
 
     def _witnesses(self, state: int, idle: int) -> tuple[dict[int, int], dict[int, int]]:

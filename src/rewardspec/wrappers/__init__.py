@@ -51,7 +51,7 @@ def wrap(
 @overload
 def wrap(
     env: Env[Any, Any],
-    machine: Tasks | RewardMachine,
+    machine: Tasks,
     labels: Labels = None,
     *,
     shaping: Shaping | None = None,
@@ -64,7 +64,7 @@ def wrap(
 @overload
 def wrap(
     env: VectorEnv[Any, Any, Any],
-    machine: Tasks | RewardMachine,
+    machine: Tasks,
     labels: Labels = None,
     *,
     shaping: Shaping | None = None,
@@ -141,8 +141,8 @@ def wrap(
                 "agent to one machine. It cannot draw a task for each episode, and so takes no "
                 "list, sampler or `propositions`."
             )
-        wrapper = MultiTaskReward if isinstance(env, Env) else VectorMultiTaskReward
-        return wrapper(env, machine, labels, propositions=propositions, **settings)
+        many: Any = MultiTaskReward if isinstance(env, Env) else VectorMultiTaskReward
+        return many(env, machine, labels, propositions=propositions, **settings)
     wrapped = wrapper(env, machine, labels, **settings)
     for each in own:
         if isinstance(each, RewardMachine):

@@ -45,7 +45,7 @@ def step_function(
 
 @overload
 def step_function(
-    machine: RewardMachine | Sequence[RewardMachine],
+    machine: Sequence[RewardMachine],
     *,
     shaping: Shaping | None = None,
     env_reward: float = 0.0,

@@ -1,15 +1,17 @@
 """Where each episode's task comes from, and the propositions that all of them share."""
 
+import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from rewardspec.analysis.check import warn_once
+from rewardspec.analysis.check import check
 from rewardspec.arguments import function_of, instance_of
 from rewardspec.atoms import as_comparison
-from rewardspec.errors import SpecError
+from rewardspec.errors import LimitError, RewardWarning, SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.product.outlook import Outlook
@@ -21,8 +23,8 @@ from rewardspec.spec import compile
 from rewardspec.tasks import Tasks, listed_tasks, proposition_names, require_within
 
 _FIRST_TRIALS, _TRIALS = 5, 200
-_CHECKED = 10  # Tasks of one family have the same findings, and each would be a new warning.
-_KEPT = 64
+_CHECKED = 10  # A check costs more than a short episode, and a family's tasks have like faults.
+_KEPT = 64  # Besides those of a list.
 
 
 class Task(NamedTuple):
@@ -80,7 +82,8 @@ class TaskSupply:
         self.vocabulary = Vocabulary(names, rewards, tuple(sorted(groups)))
         self.blank = self._prepared(compile("false"))
         self._ready: dict[RewardMachine, Task] = {}
-        self._checked = 0
+        # A random formula often has a part that another implies, which is nobody's mistake.
+        self._checked, self._reported = 0, {"unused-proposition"} if self._function else set()
         for machine in self._listed:
             require_within(machine, names)
         for machine in self._listed[:_CHECKED]:
@@ -93,17 +96,34 @@ class TaskSupply:
         return instance_of(self._function(random), RewardMachine, expected)
 
     def task(self, machine: RewardMachine) -> Task:
+        """The machine, made ready. The one that was used longest ago is forgotten."""
         instance_of(machine, RewardMachine, "options['task'] is a machine, as from rs.compile")
         if (task := self._ready.pop(machine, None)) is None:
             require_within(machine, self.vocabulary.propositions)
             task = self._prepared(machine)
             if self._checked < _CHECKED:
-                self._checked += 1
-                warn_once(machine, *self._settings)
+                self._check(machine)
         self._ready[machine] = task
         if len(self._ready) > _KEPT + len(self._listed):
             del self._ready[next(iter(self._ready))]
         return task._replace(machine=machine)
+
+    def _check(self, machine: RewardMachine) -> None:
+        """Warn of each kind of finding once, for all the tasks."""
+        self._checked += 1
+        shaping, env_reward, terminate = self._settings
+        with suppress(LimitError):
+            for finding in check(machine, shaping, env_reward=env_reward):
+                matters = terminate or finding.code != "failure-goes-on"
+                if matters and finding.code not in self._reported:
+                    self._reported.add(finding.code)
+                    task = " + ".join(reward.text or reward.name for reward in machine.rewards)
+                    warnings.warn(
+                        f"{finding}\n  This is in the task {task!r:.200}, and may be in others. If "
+                        f"it is intended, give the reward ignore=[{finding.code!r}].",
+                        RewardWarning,
+                        stacklevel=4,
+                    )
 
     def _prepared(self, machine: RewardMachine) -> Task:
         outlook = Outlook(machine, self.vocabulary.propositions)

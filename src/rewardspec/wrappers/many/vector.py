@@ -33,7 +33,7 @@ class VectorMultiTaskReward(VectorReward):
 
     Attributes:
         machine: Each environment's current task, in a tuple; `None` before the first reset.
-        machine_state: The state of each.
+        machine_state: The state of each. It cannot be assigned.
         propositions: The names that the observation describes, in its order.
     """
 

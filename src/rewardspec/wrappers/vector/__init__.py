@@ -96,7 +96,7 @@ class VectorReward(HasMachine, VectorWrapper):
 
         final_obs = np.full(self.num_envs, None)
         rows = self._resets.rows_of(last_obs)
-        for row in np.flatnonzero(ended):
+        for row in np.flatnonzero(ended).tolist():
             final_obs[row] = self._observations.join(rows[row], self._shown(row))
         if self._ended_by_machine.any():
             obs, info = self._resets.reset(self._ended_by_machine, obs, info)
