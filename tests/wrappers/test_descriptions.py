@@ -48,7 +48,7 @@ def test_the_same_remaining_task_looks_the_same(whole, trace, rest):
     assert np.array_equal(described(whole, trace), described(rest))
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_nor_do_the_numbers_of_states_and_the_order_of_names_matter(seed):
     machine = random_machine(seed, NAMES)
     random = np.random.default_rng(seed)

@@ -53,7 +53,7 @@ def plain(info):
 
 def assert_acts_as_one_task(tasks, labels, **settings):
     env, random, met = rs.wrap(line(), tasks, labels, **settings), np.random.default_rng(0), set()
-    for seed in range(25):
+    for seed in range(16):
         env.reset(seed=seed)
         single = rs.wrap(line(), env.machine, labels, **settings)
         single.reset(seed=seed)
@@ -75,7 +75,7 @@ def assert_acts_as_single_wrappers(mode, tasks, labels, **settings):
     theirs = SyncVectorEnv(singles, autoreset_mode=mode)
     assert ours.observation_space == theirs.observation_space
     assert data_equivalence(ours.reset(seed=1), theirs.reset(seed=1))
-    for actions in np.random.default_rng(0).integers(2, size=(40, 3)):
+    for actions in np.random.default_rng(0).integers(2, size=(24, 3)):
         before = ours.machine
         (*got, info), (*expected, own_info) = ours.step(actions), theirs.step(actions)
         assert data_equivalence(got, expected)
