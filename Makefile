@@ -3,7 +3,7 @@ BIN := .venv/bin
 OLDEST := .venv-oldest
 
 # Between them, these use every dependency. They leave out long learning runs and fuzzing.
-QUICK_TESTS := tests/agents tests/deep tests/experiments tests/formats tests/sb3 tests/wrappers tests/evaluation \
+QUICK_TESTS := tests/agents tests/deep tests/universal tests/experiments tests/formats tests/sb3 tests/wrappers tests/evaluation \
 	tests/languages tests/test_docs.py tests/test_interface.py tests/test_reference.py \
 	--ignore-glob='*/test_learning.py' --ignore-glob='*/test_fuzz.py'
 # CliffWalking-v1 is newer than the oldest Gymnasium.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
-from rewardspec.arguments import list_of
+from rewardspec.arguments import instance_of, list_of
 from rewardspec.atoms import canonical_name
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.machine import RewardMachine
@@ -29,6 +29,13 @@ def listed_tasks(tasks: object) -> list[RewardMachine]:
     if not (machines := list_of(tasks, RewardMachine, expected)):
         raise SpecError("The list of tasks is empty. Give it at least one machine.")
     return machines
+
+
+def drawn_by(
+    sampler: Callable[[np.random.Generator], RewardMachine], random: np.random.Generator
+) -> RewardMachine:
+    expected = "The function that draws a task must return a machine, as rs.compile does"
+    return instance_of(sampler(random), RewardMachine, expected)
 
 
 def require_within(machine: RewardMachine, propositions: Collection[str]) -> None:

@@ -37,6 +37,7 @@ _KINDS = {
     "table": "rewardspec.agents.tabular.agent:TableAgent",
     "model": "rewardspec.agents.rmax.agent:ModelAgent",
     "deep": "rewardspec.agents.deep.agent:DeepAgent",
+    "universal": "rewardspec.agents.universal.agent:UniversalAgent",
 }
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError),
@@ -79,7 +80,7 @@ class Agent(ABC):
     """A trained agent, from `rs.train` or `rs.load_agent`.
 
     Attributes:
-        tasks: The machines that it was trained on.
+        tasks: The machines that it was trained on, and then those that were added.
         method: The learner that made it.
         gamma: The discount that it learned with.
         env_reward: The weight that the environment's own reward had.
@@ -132,11 +133,14 @@ class Agent(ABC):
         return self._value(obs, *self._checked(q, task))
 
     def add_task(self, machine: RewardMachine, labels: Labels = None) -> int:
-        """Plan a new task, with no further step in the environment. Only `rmax` agents can.
+        """Plan a new task, with no further step in the environment.
+
+        Only agents of `universal` and `rmax` can.
 
         Args:
-            machine: The task. It may use any name that the labels gave during training.
-            labels: New labels, as for `rs.train`, to be called on the remembered experiences.
+            machine: The task. It may use the `propositions` of training or, for `rmax`, any name
+                that the labels gave.
+            labels: For `rmax`: new labels, to be called on the remembered experiences.
 
         Returns:
             The task's number, for `act(..., task=)`.
@@ -150,7 +154,7 @@ class Agent(ABC):
         raise SpecError(
             f"An agent trained by {self.method!r} has learned its own tasks and no model of the "
             "environment, so it cannot take a new one. Give rs.train all the tasks at once, or "
-            "train with method='rmax'."
+            "train with method='universal' or, in a small world, method='rmax'."
         )
 
     def save(self, path: StrPath) -> None:

@@ -19,7 +19,7 @@ def save_training(
     agent: Agent, names: Sequence[str], episodes: int, folder: Path
 ) -> dict[str, str]:
     """Write the agent and any curve, with a name for each task, and return their paths."""
-    files = {"agent": folder / AGENT_FILES[agent.kind == "deep"]}
+    files = {"agent": folder / AGENT_FILES[agent.kind in ("deep", "universal")]}
     agent.save(files["agent"])
     curves = {"curve": folder / "curve.csv", "plot": folder / "curve.png"}
     if len(agent.curve.steps):

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from rewardspec.agents.agent import Agent, LearningCurve
+from rewardspec.agents.any_task import OpenTasks
 from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.evaluation.rollouts import Act, BareRollouts, Scores
@@ -63,6 +64,7 @@ class TrainingRun:
     """The checked arguments of `rs.train`, for one seed.
 
     Attributes:
+        later: For an agent that is to follow other tasks than these.
         seen: The learner adds each proposition that is true on a training step.
         scores: Those of the greedy policy. The learner records one for each step that
             `is_evaluated`.
@@ -81,13 +83,14 @@ class TrainingRun:
     progress: Callable[[int, int], None] | None = None
     report: Callable[[dict[str, Any]], None] | None = None
     env_reward: float = 0.0
+    later: OpenTasks | None = None
     catch_up: Callable[[], None] | None = field(default=None, init=False)
     seen: set[str] = field(default_factory=set, init=False)
     scores: dict[int, Scores] = field(default_factory=dict, init=False)
 
     @cached_property
     def labeller(self) -> Labeller:
-        return Labeller(self.labels, self.tasks)
+        return Labeller(self.labels, [self.later.reader, *self.tasks] if self.later else self.tasks)
 
     @cached_property
     def variables(self) -> list[str]:
@@ -147,7 +150,7 @@ class TrainingRun:
         """The agent, with the record of this run."""
         agent.method, agent.gamma, steps = self.method, self.gamma, sorted(self.scores)
         scores = np.array([self.scores[step] for step in steps], float)
-        returns, success = scores.reshape(-1, 2, len(self.tasks)).swapaxes(0, 1).copy()
+        returns, success = scores.reshape(len(steps), 2, len(self.tasks)).swapaxes(0, 1).copy()
         agent.env_reward = self.env_reward
         agent.curve = LearningCurve(np.array(steps, np.int64), returns)
         agent.curve.success = success

@@ -10,9 +10,11 @@ from numbers import Real
 from typing import Any, overload
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import VectorEnv
 
 from rewardspec.agents.agent import Agent
+from rewardspec.agents.any_task import open_tasks
 from rewardspec.agents.batches import as_one
 from rewardspec.agents.run import TrainingRun, variables_for
 from rewardspec.analysis.check import warn_once
@@ -26,18 +28,20 @@ from rewardspec.machine import Machine, RewardMachine
 from rewardspec.product.environments import episode_limit, explaining_steps, with_step
 from rewardspec.shaping import Shaping
 from rewardspec.wrappers.potential import require_discount
-from rewardspec.wrappers.vector import VectorMachineReward
+from rewardspec.wrappers.vector import VectorReward
 
 METHODS = {
     **dict.fromkeys(["ql", "qrm", "lpopl", "crm", "hrm"], "rewardspec.agents.tabular.learn"),
     "rmax": "rewardspec.agents.rmax.learn",
     **dict.fromkeys(["deep-qrm", "dqn", "sac"], "rewardspec.agents.deep.learn"),
+    "universal": "rewardspec.agents.universal.learn",
 }
 """The module with each method's `learn(run, **settings)`, imported only when it is asked for.
 
 It may also have `learn_together(runs, **settings)`, which returns `None` for runs that it cannot.
 """
 
+_WITH_NETWORKS = ("deep-qrm", "dqn", "sac", "universal")
 _ALREADY_WRAPPED = (
     "This environment already has a machine in its observations. rs.train runs the tasks itself, "
     "so give it the bare environment, not the result of rs.wrap."
@@ -49,18 +53,25 @@ _MOST_TRANSITIONS = 500_000  # For the optimum, which should cost about a second
 Environment = Any
 """Gymnasium's `Env`, `VectorEnv` or `FuncEnv`; or one of gymnax, alone or with its parameters."""
 Tasks = RewardMachine | Iterable[RewardMachine]
+AnyTasks = Tasks | Callable[[np.random.Generator], RewardMachine] | None
 
 
 @overload
 def train(
-    env: Environment, tasks: Tasks, labels: Labels = None, *, steps: int, seed: int = 0, **more: Any
+    env: Environment,
+    tasks: AnyTasks,
+    labels: Labels = None,
+    *,
+    steps: int,
+    seed: int = 0,
+    **more: Any,
 ) -> Agent: ...
 
 
 @overload
 def train(
     env: Environment,
-    tasks: Tasks,
+    tasks: AnyTasks,
     labels: Labels = None,
     *,
     steps: int,
@@ -71,7 +82,7 @@ def train(
 
 def train(
     env: Environment,
-    tasks: Tasks,
+    tasks: AnyTasks,
     labels: Labels = None,
     *,
     method: str = "qrm",
@@ -91,11 +102,13 @@ def train(
     Args:
         env: A Gymnasium environment, not one from `rs.wrap`; a vector environment; or, in JAX, a
             Gymnasium `FuncEnv` or what `gymnax.make` returns.
-        tasks: A machine, or a list of them.
+        tasks: A machine, or a list of them. For `"universal"` the list may be empty, or there may
+            be a function from a NumPy generator to a machine.
         labels: As for `rs.wrap`.
         method: Tabular: `"ql"`, `"qrm"`, `"lpopl"`, `"crm"`, `"hrm"` or `"rmax"`. With a neural
             network: `"deep-qrm"`, or its plain baselines, `"dqn"` for discrete actions and `"sac"`
-            for continuous ones.
+            for continuous ones. `"universal"` makes one agent for any task, given later to
+            `agent.add_task`.
         steps: How many steps to take in the environment.
         gamma: The discount factor.
         shaping: An `rs.Shaping` with the same discount factor.
@@ -111,14 +124,15 @@ def train(
             `step`, `seed`, `success` and `return`; for several tasks, those are means, beside
             `success_0`, `return_0` and so on. Policies are then evaluated between training
             episodes, by default 20 times.
-        **settings: Those of the method, listed below. The manual's pages on learners and deep
-            learners give their defaults.
+        **settings: Those of the method, listed below. The manual's pages on learners, deep
+            learners and the universal agent give their defaults.
 
     Settings:
         max_episode_steps: Where to truncate an episode, if the environment has not.
         evaluate_episodes: The episodes for each task in an evaluation.
         max_memory: The most bytes for tables, networks and the replay buffer.
-        preset: `"paper"` makes the settings of the 2019 paper the defaults. Not for `rmax`.
+        preset: `"paper"` makes the settings of the 2019 paper the defaults. Not for `rmax` or
+            `universal`.
         epsilon: The probability of a random action. Not for `rmax`.
 
     Tabular settings:
@@ -155,6 +169,12 @@ def train(
         checkpoint: A file for the run's state, from which the same call resumes.
         checkpoint_every: The steps between checkpoints.
 
+    Universal settings:
+        propositions: All the names that tasks may use. The default is as for `rs.wrap`.
+        updates: How many times the network is updated in all. `hidden`, `learning_rate` and
+            `batch_size` are as above.
+        stride: For how many steps an action is held in training. By default, it adapts.
+
     Returns:
         An `rs.Agent`; for a list of seeds, a list of them.
 
@@ -170,10 +190,16 @@ def train(
         if str(method).lower().endswith("rs"):
             hint = " For shaping, add shaping=rs.Shaping(gamma), or --shaping."
         raise SpecError(f"The methods are {', '.join(METHODS)}; not {method!r}.{hint}")
-    machines, gamma = as_machines(tasks), discount_factor(gamma)
+    if method == "universal":
+        env = env if isinstance(env, VectorEnv) else _bare(env)
+        machines, later = open_tasks(env, tasks, labels, settings.pop("propositions", None))
+    else:
+        machines, later = as_machines(tasks), None
+    gamma = discount_factor(gamma)
     instance_of(shaping, Shaping | None, "shaping is rs.Shaping(gamma), or None")
     if isinstance(env, VectorEnv):
-        env, labels = _from_vector(env, machines, labels, method, shaping), None
+        read = [later.reader] if later else machines
+        env, labels = _from_vector(env, read, labels, method, shaping), None
     env = _bare(env)
     require_discount(env, gamma)
     if shaping:
@@ -190,17 +216,17 @@ def train(
         raise SpecError("seed is a whole number or a list of them, but the list is empty.")
     weight = finite(env_reward, "env_reward, the weight of the environment's reward,")
     problem = env, machines, labels, method, steps, gamma, shaping
-    runs = [TrainingRun(*problem, each, every, progress, report, weight) for each in seeds]
+    runs = [TrainingRun(*problem, each, every, progress, report, weight, later) for each in seeds]
     labeller = runs[0].labeller
     for machine in machines:
         if isinstance(machine, RewardMachine):
             warn_once(machine, shaping, weight)
 
-    if METHODS[method] == METHODS["dqn"] and settings.get("preset") is None:
+    if method in _WITH_NETWORKS and settings.get("preset") is None:
         _warn_of_short_sight(env, gamma, settings.get("max_episode_steps"))
 
     agents = _learn(pkgutil.resolve_name(METHODS[method]), runs, settings)
-    if every and optimum and all(isinstance(task, RewardMachine) for task in machines):
+    if every and optimum and machines and all(isinstance(task, RewardMachine) for task in machines):
         _add_optima(agents, runs[0], episode_limit(env, settings.get("max_episode_steps")))
 
     if never_true := sorted(set(labeller.propositions).difference(*(run.seen for run in runs))):
@@ -213,12 +239,14 @@ def train(
     return agents if several else agents[0]
 
 
-def as_machines(tasks: Tasks) -> tuple[RewardMachine, ...]:
+def as_machines(tasks: AnyTasks) -> tuple[RewardMachine, ...]:
     given: tuple[Any, ...] = tuple(tasks) if _is_list(tasks) else (tasks,)  # type: ignore[arg-type]
     if not given or not all(isinstance(task, Machine) for task in given):
         raise SpecError(
             "tasks is a machine or a list of machines, made with rs.compile(formula) or "
             f"rs.load(path); not {reprlib.repr(tasks)}."
+            + " Only method='universal' trains with no task, or with a sampler."
+            * (not given or tasks is None or callable(tasks))
         )
     return given
 
@@ -276,9 +304,9 @@ def _from_vector(
     method: str,
     shaping: Shaping | None,
 ) -> gym.Env[Any, Any]:
-    if isinstance(env, VectorMachineReward):
+    if isinstance(env, VectorReward):
         raise SpecError(_ALREADY_WRAPPED)
-    if METHODS[method] != METHODS["dqn"] and env.num_envs > 1:
+    if method not in _WITH_NETWORKS and env.num_envs > 1:
         warnings.warn(
             f"{method!r} learns from the first of the {env.num_envs} environments alone, so it is "
             "quicker with a single one. The deep methods use them all.",

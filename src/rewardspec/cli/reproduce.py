@@ -12,7 +12,9 @@ def command(
     experiment: Annotated[
         str,
         typer.Argument(
-            help="office, craft, water, cheetah, ng-grid or ng-flags.", show_default=False
+            help="office, craft, water, cheetah, letters, flat, conveyor, zones, ng-grid or "
+            "ng-flags.",
+            show_default=False,
         ),
     ],
     methods: Methods = None,

@@ -21,7 +21,9 @@ Specs = Annotated[
     list[str],
     typer.Argument(metavar="SPEC...", help="Specification files or formulas: a task each."),
 ]
-Method = Annotated[str, typer.Option(help="ql, qrm, lpopl, crm, hrm, rmax, deep-qrm, dqn or sac.")]
+Method = Annotated[
+    str, typer.Option(help="ql, qrm, lpopl, crm, hrm, rmax, deep-qrm, dqn, sac or universal.")
+]
 EvaluateEvery = Annotated[
     int | None,
     typer.Option(help=f"Steps between evaluations (default: {_EVALUATIONS} in a run; 0: none)."),

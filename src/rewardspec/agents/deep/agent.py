@@ -11,7 +11,7 @@ import numpy as np
 from rewardspec.agents.actions import note_tuples, restored_actions
 from rewardspec.agents.agent import Agent, Arrays
 from rewardspec.agents.deep.actions import Actions, Choices, Ranges
-from rewardspec.agents.deep.encoder import Encoded, Encoder, Image
+from rewardspec.agents.deep.encoder import Encoded, Encoder
 from rewardspec.agents.deep.features import Features, Part
 from rewardspec.agents.deep.learner import DeepLearner, key_of
 from rewardspec.agents.deep.networks import (
@@ -166,10 +166,7 @@ def _described(own: dict[str, Any], features: Features, states: int, actions: Ac
     design = None if own["design"] == _ACTOR_CRITIC else _DESIGNS[own["design"]]
     if design and not own.get("encoder"):
         return QFunction(design(features.size, hidden, states, len(actions.table)), readout)
-    images = tuple(
-        Image(start, tuple(shape), axis) for start, shape, axis in own["encoder"]["images"]
-    )
-    encoder = Encoder(tuple(map(tuple, own["encoder"]["floors"])), images)
+    encoder = Encoder.described(own["encoder"])
     if design is None:
         return ActorCritic(encoder, hidden, states, actions.blank().size, readout)
     network = design(encoder.size, hidden, states, len(actions.table))

@@ -104,6 +104,12 @@ class Encoder:
         runs = np.split(floors, np.flatnonzero(np.diff(floors)) + 1)
         return cls(tuple((len(run), run.item(0)) for run in runs), tuple(images))
 
+    @classmethod
+    def described(cls, stored: dict[str, Any]) -> "Encoder":
+        """From its `vars`, as JSON keeps them."""
+        images = (Image(start, tuple(shape), axis) for start, shape, axis in stored["images"])
+        return cls(tuple(map(tuple, stored["floors"])), tuple(images))
+
     @property
     def size(self) -> int:
         return len(self._others) + sum(math.prod(i.cells) * _CHANNELS[-1] for i in self.images)
@@ -141,6 +147,12 @@ class Encoder:
         return Moments(old.count + 1, mean, variance, old.floor, power)
 
     def __call__(self, state: EncoderState, features: jax.Array) -> jax.Array:
+        others, pixels = self.standardised(state, features)
+        grids = map(convolved, self.images, state.convolutions, pixels)
+        return jnp.concatenate([others, *(g.reshape(len(features), -1) for g in grids)], axis=-1)
+
+    def standardised(self, state: EncoderState, features: jax.Array) -> tuple[Any, list[Any]]:
+        """The features that belong to no image, and each image's pixels."""
         _, mean, variance, floor, _ = jax.lax.stop_gradient(state.moments)
 
         def standard(values: Any, mean: Any, variance: Any, floor: Any) -> Any:
@@ -149,13 +161,13 @@ class Encoder:
             )
 
         plain = features, jnp.where(floor < 1, mean, 0), variance, floor
-        pieces = [standard(*(each[..., self._others] if self.images else each for each in plain))]
-        for image, layers in zip(self.images, state.convolutions, strict=True):
+        others = standard(*(each[..., self._others] if self.images else each for each in plain))
+        pixels = []
+        for image in self.images:
             # Each pixel has its own mean, which takes the background out; a channel has one scale.
             pooled = image.of(variance).mean(axis=(0, 1))
-            pixels = standard(image.of(features), image.of(mean), pooled, floor[image.start])
-            pieces.append(_convolved(image, layers, pixels).reshape(len(features), -1))
-        return jnp.concatenate(pieces, axis=-1)
+            pixels.append(standard(image.of(features), image.of(mean), pooled, floor[image.start]))
+        return others, pixels
 
 
 class EncodedState(NamedTuple):
@@ -178,7 +190,7 @@ class Encoded:
         return self.network.outputs(parameters.network, inputs, states)
 
 
-def _convolved(image: Image, layers: Layers, pixels: jax.Array) -> jax.Array:
+def convolved(image: Image, layers: Layers, pixels: jax.Array) -> jax.Array:
     """Each kernel is as wide as its stride. A layer is then one matrix product, which a CPU does
     many times as fast as a general convolution."""
     shrink = math.prod(image.strides)

@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
 import jax
@@ -13,7 +13,9 @@ import numpy as np
 from gymnasium.envs.functional_jax_env import FunctionalJaxEnv
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from rewardspec.agents.deep.learner import GENERATOR, DeepLearner
+from rewardspec.agents.deep.actions import Actions
+from rewardspec.agents.deep.features import Features
+from rewardspec.agents.deep.learner import GENERATOR
 from rewardspec.agents.deep.replay import Frame, StoredStep
 from rewardspec.agents.run import TrainingRun
 from rewardspec.atoms import as_comparison
@@ -21,6 +23,7 @@ from rewardspec.errors import RewardWarning, printable
 from rewardspec.labels import Labeller
 from rewardspec.product.environments import is_plain, wrappers_of
 from rewardspec.product.step import ending
+from rewardspec.product.task_states import TaskStates
 from rewardspec.rewards import Experience
 
 _TRACES = 100  # A function that is not pure may show it only now and then, as a rare noise does.
@@ -58,6 +61,17 @@ class TracedStep(NamedTuple):
     is_valid: Any
 
 
+class Reader(Protocol):
+    """How a learner reads a world."""
+
+    @property
+    def features(self) -> Features: ...
+    @property
+    def states(self) -> TaskStates: ...
+    @property
+    def actions(self) -> Actions: ...
+
+
 class TracedWorld:
     """Does what `FunctionalJaxEnv` and the stepped loop do together, as pure functions.
 
@@ -66,7 +80,7 @@ class TracedWorld:
     """
 
     @_reading_our_keys()
-    def __init__(self, run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> None:
+    def __init__(self, run: TrainingRun, learner: Reader, limit: int, params: Any) -> None:
         self._env, self._limit = func_env_of(run.env), limit
         self._features, self._states = learner.features, learner.states
         self._actions = learner.actions
@@ -118,6 +132,12 @@ class TracedWorld:
         # A loop needs the types and shapes of later states from the first.
         start = jax.tree.map(lambda first, later: jnp.where(True, first, later), start, after)
         return EpisodeState(start, key, jnp.int32(state), jnp.int32(0), self._values_in({}))
+
+    @_reading_our_keys()
+    def observe(self, episode: EpisodeState, params: Any) -> list[Any]:
+        """The arrays of the observation on which the next step will act."""
+        obs = self._env.observation(episode.world, episode.key, *params)
+        return self._features.read_unchecked(obs, jnp)[0]
 
     @_reading_our_keys()
     def step(
@@ -217,7 +237,7 @@ def func_env_of(env: gym.Env[Any, Any]) -> Any:
     return world.as_func_env() if hasattr(world, "as_func_env") else None
 
 
-def trace(run: TrainingRun, learner: DeepLearner, limit: int, params: Any) -> TracedWorld | None:
+def trace(run: TrainingRun, learner: Reader, limit: int, params: Any) -> TracedWorld | None:
     """The run's world for the compiled loop, if it offers a `FuncEnv` and all of it is pure."""
     if not (is_plain(run.env) and func_env_of(run.env)):
         return None

@@ -11,7 +11,6 @@ from rewardspec.arrays import Floats, Indices, Mask
 from rewardspec.kernels import compiled, kernel
 from rewardspec.product.task_states import Moves, TaskStates, earnings, successor
 
-_TOLERANCE = 1e-12
 _MOST_SWEEPS = 20_000
 
 
@@ -31,6 +30,7 @@ class _Graph(NamedTuple):
     first_source: Indices
     sources: Indices
     gamma: float
+    tolerance: float
 
 
 def plan(
@@ -41,6 +41,7 @@ def plan(
     shape: tuple[int, int],
     gamma: float,
     limit: int,
+    tolerance: float = 1e-12,
 ) -> Floats:
     """`[obs, action, state]`: the optimal values if the world is as its outcomes were counted.
 
@@ -54,6 +55,7 @@ def plan(
         shape: The numbers of observations and of actions.
         gamma: The discount, below 1.
         limit: The most steps in an episode. It matters only to a task with a reward at the end.
+        tolerance: The share of a value by which it must change, for that to be passed on.
     """
     observations, actions = shape
     labels: dict[frozenset[str], int] = {}
@@ -72,6 +74,7 @@ def plan(
         ),
         sources=outcomes["state"][by_target],
         gamma=gamma,
+        tolerance=tolerance,
     )
     idle = states.idle_values(gamma)
     q = np.tile(idle, (observations, actions, 1))
@@ -169,6 +172,6 @@ def _back_up(graph: _Graph, moves: Moves, q: Floats, values: Floats, obs: int) -
         best = q[obs, 0, state]
         for action in range(1, actions):
             best = max(best, q[obs, action, state])
-        if abs(best - values[obs, state]) > _TOLERANCE * abs(best):
+        if abs(best - values[obs, state]) > graph.tolerance * abs(best):
             values[obs, state], changed = best, True
     return changed

@@ -17,6 +17,7 @@ _PROTOCOLS = {
     "craft": "figure3:craft",
     "water": "water:water",
     "cheetah": "cheetah:cheetah",
+    **{name: f"any_formula:{name}" for name in ("letters", "flat", "conveyor", "zones")},
     "ng-grid": "ng:ng_grid",
     "ng-flags": "ng:ng_flags",
 }

@@ -1,17 +1,15 @@
-"""Where each episode's task comes from, and the propositions that all of them share."""
+"""Where each episode's task comes from."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.vector import VectorEnv
 
 from rewardspec.analysis.check import check
 from rewardspec.arguments import function_of, instance_of
-from rewardspec.atoms import as_comparison
-from rewardspec.errors import LimitError, RewardWarning, SpecError
+from rewardspec.errors import LimitError, RewardWarning
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.product.outlook import Outlook
@@ -20,9 +18,9 @@ from rewardspec.rewards import Reward
 from rewardspec.samplers import Sampler
 from rewardspec.shaping import Shaping
 from rewardspec.spec import compile
-from rewardspec.tasks import Tasks, listed_tasks, proposition_names, require_within
+from rewardspec.tasks import Tasks, drawn_by, listed_tasks, require_within
+from rewardspec.wrappers.many.names import shared_propositions
 
-_FIRST_TRIALS, _TRIALS = 5, 200
 _CHECKED = 10  # A check costs more than a short episode, and a family's tasks have like faults.
 _KEPT = 64  # Besides those of a list.
 
@@ -67,14 +65,7 @@ class TaskSupply:
             self._listed = listed_tasks([tasks] if isinstance(tasks, RewardMachine) else tasks)
         else:
             function_of(self._function, "What draws the tasks", "rng")
-        if propositions is None:
-            propositions = getattr(tasks, "propositions", None)
-        if propositions is None:
-            propositions = self._likely_names(_offered_names(env, labels))
-        # Sorted, so that the same names give the same observations, wherever they came from.
-        names = tuple(sorted(proposition_names(propositions)))
-        if not names:
-            raise SpecError("These tasks have no propositions. Name some in propositions=[...].")
+        names = shared_propositions(env, self._listed, self._function, labels, propositions)
         groups = {group for machine in self._listed for group in machine.exclusive}
         if isinstance(tasks, Sampler) and tasks.exclusive:
             groups.add(tasks.propositions)
@@ -84,16 +75,13 @@ class TaskSupply:
         self._ready: dict[RewardMachine, Task] = {}
         # A random formula often has a part that another implies, which is nobody's mistake.
         self._checked, self._reported = 0, {"unused-proposition"} if self._function else set()
-        for machine in self._listed:
-            require_within(machine, names)
         for machine in self._listed[:_CHECKED]:
             self.task(machine)
 
     def draw(self, random: np.random.Generator) -> RewardMachine:
         if self._function is None:
             return self._listed[random.integers(len(self._listed))]
-        expected = "The function that draws a task must return a machine, as rs.compile does"
-        return instance_of(self._function(random), RewardMachine, expected)
+        return drawn_by(self._function, random)
 
     def task(self, machine: RewardMachine) -> Task:
         """The machine, made ready. The one that was used longest ago is forgotten."""
@@ -129,17 +117,6 @@ class TaskSupply:
         outlook = Outlook(machine, self.vocabulary.propositions)
         return Task(machine, Rules(machine, *self._settings), outlook)
 
-    def _likely_names(self, offered: set[str]) -> set[str]:
-        """Those that the labels offer and those that the tasks use, for all that a trial shows."""
-        used = {name for machine in self._listed for name in machine.propositions}
-        random = np.random.default_rng(0)
-        for trial in range(_TRIALS if self._function else 0):
-            if trial == _FIRST_TRIALS and offered and used <= offered:
-                break
-            used.update(self.draw(random).propositions)
-        variables = {comparison.variable for comparison in map(as_comparison, used) if comparison}
-        return used | (offered - variables)
-
 
 def task_generator(seed: int | None) -> np.random.Generator:
     """With the seed alone, it would draw the same numbers as the environment."""
@@ -151,17 +128,3 @@ def without_task(options: dict[str, Any] | None) -> tuple[Any, dict[str, Any] | 
     if not options or "task" not in options:
         return None, options
     return options["task"], {key: value for key, value in options.items() if key != "task"} or None
-
-
-def _offered_names(env: Any, labels: Labels) -> set[str]:
-    if labels is not None:
-        return set(labels) if isinstance(labels, Mapping) else set()
-    names = getattr(env.unwrapped, "propositions", ())
-    if not isinstance(env, VectorEnv):
-        if env.has_wrapper_attr("propositions"):
-            names = env.get_wrapper_attr("propositions")
-    elif (call := getattr(env.unwrapped, "call", None)) and all(
-        call("has_wrapper_attr", "propositions")
-    ):
-        names = call("propositions")[0]
-    return set(names) if isinstance(names, list | tuple | set | frozenset) else set()

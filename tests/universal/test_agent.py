@@ -1,0 +1,127 @@
+"""`method="universal"` as a user meets it. The networks are tiny, so the worlds are too."""
+
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import rewardspec as rs
+
+TINY = {"method": "universal", "hidden": (8,), "batch_size": 8, "updates": 3}
+LABELS = {
+    "key": lambda e: e.next_obs == 2,
+    "door": lambda e: e.next_obs == 8,
+    "top": lambda e: e.next_obs < 4,
+    "moon": lambda e: e.next_obs < 0,
+}
+
+
+def lake():
+    return gym.make("FrozenLake-v1", is_slippery=False)
+
+
+def once(formula, **more):
+    return rs.compile(formula, pay="once", **more)
+
+
+@pytest.fixture(scope="module")
+def agent():
+    with pytest.warns(rs.RewardWarning, match="moon"):
+        return rs.train(lake(), [], LABELS, steps=3_000, **TINY)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        once("F(key & F door)"),
+        once("!door U (key & top)"),
+        once("F(door & F key)") + rs.compile("F(top & last)", value=-0.05),
+    ],
+)
+def test_a_small_world_is_solved_exactly(agent, task):
+    best, number = rs.solve(lake(), task, LABELS, gamma=0.9), agent.add_task(task)
+    assert agent.value(0, task.initial, number) == pytest.approx(best.value)
+    assert rs.evaluate(lake(), agent, LABELS, task=number, episodes=1).success == 1
+
+
+def test_a_loaded_agent_keeps_its_tasks_and_takes_more(agent, tmp_path):
+    known = agent.add_task(once("F door"))
+    agent.save(tmp_path / "agent")
+    for other in rs.load_agent(tmp_path / "agent"), pickle.loads(pickle.dumps(agent)):
+        assert other.add_task(once("F(door & F key)")) == known + 1
+        for task in known, known + 1:
+            assert rs.evaluate(lake(), other, LABELS, task=task, episodes=1).success == 1
+
+
+def test_it_follows_an_environment_that_draws_its_tasks(agent):
+    env = rs.wrap(lake(), rs.samplers.chains(["key", "door"], choice=0, length=(1, 3)), LABELS)
+    assert rs.evaluate(env, agent, episodes=6).success == 1
+
+
+def test_a_label_that_training_never_saw_is_named(agent):
+    with pytest.warns(rs.RewardWarning, match="'moon', which never became true"):
+        agent.add_task(once("F(key & F moon)"))
+
+
+def test_what_cannot_be_planned_is_refused(agent):
+    with pytest.raises(rs.SpecError, match="is a function"):
+        agent.add_task(once("F key", value=lambda e: 1.0))
+    with pytest.raises(rs.SpecError, match="cannot take new"):
+        agent.add_task(once("F key"), LABELS)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"tasks": [], "labels": None}, "propositions="),
+        ({"tasks": "F key"}, "may be empty"),
+        ({"tasks": lambda rng: "F key"}, "must return a machine"),
+        ({"tasks": once("F kye"), "propositions": ["key"]}, "Did you mean 'key'"),
+        ({"tasks": [], "shaping": rs.Shaping(0.9)}, "Leave out shaping"),
+        ({"tasks": [], "method": "qrm"}, "method='universal'"),
+    ],
+)
+def test_bad_arguments(arguments, said):
+    with pytest.raises(rs.SpecError, match=said):
+        rs.train(lake(), **{"labels": LABELS, "steps": 10, "method": "universal", **arguments})
+
+
+def test_a_vector_environment_and_listed_tasks_give_a_curve():
+    envs, points = gym.make_vec("FrozenLake-v1", 3, is_slippery=False), []
+    labels = {name: LABELS[name] for name in ("key", "door", "top")}
+    tasks, more = [once("F key"), once("F door")], {"evaluate_every": 1_500, **TINY}
+    agent = rs.train(envs, tasks, labels, steps=3_000, report=points.append, **more)
+    assert [point["step"] for point in points] == [1_500, 3_000]
+    assert agent.curve.returns[-1] == pytest.approx([0.9, 0.9])
+
+
+class Beacons(gym.Env):
+    """A point on a line is pushed about. It sees how far off three beacons are, which move in each
+    episode, so no two episodes share an observation and only the network can act."""
+
+    observation_space = gym.spaces.Box(-9, 9, (4,))
+    action_space = gym.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x = 0.0
+        self.beacons = self.np_random.permutation([-2, 1.2, 2.6]) * self.np_random.choice([-1, 1])
+        self.beacons += self.np_random.uniform(-0.2, 0.2, 3)
+        return self.seen(), {}
+
+    def step(self, action):
+        self.x = np.clip(self.x + 0.5 * action[0], -3, 3)
+        labels = {name: abs(b - self.x) < 0.6 for name, b in zip("abc", self.beacons, strict=True)}
+        return self.seen(), 0.0, False, False, {"labels": labels}
+
+    def seen(self):
+        return np.float32([*(self.beacons - self.x), self.x])
+
+
+def test_the_network_learns_continuous_control_from_a_sampler():
+    env, sampler = gym.wrappers.TimeLimit(Beacons(), 40), rs.samplers.chains(list("abc"), length=1)
+    small = {"hidden": (48, 48), "batch_size": 128, "updates": 1_200, "learning_rate": 0.01}
+    agent = rs.train(env, sampler, method="universal", steps=3_000, **small)
+    task = agent.add_task(once("F(a & F(c & F b))"))
+    assert rs.evaluate(env, agent, task=task, episodes=30).success >= 0.9
