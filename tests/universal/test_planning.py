@@ -102,6 +102,7 @@ def once(formula, **more):
         once("F b", value=0.1) + once("!b U a", value=3),
         rs.compile("F(b & F(d & last)) & F(d & last) & F(b & X(!d U (d & last)))"),
         rs.compile("G !p"),
+        once("F(a & F(d & " * 8 + "true" + ")" * 16, value=1e-30) + once("F(a & d)", value=1),
         rs.compile("F(c & last)"),
     ],
     ids=lambda task: " + ".join(f"{r.value} {r.text}" for r in task.rewards),

@@ -86,8 +86,9 @@ class Planner:
         for _ in range(_IDLE_DOUBLINGS):
             idle, following, gamma = idle + gamma * idle[following], following[following], gamma**2
         self._idle = idle
-        self._above_idle = np.zeros((states, *goes_on.shape), np.float32)
-        self._tiny = 1e-9 * np.abs(reward).max()
+        self._above_idle = np.zeros((states, *goes_on.shape))
+        # Only rounding is dismissed: a reward that is many stages off is worth very little.
+        self._tiny = 1e-12 * np.abs(idle[next_state]).max(axis=0)
         self.stages: dict[int, Stage] = {}
 
     def work(self) -> Iterator[int]:
@@ -116,18 +117,18 @@ class Planner:
         own, stays = self._idle_label[state], target == state
         is_usual = (target == target[own]) & (reward == reward[own]) & (target != self._end)
         gains = self._gains(state)
-        is_gain = gains.mean(axis=1) > self._tiny
+        is_gain = gains.mean(axis=1) > self._tiny[state]
         keep = np.where(is_usual | stays | is_gain, _KEEP_ALL, 0)
         routes, worths = self._goals(
             state, is_gain & (~stays | self._pays_more(state)), keep, gains
         )
         gain = self._gains(state).mean(axis=1)
         if not routes:
-            is_harmless = is_usual | (gain >= -self._tiny)
+            is_harmless = is_usual | (gain >= -self._tiny[state])
             return Stage(idle, [Route(_leg(NO_GOAL, np.where(is_harmless, _KEEP_ALL, 0)))], [0.0])
 
         passing = (self._discount * self._above_idle[state]).mean(axis=1)
-        share = gain / np.maximum(passing, self._tiny)
+        share = np.divide(gain, passing, out=1.0 * (gain > 0), where=passing > 0)
         nearest = np.abs(share[:, None].clip(0, 1) - KEEPS).argmin(axis=1)
         if ((weighed := np.where(is_usual, _KEEP_ALL, nearest)) != keep).any():
             routes = [route._replace(first=_leg(route.first.goal, weighed)) for route in routes]
@@ -156,7 +157,7 @@ class Planner:
     def _pays_more(self, state: int) -> Mask:
         """For each label, whether it pays more than a step of idling does."""
         usual = (1 - self._gamma) * self._idle[state]
-        return np.asarray(self._reward[:, state] > usual + self._tiny)
+        return np.asarray(self._reward[:, state] > usual + self._tiny[state])
 
     def _gains(self, state: int) -> Floats:
         """`[label, place]`: by how much to meet the label there is better than to idle."""

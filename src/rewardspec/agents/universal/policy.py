@@ -63,15 +63,18 @@ class TaskPolicy:
             if np.isfinite(value) and (penalties is None or counts.are_exact):
                 return choices, float(value)
         bonus = np.float32(noise if penalties is None else noise - penalties)
-        choices, value = _best_of(skills.network, skills.weights, obs, *self._options(state), bonus)
-        return np.asarray(choices), float(self._stages[state].idle + np.asarray(value))
+        choices, share = _best_of(skills.network, skills.weights, obs, *self._options(state), bonus)
+        idle, _, worths = self._stages[state]
+        return np.asarray(choices), float(idle + max(worths) * np.asarray(share).item())
 
     def _options(self, state: int) -> tuple[Option, Any]:
+        """With their worths as shares of the largest, which may be too small for 32 bits."""
         if state not in self._arrays:
             _, routes, worths = self._stages[state]
             rows = np.arange(_BATCHES[_BATCHES.searchsorted(len(routes))]) % len(routes)
             options = joined([r.option(self._skills.network.slots) for r in routes], np.stack)
-            self._arrays[state] = options.take(rows), np.array(worths, np.float32)[rows]
+            shares = np.divide(worths, max(worths) or 1).astype(np.float32)
+            self._arrays[state] = options.take(rows), shares[rows]
         return self._arrays[state]
 
     def _noise(self, seed: int) -> Any:

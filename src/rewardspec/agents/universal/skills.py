@@ -69,7 +69,7 @@ class Skills:
     def _value_of(self, route: Route) -> Floats:
         """`[label, place]`."""
         values = _values(self.network, self.weights, self.places, route.option(self.network.slots))
-        return np.asarray(values).reshape(self.goes_on.shape)
+        return np.asarray(values, float).reshape(self.goes_on.shape)
 
 
 def sample_places(

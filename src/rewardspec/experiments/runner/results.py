@@ -119,10 +119,12 @@ def _table(results: Results, panel: Panel) -> str:
     rows = [["method", *(name.replace("_", " ") for name in names), "curve"]]
     for method, sketch in _sketches(bands(results, panel), panel).items():
         rows.append([method, *(_shown(name, figures[method].get(name)) for name in names), sketch])
+    if all(len(curve.x) == 1 for run, curve in results.curves.items() if run.panel == panel.title):
+        rows = [[*row[:-1], ""] for row in rows]
     rows = [[*map(printable, row)] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
-        "   ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last])
+        "   ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last]).rstrip()
         for first, *middle, last in rows
     ]
     heading = printable(f"{panel.title}: {panel.y_label}, {panel.average} over runs")
