@@ -32,6 +32,7 @@ _RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq,
     "!=": operator.ne,
 }
+_OPPOSITES = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "=": "!=", "!=": "="}
 _COMPARISON = re.compile(r"(.+?) (<=|>=|!=|<|>|=) (.+)")
 _TYPED_COMPARISON = re.compile(r"([^\s<>=!]+)\s*([<>=!]=|[<>=])\s*([\w.+-]+)")
 _WORD = re.compile(r"[^\W\d][\w.]*")
@@ -52,6 +53,10 @@ class Comparison(NamedTuple):
         if isinstance(constant, str) and not _WORD.fullmatch(constant):
             constant = json.dumps(constant, ensure_ascii=False)
         return f"{self.variable} {self.relation} {constant}"
+
+    @property
+    def opposite(self) -> "Comparison":
+        return self._replace(relation=_OPPOSITES[self.relation])
 
     def compare(self, values: Any) -> Any:
         """The relation applied as it is; to each element, if `values` is an array."""

@@ -1,12 +1,15 @@
 """`method="universal"` as a user meets it. The networks are tiny, so the worlds are too."""
 
+import json
 import pickle
+import sys
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import rewardspec as rs
+from rewardspec.cli import main
 
 TINY = {"method": "universal", "hidden": (8,), "batch_size": 8, "updates": 3}
 LABELS = {
@@ -28,7 +31,8 @@ def once(formula, **more):
 @pytest.fixture(scope="module")
 def agent():
     with pytest.warns(rs.RewardWarning, match="moon"):
-        return rs.train(lake(), [], LABELS, steps=3_000, **TINY)
+        labels, names = {**LABELS, "cell": lambda e: e.next_obs}, [*LABELS, "cell > 3"]
+        return rs.train(lake(), [], labels, propositions=names, steps=3_000, **TINY)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +61,41 @@ def test_a_loaded_agent_keeps_its_tasks_and_takes_more(agent, tmp_path):
 def test_it_follows_an_environment_that_draws_its_tasks(agent):
     env = rs.wrap(lake(), rs.samplers.chains(["key", "door"], choice=0, length=(1, 3)), LABELS)
     assert rs.evaluate(env, agent, episodes=6).success == 1
+
+
+def test_it_takes_the_task_of_a_wrapped_environment(agent):
+    agent.add_task(once("!door U key"))
+    assert rs.evaluate(rs.wrap(lake(), once("!key U door"), LABELS), agent, episodes=1).success == 1
+
+
+def test_a_comparison_gives_its_opposite(agent):
+    labels, task = {**LABELS, "cell": lambda e: e.next_obs}, once("F(door & F cell <= 3)")
+    assert rs.evaluate(rs.wrap(lake(), task, labels), agent, episodes=1).steps == 4
+
+
+def test_labels_may_turn_up_late():
+    labels = {f"c{cell}": lambda e, cell=cell: e.next_obs == cell for cell in range(16)}
+    with pytest.warns(rs.RewardWarning, match="never became true"):
+        agent = rs.train(lake(), [], labels, steps=400, **{**TINY, "updates": 20})
+    assert len(labels) - len(agent.never_true) > 8
+    with pytest.raises(rs.SpecError, match="no task yet"):
+        agent.act(0, 0)
+
+
+def test_the_commands_train_with_no_task_and_then_follow_one(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "lake.py").write_text("labels = {'key': lambda e: e.next_obs == 2}")
+    world = "--env FrozenLake-v1 --env-arg is_slippery=false --labels lake.py:labels --json"
+    for command in (
+        "train --method universal --steps 1000 --set hidden=[8] --set batch_size=8 --set updates=3",
+        "evaluate trained --spec F(key) --pay once",
+    ):
+        monkeypatch.setattr(sys, "argv", f"rewardspec {command} {world}".split())
+        with pytest.raises(SystemExit):
+            main()
+        printed = json.loads(capsys.readouterr().out)
+    assert (printed["success"], printed["steps"]) == (1, 2)
 
 
 def test_a_label_that_training_never_saw_is_named(agent):

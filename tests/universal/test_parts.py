@@ -7,6 +7,7 @@ import pytest
 import rewardspec as rs
 from rewardspec.agents.deep.features import Features
 from rewardspec.agents.universal.counts import count
+from rewardspec.agents.universal.loops import RecentSteps
 from rewardspec.agents.universal.options import NO_GOAL, after_steps, random_options
 from rewardspec.agents.universal.steps import MOST_LABELS, LabelTable, Steps, StepStore
 from rewardspec.agents.universal.unseen import unseen_needs
@@ -99,6 +100,17 @@ def test_a_plan_over_cells_goes_round_a_wall():
 @pytest.mark.parametrize(("length", "axes"), [(0.002, 2), (0.05, 4)])
 def test_there_are_no_counts_if_cells_would_be_too_coarse(length, axes):
     assert count(walks(length, axes)[0], (4,), np.random.default_rng(0)) is None
+
+
+def test_only_a_loop_marks_actions_down():
+    recent = RecentSteps((1, 3))
+    for visit in range(6):
+        assert recent.penalties(0, 7) is None
+        recent.add(0, 7, np.array([2 * (visit == 0)]))
+        recent.add(0, 100 + visit, np.array([1]))
+    first, second, third = recent.penalties(0, 7)[0]
+    assert first > third > second == 0
+    assert recent.penalties(1, 7) is None
 
 
 def test_too_many_labels_are_refused_at_first_and_rounded_later():

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from rewardspec.arguments import index
 from rewardspec.errors import SpecError
+from rewardspec.evaluation.policies import task_number
 from rewardspec.files import StrPath, replacing
 from rewardspec.formats.functions import Functions, MissingFunctionError
 from rewardspec.formats.machine_json import check_version, from_json, to_json
@@ -95,6 +96,7 @@ class Agent(ABC):
     """
 
     kind: ClassVar[str]
+    follows_any_task: ClassVar[bool] = False
     env_reward = 0.0
 
     def __init__(self, tasks: Sequence[RewardMachine]) -> None:
@@ -157,6 +159,15 @@ class Agent(ABC):
             "train with method='universal' or, in a small world, method='rmax'."
         )
 
+    def reset(self) -> None:  # noqa: B027
+        """Say that an episode starts. A universal agent then forgets its latest steps, by which it
+        notices loops. `rs.evaluate` calls this.
+
+        Example:
+            >>> office, task = gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once")
+            >>> rs.train(office, task, steps=500).reset()
+        """
+
     def save(self, path: StrPath) -> None:
         """Write the agent and its tasks to one file, for `rs.load_agent`.
 
@@ -188,6 +199,8 @@ class Agent(ABC):
             self.curve,
         )
         if len(curve.steps) and not np.isnan(curve.success).any():
+            if (evaluated := curve.success.shape[1]) < len(self.tasks):
+                parts += [f"{evaluated} evaluated"]
             parts += [
                 f"success {curve.success[-1].mean():.0%}",
                 f"return {curve.returns[-1].mean():.3g}",
@@ -217,7 +230,7 @@ class Agent(ABC):
             np.savez_compressed(file, **everything)
 
     def _checked(self, q: int, task: int) -> tuple[int, int]:
-        task = index(task, "This agent's tasks", len(self.tasks))
+        task = task_number(task, len(self.tasks))
         return index(q, f"The states of task {task}", self.tasks[task].num_states), task
 
 

@@ -192,7 +192,7 @@ def train(
         raise SpecError(f"The methods are {', '.join(METHODS)}; not {method!r}.{hint}")
     if method == "universal":
         env = env if isinstance(env, VectorEnv) else _bare(env)
-        machines, later = open_tasks(env, tasks, labels, settings.pop("propositions", None))
+        machines, later = open_tasks(env, tasks, labels, settings.get("propositions"))
     else:
         machines, later = as_machines(tasks), None
     gamma = discount_factor(gamma)
@@ -245,7 +245,7 @@ def as_machines(tasks: AnyTasks) -> tuple[RewardMachine, ...]:
         raise SpecError(
             "tasks is a machine or a list of machines, made with rs.compile(formula) or "
             f"rs.load(path); not {reprlib.repr(tasks)}."
-            + " Only method='universal' trains with no task, or with a sampler."
+            + " Only rs.train(..., method='universal') takes no task, or a sampler."
             * (not given or tasks is None or callable(tasks))
         )
     return given

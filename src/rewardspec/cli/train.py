@@ -18,8 +18,12 @@ _EVALUATIONS = 20
 _ARGUMENTS = ("env", "tasks", "labels", "progress", "report", "start_from")
 
 Specs = Annotated[
-    list[str],
-    typer.Argument(metavar="SPEC...", help="Specification files or formulas: a task each."),
+    list[str] | None,
+    typer.Argument(
+        metavar="SPEC...",
+        help="Specification files or formulas: a task each. The method universal needs none.",
+        show_default=False,
+    ),
 ]
 Method = Annotated[
     str, typer.Option(help="ql, qrm, lpopl, crm, hrm, rmax, deep-qrm, dqn, sac or universal.")
@@ -33,8 +37,8 @@ Out = Annotated[Path, typer.Option(help="The folder for the agent and its learni
 
 @with_limit_flags
 def command(
-    specs: Specs,
     env: user_code.Env,
+    specs: Specs = None,
     labels: user_code.Labels = None,
     method: Method = "qrm",
     steps: Annotated[int, typer.Option(help="Steps in the environment.")] = 100_000,
@@ -61,6 +65,8 @@ def command(
     from rewardspec.agents.report import save_training, task_name
     from rewardspec.agents.run import Settings
 
+    if not (specs := specs or []) and method != "universal":
+        raise rs.SpecError("Give a task, as a specification file or a formula: SPEC is missing.")
     tasks = user_code.read_tasks(specs, language, pay, functions)
     labelling = user_code.load_object(labels) if labels else None
     every = -(-steps // _EVALUATIONS) if evaluate_every is None else evaluate_every
@@ -72,7 +78,7 @@ def command(
         "shaping": rs.Shaping(gamma, kind=kind) if shaping or margin else None,
         "env_reward": env_reward,
         "seed": seed,
-        "evaluate_every": every or None,
+        "evaluate_every": every if every and tasks else None,
     }
     own = user_code.keywords(settings)
     for name in own.keys() & {*options, *_ARGUMENTS}:

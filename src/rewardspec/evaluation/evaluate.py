@@ -15,7 +15,7 @@ import numpy as np
 from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError, printable
 from rewardspec.evaluation.outcomes import Judge, Outcome
-from rewardspec.evaluation.policies import Actor, task_of, wrapper_of
+from rewardspec.evaluation.policies import Actor, start_episode, task_of, wrapper_of
 from rewardspec.evaluation.rollouts import BareRollouts, Rollout, wrapped_rollout
 from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import Machine, end_rewards
@@ -119,7 +119,8 @@ def evaluate(
     Args:
         env: An environment from `rs.wrap`, with any wrappers outside it; or a bare one, if the
             policy is an agent. If it draws a task for each episode, each is judged by its own, and
-            an agent is given those that it lacks with `add_task`.
+            an agent is given those that it lacks with `add_task`. A universal agent always takes
+            a wrapped environment's task.
         policy: An agent from `rs.train`; a Stable-Baselines3 model, recurrent and masked ones too,
             which acts deterministically; a solution from `rs.solve`; or a function from the wrapped
             observation to an action. If it has a `reset()`, that is called as each episode starts.
@@ -152,9 +153,12 @@ def evaluate(
         machine = task_of(policy, task)
         weight = getattr(policy, "env_reward", 0.0)
         bare = BareRollouts(env, [machine], Labeller(labels, [machine]), limit, weight)
-        runs = (
-            (machine, bare.run(lambda obs, q, _: policy.act(obs, q, task), 0, s)) for s in seeds
-        )
+
+        def on_bare(seed: int) -> Rollout:
+            start_episode(policy)
+            return bare.run(lambda obs, q, _: policy.act(obs, q, task), 0, seed)
+
+        runs = ((machine, on_bare(each)) for each in seeds)
     else:
         actor, weight = Actor(policy, env, wrapper, task), wrapper._rules.env_reward
         rollouts = ([*wrapped_rollout(env, wrapper, actor, s, limit)][-1] for s in seeds)

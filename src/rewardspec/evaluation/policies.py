@@ -8,10 +8,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rewardspec.analysis.check import count_as_checked
 from rewardspec.analysis.solver.solve import Solution
 from rewardspec.arguments import function_of, index
 from rewardspec.errors import Error, SpecError
 from rewardspec.labels import Labels
+from rewardspec.machine import RewardMachine
 from rewardspec.product.environments import wrappers_of
 from rewardspec.wrappers.single import MachineReward
 
@@ -30,7 +32,16 @@ def task_of(agent: Any, task: int) -> Any:
             "Only an agent from rs.train knows its task. For another policy, pass the wrapped "
             "environment: rs.wrap(env, machine, labels)."
         )
-    return agent.tasks[index(task, "This agent's tasks", len(agent.tasks))]
+    return agent.tasks[task_number(task, len(agent.tasks))]
+
+
+def task_number(task: Any, count: int) -> int:
+    if not count or isinstance(task, RewardMachine):
+        raise SpecError(
+            ("task= takes a number." if count else "This agent has no task yet.")
+            + " Give it a machine with task = agent.add_task(machine) or, in the shell, --spec."
+        )
+    return index(task, "This agent's tasks", count)
 
 
 class Actor:
@@ -50,8 +61,11 @@ class Actor:
                 "This environment draws a task for each episode, so leave task= out. To run one "
                 "task, wrap with that alone: rs.wrap(env, [machine], labels, propositions=...)."
             )
+        self._takes_task = _is_agent(policy) and (
+            self._has_many or getattr(policy, "follows_any_task", False)
+        )
         if _is_agent(policy):
-            if not self._has_many:
+            if not self._takes_task:
                 _require_same_task(task_of(policy, task), wrapper.machine, task)
             self._act = lambda obs, _: policy.act(*self._bare(obs), self._task)
         elif isinstance(solution := getattr(policy, "__self__", policy), Solution):
@@ -100,14 +114,16 @@ class Actor:
     def begin(self, seed: int | None) -> None:
         """Start an episode. A policy that samples from the action space is seeded with it."""
         self._memory, self._is_first = None, True
-        if self._has_many and _is_agent(agent := self._policy):
-            machine, known = self._wrapper.machine, agent.tasks
-            self._task = known.index(machine) if machine in known else agent.add_task(machine)
+        if self._takes_task:
+            machine, known = self._wrapper.machine, self._policy.tasks
+            if machine not in known:
+                count_as_checked(machine)  # The wrapper has said all that is worth saying.
+                self._policy.add_task(machine)
+            self._task = self._policy.tasks.index(machine)
         if seed is not None:
             # With the environment's own seed, the two would draw the same numbers.
             self._env.action_space.seed(int(np.random.default_rng([seed, 1]).integers(2**63)))
-        if callable(reset := getattr(self._policy, "reset", None)):
-            reset()
+        start_episode(self._policy)
 
     def _predict(self, obs: Any, info: dict[str, Any]) -> Any:
         obs = self._bare(obs)[0] if self._is_bare else obs
@@ -149,6 +165,11 @@ class Actor:
                 * self._has_many
             )
         return is_bare
+
+
+def start_episode(policy: Any) -> None:
+    if callable(reset := getattr(policy, "reset", None)):
+        reset()
 
 
 def _layout(space: gym.Space[Any]) -> Any:

@@ -36,7 +36,7 @@ _COUNTS = ("widths", "observations", "outcomes")
 class UniversalAgent(Agent):
     """Plans each task over skills that were learned without one. A plan is made again if needed."""
 
-    kind = "universal"
+    kind, follows_any_task = "universal", True
 
     def __init__(self, tasks: Sequence[RewardMachine], skills: Skills) -> None:
         super().__init__(tasks)
@@ -51,11 +51,16 @@ class UniversalAgent(Agent):
                 "ones. Give them to rs.train, with their names in propositions=."
             )
         warn_once(machine)
-        for message in unseen_needs(machine, self._skills.propositions, self._skills.labels):
+        labels_met = self._skills.labels_for(machine.propositions)
+        for message in unseen_needs(machine, self._skills.propositions, labels_met):
             warnings.warn(message, RewardWarning, stacklevel=2)
         self._remember(len(self.tasks), machine)
         self.tasks += (machine,)
         return len(self.tasks) - 1
+
+    def reset(self) -> None:
+        for policy in self._policies.values():
+            policy.recent.clear()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_policies": {}}

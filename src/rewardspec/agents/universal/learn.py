@@ -40,6 +40,7 @@ _RISING_UPDATES, _REALIGN_EVERY, _BATCHES_TO_REALIGN = 100, 100, 8
 
 @dataclass
 class UniversalSettings(Settings):
+    propositions: Any = None  # `rs.train` has read these.
     hidden: tuple[int, ...] = (256, 256, 256)
     learning_rate: float = 1e-3
     batch_size: int = 256
@@ -259,4 +260,4 @@ class _Training:
 def _overlaid(fresh: Any, old: Any) -> Any:
     merged = np.array(fresh)
     merged[tuple(map(slice, old.shape))] = old
-    return merged
+    return jax.device_put(merged)

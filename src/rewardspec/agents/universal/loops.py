@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 _REMEMBERED, _VISITS_IN_A_LOOP = 40, 6
-_PENALTY = 0.15  # On the logit scale: about a wasted step, and far less than a fatal one.
+# On the logit scale: about what a wasted step costs, and less than a fatal one does.
+_PENALTY, _MOST_PENALTY = 0.15, 2.0
 
 
 class RecentSteps:
@@ -15,6 +16,9 @@ class RecentSteps:
     def __init__(self, controls: tuple[int, int]) -> None:
         self._controls, self._state = controls, -1
         self._steps: deque[tuple[int, Any]] = deque(maxlen=_REMEMBERED)
+
+    def clear(self) -> None:
+        self._steps.clear()
 
     def add(self, state: int, obs: int, choices: Any) -> None:
         if state != self._state:
@@ -28,4 +32,5 @@ class RecentSteps:
         if state != self._state or obs not in visits or max(visits.values()) < _VISITS_IN_A_LOOP:
             return None
         taken = np.array([choices for seen, choices in self._steps if seen == obs])
-        return _PENALTY * (taken[..., None] == np.arange(self._controls[1])).sum(axis=0)
+        times = (taken[..., None] == np.arange(self._controls[1])).sum(axis=0)
+        return np.minimum(_PENALTY * times, _MOST_PENALTY)

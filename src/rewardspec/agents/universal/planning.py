@@ -80,6 +80,7 @@ class Planner:
         stays, goes = next_state == np.arange(states), next_state != self._end
         # To idle is to repeat the commonest label that changes nothing, or else ends nothing.
         self._idle_label = (commonness[:, None] / (commonness.sum() + 1) + stays + goes).argmax(0)
+        self._background = commonness.argmax()
         following, idle = (
             table[self._idle_label, np.arange(states)] for table in (next_state, reward)
         )
@@ -119,9 +120,13 @@ class Planner:
         gains = self._gains(state)
         is_gain = gains.mean(axis=1) > self._tiny[state]
         keep = np.where(is_usual | stays | is_gain, _KEEP_ALL, 0)
-        routes, worths = self._goals(
-            state, is_gain & (~stays | self._pays_more(state)), keep, gains
+        is_candidate, onward = (
+            is_gain & (~stays | self._pays_more(state)),
+            self._onward(state, keep),
         )
+        if onward:
+            is_candidate &= ~is_usual
+        routes, worths = self._goals(state, is_candidate, keep, gains, onward)
         gain = self._gains(state).mean(axis=1)
         if not routes:
             is_harmless = is_usual | (gain >= -self._tiny[state])
@@ -137,7 +142,12 @@ class Planner:
         return Stage(idle, routes, worths)
 
     def _goals(
-        self, state: int, is_candidate: Mask, keep: Indices, gains: Floats
+        self,
+        state: int,
+        is_candidate: Mask,
+        keep: Indices,
+        gains: Floats,
+        onward: dict[Route, float],
     ) -> tuple[list[Route], list[float]]:
         """A label is a goal only if to meet it is better than to pass it for a better one."""
         gains = gains * self._trust[:, None]
@@ -151,8 +161,30 @@ class Planner:
                 routes.append(route)
                 worths.append(worth)
                 np.maximum(values, worth * self._value_of(route), out=values)
+        for route, worth in onward.items():
+            is_new = all(route.first.goal != other.first.goal for other in routes)
+            if is_new and len(routes) < MOST_OPTIONS:
+                routes.append(route)
+                worths.append(worth)
+                np.maximum(values, worth * self._value_of(route), out=values)
         self._above_idle[state] = values
         return routes, worths
+
+    def _onward(self, state: int, keep: Indices) -> dict[Route, float]:
+        """Where time alone moves the machine on, the next state's goals can be neared at once."""
+        later = self._next[self._idle_label[state], state]
+        if (
+            self._idle_label[state] != self._background
+            or later == state
+            or later not in self.stages
+        ):
+            return {}
+        _, routes, worths = self.stages[later]
+        return {
+            route._replace(first=_leg(route.first.goal, keep)): self._gamma * worth
+            for route, worth in zip(routes, worths, strict=True)
+            if worth > 0 and keep[route.first.goal]
+        }
 
     def _pays_more(self, state: int) -> Mask:
         """For each label, whether it pays more than a step of idling does."""

@@ -32,22 +32,32 @@ class TaskPolicy:
     def __init__(self, skills: Skills, machine: RewardMachine) -> None:
         states = TaskStates([machine])
         self._skills, self._state_of = skills, states.of_task[0].tolist()
-        self._recent = RecentSteps(skills.network.controls)
+        self.recent = RecentSteps(skills.network.controls)
         self._stages = stages_of(skills, states, shows_progress=True)
+        labels = skills.labels_for(machine.propositions)
+        following = states.moves_of(labels).next
+        # To go round and round is right where the aim is to stay safe, or to be paid again.
+        self._to_leave = {
+            state
+            for state, stage in self._stages.items()
+            if any(stage.worths)
+            and all(following[r.first.goal, state] != state for r in stage.routes)
+        }
         self._arrays: dict[int, tuple[Option, Any]] = {}
         self._counted: tuple[Any, Any] | None = None
         if self._stages and (counts := skills.counts):
             size = counts.size_for(states)
             with _bar(states.end, None) if size > _QUIET_VALUES else nullcontext():
                 self._counted = counts.plan(
-                    states, skills.labels, below_one(skills.task_gamma), skills.limit
+                    states, labels, below_one(skills.task_gamma), skills.limit
                 )
 
     def act(self, obs: list[Any], q: int) -> Any:
         """The choices that make the best action, unless that has led round and round."""
         state, key = self._state_of[q], zlib.crc32(keys_of([part[None] for part in obs]))
-        choices, _ = self._best(obs, state, self._noise(key), self._recent.penalties(state, key))
-        self._recent.add(state, key, choices)
+        choices, _ = self._best(obs, state, self._noise(key), self.recent.penalties(state, key))
+        if state in self._to_leave:
+            self.recent.add(state, key, choices)
         return choices
 
     def value(self, obs: list[Any], q: int) -> float:
@@ -87,11 +97,12 @@ class TaskPolicy:
 
 
 def stages_of(skills: Skills, states: TaskStates, shows_progress: bool = False) -> dict[int, Stage]:
-    moves = states.moves_of(skills.labels)
+    labels = skills.labels_for(states.propositions)
+    moves = states.moves_of(labels)
     reward = moves.reward
     if states.pays_at_end:
         # The agent does not see the clock, so any step may be the last.
-        last = states.moves_of([states.marked(label, True) for label in skills.labels])
+        last = states.moves_of([states.marked(label, True) for label in labels])
         reward = reward + (1 - skills.gamma) * (last.reward - reward)
     model = skills.goes_on, skills.value_of, skills.gamma, skills.commonness, skills.error
     planner = Planner(moves.next.astype(np.intp), reward, *model)

@@ -1,5 +1,6 @@
 """All that training leaves, none of which depends on a task."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from itertools import compress
@@ -16,6 +17,7 @@ from rewardspec.agents.universal.options import Option
 from rewardspec.agents.universal.planning import Route
 from rewardspec.agents.universal.steps import StepStore
 from rewardspec.arrays import Floats, Mask
+from rewardspec.atoms import as_comparison
 
 PLACES = 32
 _MOST_REMEMBERED = 4096
@@ -65,6 +67,18 @@ class Skills:
     @cached_property
     def labels(self) -> list[frozenset[str]]:
         return [frozenset(compress(self.propositions, row)) for row in self.truths]
+
+    def labels_for(self, names: Iterable[str]) -> list[frozenset[str]]:
+        """`labels`, with any of these comparisons that is the opposite of one from training."""
+        opposites = {
+            each.name: each.opposite.name
+            for each in map(as_comparison, names)
+            if each and each.opposite.name in self.propositions
+        }
+        return [
+            label | {name for name, opposite in opposites.items() if opposite not in label}
+            for label in self.labels
+        ]
 
     def _value_of(self, route: Route) -> Floats:
         """`[label, place]`."""

@@ -81,6 +81,17 @@ def check(
     return [finding for finding in findings if not concerned([finding]) & ignoring[finding.code]]
 
 
+def count_as_checked(machine: RewardMachine) -> None:
+    """Keep `warn_once(machine)` quiet."""
+    _done_for(machine).add((None, False, True))
+
+
+def _done_for(machine: RewardMachine) -> set[Hashable]:
+    if id(machine) not in _done:
+        weakref.finalize(machine, _done.pop, id(machine), None)
+    return _done.setdefault(id(machine), set())
+
+
 def warn_once(
     machine: RewardMachine,
     shaping: Shaping | None = None,
@@ -88,9 +99,7 @@ def warn_once(
     terminate: bool = True,
 ) -> None:
     """Raise each finding as a warning, from the caller's caller, unless this machine has before."""
-    if id(machine) not in _done:
-        weakref.finalize(machine, _done.pop, id(machine), None)
-    done = _done.setdefault(id(machine), set())
+    done = _done_for(machine)
     setting = (shaping and (shaping.gamma, shaping.kind), bool(env_reward), terminate)
     if setting in done:
         return
