@@ -53,7 +53,11 @@ def _draw(axes: Axes, results: Results, panel: Panel) -> None:
     axes.set(ylabel=panel.y_label, yscale="log" if panel.log_y else "linear")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.margins(x=0)
-    if panel.normalised:
+    # Single points would otherwise be cut in half, and their least difference would fill the chart.
+    are_points = bool(by_method) and all(len(band.x) == 1 for band in by_method.values())
+    if are_points:
+        axes.margins(x=0.1)
+    if panel.normalised or (are_points and not panel.log_y):
         low, high = axes.get_ylim()
         axes.set_ylim(min(low, -0.03), max(high, 1.03))
     axes.grid(alpha=0.25)
