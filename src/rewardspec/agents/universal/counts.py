@@ -97,7 +97,9 @@ def count(store: StepStore, shape: tuple[int, ...], random: np.random.Generator)
     return count_exactly(store, shape) or _in_cells(store, shape, random)
 
 
-def count_exactly(store: StepStore, shape: tuple[int, ...]) -> Counts | None:
+def count_exactly(
+    store: StepStore, shape: tuple[int, ...], most_met_once: float = _MOST_MET_ONCE
+) -> Counts | None:
     if math.prod(shape) > _MOST_ACTIONS:
         return None
     numbers, rows, places = dict[bytes, int](), [], store.places
@@ -113,7 +115,7 @@ def count_exactly(store: StepStore, shape: tuple[int, ...]) -> Counts | None:
         rows.append(_outcomes(before, after, steps, shape))
     outcomes = _counted(np.concatenate(rows))
     # Good and Turing: the share of outcomes that were met once is the chance of a new one.
-    if (outcomes[:, -1] == 1).sum() > _MOST_MET_ONCE * len(places):
+    if (outcomes[:, -1] == 1).sum() > most_met_once * len(places):
         return None
     observations = np.frombuffer(b"".join(numbers), np.uint8).reshape(-1, size)
     return Counts(shape, np.zeros(0), observations, outcomes)

@@ -14,7 +14,7 @@ class UniversalSettings(Settings):
     learning_rate: float = 1e-3
     batch_size: int = 256
     updates: int | None = None
-    epsilon: float = 0.5
+    epsilon: float | None = None
     stride: int | None = None
 
     def __post_init__(self) -> None:
@@ -23,7 +23,8 @@ class UniversalSettings(Settings):
         self.hidden = tuple(whole_number(width, "A width in hidden") for width in self.hidden)
         self.learning_rate = fraction(self.learning_rate, "learning_rate", may_be_zero=False)
         self.batch_size = whole_number(self.batch_size, "batch_size")
-        self.epsilon = fraction(self.epsilon, "epsilon")
+        if self.epsilon is not None:
+            self.epsilon = fraction(self.epsilon, "epsilon")
         if self.updates is not None:
             self.updates = whole_number(self.updates, "updates")
         if self.stride is not None:

@@ -30,6 +30,7 @@ from rewardspec.errors import LimitError
 from rewardspec.product.environments import episode_limit
 
 _WARM_UP, _REVIEWS, _THINNING = 0.1, 20, 8
+_EPSILON, _NEW_IN_A_SMALL_WORLD, _GUIDED_EVERY = 0.5, 0.1, 4
 _HIGHEST_GAMMA, _HIGHEST_IN_A_STRIDE = 0.99, 0.95
 _FEWEST_SLOTS, _SMALLEST_BUFFER = 8, 5_000
 _BYTES_AT_ONCE = 2**23
@@ -55,6 +56,7 @@ class Training:
         self.evaluates_apart = source.is_compiled
         self._explorer = Explorer(source, self._actions, self._store, self._table, self._random)
         self._explorer.stride = settings.stride or 1
+        self._epsilon = _EPSILON if settings.epsilon is None else settings.epsilon
         self._progress: Any = None
         self._updated, self._scheduled, self._reviews, self._thinning = 0, 0.0, 0, 1
 
@@ -62,7 +64,7 @@ class Training:
         """Updates come mostly late, when there are the most steps to learn from."""
         if self._updated:
             guide = Guide(self._network, self._progress.target, self._options(), self._gamma)
-            self._explorer.gather(until - done, self._settings.epsilon, guide)
+            self._explorer.gather(until - done, self._epsilon, guide)
         else:
             self._explorer.gather(until - done, 1.0, None)
         if (share := (until / self._run.steps - _WARM_UP) / (1 - _WARM_UP)) <= 0:
@@ -115,10 +117,14 @@ class Training:
         self._reviews += 1
         if self._updated:
             self._practice.plan_some(lambda: self.skills(step, may_count=False))
-        # While exact counts cover the world, the network has little to do but to explore.
+        shape = joint_shape(self._actions)
+        is_small = bool(count_exactly(self._store, shape, _NEW_IN_A_SMALL_WORLD))
+        # Counts need every action tried everywhere, and goals keep leading back to the same places.
+        if self._settings.epsilon is None:
+            self._epsilon = 1.0 if is_small and self._reviews % _GUIDED_EVERY else _EPSILON
+        # While they cover the world, the network has little to do.
         if not self._settings.updates:
-            is_covered = count_exactly(self._store, joint_shape(self._actions))
-            self._thinning = _THINNING if is_covered else 1
+            self._thinning = _THINNING if is_small and count_exactly(self._store, shape) else 1
 
     def _update(self, schedule: Floats) -> None:
         """Once for each of these shares of all the updates."""
