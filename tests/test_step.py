@@ -153,7 +153,7 @@ def test_every_form_of_success_agrees(seed):
             each = np.array([[amounts.get(r.name, 0) for r in task.rewards]])
             mask = np.isin([range(len(task.rewards))], list(paid))
             rows = success.collect_batch(rows, np.array([q]), mask, each)
-            assert success.holds_batch(rows, np.array([next_q]), each).tolist() == [expected]
+            assert success.holds_batch(rows, np.array([next_q]), each, {}).tolist() == [expected]
 
             true = states.marked(true, terminated or truncated)
             truths = np.array([name in true for name in states.propositions])

@@ -35,6 +35,7 @@ _NAMES_BY_MODULE = {
     "wrappers.potential": ["shape"],
     "evaluation.evaluate": ["Evaluation", "evaluate"],
     "evaluation.record": ["record"],
+    "evaluation.satisfaction": ["satisfaction"],
     "evaluation.relabel": ["relabel"],
     "agents": ["Agent", "load_agent", "train"],
     "experiments": ["load_results", "sweep"],

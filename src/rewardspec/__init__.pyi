@@ -20,6 +20,7 @@ from rewardspec.evaluation.evaluate import Evaluation as Evaluation
 from rewardspec.evaluation.evaluate import evaluate as evaluate
 from rewardspec.evaluation.record import record as record
 from rewardspec.evaluation.relabel import relabel as relabel
+from rewardspec.evaluation.satisfaction import satisfaction as satisfaction
 from rewardspec.experiments import load_results as load_results
 from rewardspec.experiments import sweep as sweep
 from rewardspec.formats import load as load

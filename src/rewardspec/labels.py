@@ -63,6 +63,10 @@ class Labeller:
     def has_memory(self) -> bool:
         return bool(self.resettable)
 
+    @property
+    def calls_user(self) -> bool:
+        return self._labels is not None
+
     def reset(self, **keywords: Any) -> None:
         """Tell the label objects that an episode starts. Call it after the environment's own."""
         for label in self.resettable:

@@ -13,6 +13,7 @@ from rewardspec.arrays import Mask
 from rewardspec.atoms import Comparison, as_comparison, canonical_name, possible_labels
 from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
 from rewardspec.automata.align import side_by_side
+from rewardspec.automata.buchi import GUESS
 from rewardspec.automata.outputs import can_output, split_on, stop_when_lost
 from rewardspec.budget import working_on
 from rewardspec.errors import SpecError, did_you_mean
@@ -89,7 +90,15 @@ class RewardMachine:
     @cached_property
     def propositions(self) -> tuple[str, ...]:
         """Every atom that the specification names, sorted."""
-        return tuple(sorted(self.automaton.variables))
+        return tuple(sorted(set(self.automaton.variables) - {GUESS if self.guesses else None}))
+
+    @cached_property
+    def guesses(self) -> bool:
+        """Whether the agent must guess when a goal such as `F G a` starts to hold for good.
+
+        It does so with its action. In `step` and `run`, the label then has the name `"guess"`.
+        """
+        return GUESS in self.automaton.variables and bool(lap_rewards(self))
 
     @property
     def num_states(self) -> int:
@@ -160,7 +169,7 @@ class RewardMachine:
             (1, 1.0)
         """
         next_state, paid = self.fire(q, label, last=last)
-        return next_state, math.fsum(reward.amount(experience) for reward in paid)
+        return next_state, earned(paid, experience)
 
     def fire(self, q: int, label: Label, *, last: bool = False) -> tuple[int, tuple[Reward, ...]]:
         """Read one label in state `q`, and see which rewards it earns.
@@ -173,7 +182,7 @@ class RewardMachine:
             >>> paid[0].name
             'fetch'
         """
-        return self._fire(self._checked(q), truths(self, label), last)
+        return self._fire(self._checked(q), truths(self, label, with_guess=True), last)
 
     def run(self, trace: Iterable[Label], experiences: Iterable[Experience] = ()) -> list[float]:
         """Read a trace of labels from the initial state (Definition 5), as a whole episode.
@@ -186,10 +195,10 @@ class RewardMachine:
             [0.0, 0.0, 1.0]
         """
         state, rewards, remaining = self.initial, [], iter(experiences)
-        steps = [(truths(self, label), next(remaining, None)) for label in trace]
+        steps = [(truths(self, each, with_guess=True), next(remaining, None)) for each in trace]
         for number, (true, experience) in enumerate(steps, 1):
             state, paid = self._fire(state, true, last=number == len(steps))
-            rewards.append(math.fsum(reward.amount(experience) for reward in paid))
+            rewards.append(earned(paid, experience))
         return rewards
 
     # The three forms that `Machine` asks for. They check nothing, and are not for users.
@@ -217,6 +226,8 @@ class RewardMachine:
         """
         if not isinstance(other, RewardMachine):
             return NotImplemented
+        if any(map(lap_rewards, (self, other))):
+            refuse_named_guess([self, other])
         rewards = list(self.rewards)
         for reward in other.rewards:
             # A saved function is bound again by its name, so two functions cannot share one.
@@ -250,6 +261,7 @@ class RewardMachine:
     def __repr__(self) -> str:
         return (
             f"<RewardMachine: {self.num_states} states, propositions {list(self.propositions)}, "
+            f"{'a guess, ' * self.guesses}"
             f"rewards {[reward.name for reward in self.rewards]}>"
         )
 
@@ -314,7 +326,8 @@ def assemble(
             automaton = stop_when_lost(automaton, {index}.intersection, Fired(), once=is_once)
     for array in (automaton.roots, automaton.level, automaton.low, automaton.high):
         array.flags.writeable = False
-    return RewardMachine(automaton, rewards, exclusive_groups(exclusive, automaton.variables))
+    machine = RewardMachine(automaton, rewards)
+    return replace(machine, exclusive=exclusive_groups(exclusive, machine.propositions))
 
 
 def payable(machine: RewardMachine) -> Mask:
@@ -335,6 +348,31 @@ def at_stake(machine: Any) -> Mask:
 
 def end_rewards(machine: Machine) -> Fired:
     return Fired(index for index, reward in enumerate(machine.rewards) if reward.pay == "end")
+
+
+def lap_rewards(machine: Machine) -> Fired:
+    return Fired(index for index, reward in enumerate(machine.rewards) if reward.laps)
+
+
+def guesses(*machines: Machine) -> bool:
+    return any(getattr(machine, "guesses", False) for machine in machines)
+
+
+def inputs(machine: Machine) -> tuple[str, ...]:
+    """All that a step reads: the propositions, and last any guess."""
+    return (*machine.propositions, GUESS) if guesses(machine) else machine.propositions
+
+
+def refuse_named_guess(machines: Iterable[Machine]) -> None:
+    if any(GUESS in machine.propositions for machine in machines):
+        raise SpecError(
+            f"Beside a goal that never ends, {GUESS!r} is the name of the agent's own guess. "
+            "Rename the proposition."
+        )
+
+
+def earned(paid: Iterable[Reward], experience: Experience | None) -> float:
+    return math.fsum(reward.amount(experience) for reward in paid if not reward.cost)
 
 
 def with_last_step(machine: RewardMachine) -> RewardMachine:
@@ -375,11 +413,15 @@ def stacked(machines: Iterable[Any]) -> tuple[RewardMachine, list[list[str]]]:
     return RewardMachine(both, tuple(rewards)), padded
 
 
-def truths(machine: Machine, label: Label) -> frozenset[str]:
-    """The machine's propositions that a label makes true. Other names in it are ignored."""
+def truths(machine: Machine, label: Label, *, with_guess: bool = False) -> frozenset[str]:
+    """The machine's propositions that a label makes true. Other names in it are ignored.
+
+    An environment's label has no say in the guess, but one that a user writes out has.
+    """
+    known = inputs(machine) if with_guess else machine.propositions
     comparisons = _comparisons(machine.propositions)
     if isinstance(label, Mapping):
-        return frozenset(n for n in machine.propositions if _holds(n, comparisons.get(n), label))
+        return frozenset(n for n in known if _holds(n, comparisons.get(n), label))
     if isinstance(label, str | bytes) or not isinstance(label, Iterable):
         raise SpecError(
             f"A label is a collection of the true names, such as {{'key'}}, or a mapping from "
@@ -391,7 +433,7 @@ def truths(machine: Machine, label: Label) -> frozenset[str]:
     for atom, comparison in comparisons.items():
         if comparison.variable in names and comparison.variable not in machine.propositions:
             raise _no_value(atom, comparison, ())
-    return frozenset([*names, *map(canonical_name, names)]).intersection(machine.propositions)
+    return frozenset([*names, *map(canonical_name, names)]).intersection(known)
 
 
 def truth_value(name: str, value: Any) -> bool:

@@ -45,6 +45,8 @@ class Reward:
         function: The name under which a function `value` is saved, and bound again on loading.
         required: Whether the whole machine stops once it can no longer be earned.
         objects: The objects over which its formula quantifies, as pairs of a type and its names.
+        cost: Whether the amount goes to `info["cost"]`, and not into the reward.
+        laps: Whether it is paid for each lap of a goal that never ends, as in `ltl`.
 
     Example:
         >>> (reward,) = rs.compile("F goal", name="arrive", value=5).rewards
@@ -64,6 +66,8 @@ class Reward:
     required: bool = False
     # Version 1 of a saved machine lacks these, and is the same machine.
     objects: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), compare=False)
+    cost: bool = False
+    laps: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -75,6 +79,13 @@ class Reward:
             )
         instance_of(self.ends, bool, f"Reward {self.name!r}: ends is true or false")
         instance_of(self.required, bool, f"Reward {self.name!r}: required is true or false")
+        instance_of(self.cost, bool, f"Reward {self.name!r}: cost is true or false")
+        if self.laps and (self.pay != "every" or self.ends or self.cost):
+            setting = "cost" if self.cost else "ends" if self.ends else f"pay={self.pay!r}"
+            raise SpecError(
+                f"Reward {self.name!r} is a goal that never ends, and pays on every lap. No lap "
+                f"shows that it is met, so leave out {setting}. For a goal that ends, use 'ltlf'."
+            )
         if self.pay == "end":
             object.__setattr__(self, "ends", False)  # It is paid when the episode is over anyway.
         if not callable(self.value):
@@ -84,12 +95,17 @@ class Reward:
             object.__setattr__(self, "function", name if name.isidentifier() else self.name)
 
     @property
+    def payment(self) -> float | RewardFunction:
+        """What goes into the reward: the value, or 0 for a cost."""
+        return 0.0 if self.cost else self.value
+
+    @property
     def constant(self) -> float:
-        """The value if it is a number. A function counts as 0 wherever no experience is at hand."""
-        return 0.0 if callable(self.value) else self.value
+        """The payment, if it is a number. A function counts as 0 where there is no experience."""
+        return 0.0 if self.cost or callable(self.value) else self.value
 
     def amount(self, experience: Experience | None = None) -> float:
-        """What this reward pays on a step."""
+        """What this reward pays on a step, or as a cost charges."""
         if not callable(self.value):
             return self.value
         if experience is None:

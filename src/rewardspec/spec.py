@@ -29,6 +29,7 @@ def compile(
     pay: Pay = "every",
     ends: bool = False,
     required: bool = False,
+    cost: bool = False,
     name: str | None = None,
     exclusive: bool | Iterable[Iterable[str]] = (),
     objects: Mapping[str, Iterable[str | int]] | None = None,
@@ -44,13 +45,14 @@ def compile(
 
     Args:
         text: The formula.
-        language: `ltlf`, `pltl`, `safe`, `cosafe`, `ldlf`, `ltlre`, `regex`, `fltl`, `golog`,
-            `tla`, `english` or `pddl3`.
+        language: `ltlf`, `ltl`, `pltl`, `safe`, `cosafe`, `ldlf`, `ltlre`, `regex`, `fltl`,
+            `golog`, `tla`, `english` or `pddl3`.
         value: A finite number, or a function of an `Experience`.
         pay: On `"every"` step at which the formula is satisfied, only `"once"`, or at the `"end"`:
             on the episode's last step, if the whole trace satisfies it.
         ends: Whether the whole machine stops after this payment.
         required: Whether the whole machine stops once this reward can no longer be earned.
+        cost: Whether the amount goes to `info["cost"]`, and not into the reward.
         name: What explanations and `info` call the reward. The default is `"reward"`.
         exclusive: Groups of propositions of which at most one holds on a step, or `True` for
             all. It informs shaping, checks and drawings, and never changes what is paid.
@@ -60,6 +62,7 @@ def compile(
 
     Returns:
         The minimal `RewardMachine` that pays `value` when the labels so far satisfy the formula.
+        In `ltl` it pays for each lap, and the formula holds if the laps never stop.
 
     Raises:
         SpecError: The formula or a setting is wrong.
@@ -79,6 +82,7 @@ def compile(
         *(called, value, pay, ends, language, text),
         ignore=finding_codes(ignore),
         required=required,
+        cost=cost,
         objects=tuple((kind, tuple(names)) for kind, names in source.objects.items()),
     )
     if ends and pay == "end":
@@ -95,6 +99,8 @@ def compile(
         working_on(f"reward {name!r}" if name else "the formula"),
     ):
         check_limit("max_length", len(text))
+        if hasattr(reader, "is_infinite"):
+            reward = replace(reward, laps=reader.is_infinite(source))
         satisfied = whole = reader.translate(source)
         if hasattr(reader, "paraphrase"):
             reward = replace(reward, understood=reader.paraphrase(source))
@@ -116,7 +122,8 @@ def verdicts(reward: Reward, machine: RewardMachine) -> Automaton[bool] | None:
 
     A machine forgets this as soon as it makes no difference to the pay. So, unless it is at hand,
     the formula is compiled again, if that is not out of proportion to the machine. `None` if it is,
-    if there is no formula, or if a file did not keep its objects.
+    if there is no formula, or if a file did not keep its objects. On infinite traces no prefix has
+    a verdict, and this gives the laps.
     """
     if not reward.language:
         return None

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rewardspec.machine import Fired, Machine
+from rewardspec.laps import Repeats
+from rewardspec.machine import Fired, Machine, payable
 from rewardspec.rewards import Reward
 
 
@@ -27,6 +28,8 @@ class Success:
         choices: Rewards of which one is enough. A function value counts if it came to more than 0.
         standing: The `required` rewards that pay on every step. They must have been paid on the
             latest step that the machine took before it stopped.
+        laps: For want of goals and choices, the goals that never end. Each must have had a lap, and
+            be able to have more. If the environment has ended, its last label decides.
         needs_payment: Whether, for want of goals and choices, the latest step must pay something
             positive.
         needs_finish: Whether that step must also stop the machine.
@@ -35,9 +38,14 @@ class Success:
 
     def __init__(self, machine: Machine) -> None:
         self.goals, self.choices = _aims(machine)
-        self.standing = _where(machine, lambda r: _is_demanded(r) and not _is_one_time(r))
+        has_aims, laps = self.goals or self.choices, _where(machine, lambda r: r.laps)
+        self.laps = Fired() if has_aims else laps & prizes(machine)
+        self.standing = _where(machine, lambda r: _is_demanded(r) and not _is_one_time(r)) - laps
         has_prize = bool(_where(machine, lambda r: r.constant > 0) - self.standing)
-        self.needs_payment = not (self.goals or self.choices) and (has_prize or not self.standing)
+        self.needs_payment = not (has_aims or self.laps) and (has_prize or not self.standing)
+        if self.laps:
+            self._repeats = Repeats(machine, self.laps)
+            self._can_lap = payable(machine)[:, sorted(self.laps)].all(axis=1)  # type: ignore[arg-type]
         self.needs_finish = self.needs_payment and _is_finished_by_hand(machine)
         self.is_possible = not self.needs_payment or bool(prizes(machine))
         self._wanted, self._terminal = self.goals | self.standing, machine.terminal
@@ -54,10 +62,23 @@ class Success:
             paid -= {i for i, name in self._unsigned.items() if amounts.get(name, 0) <= 0}
         return collected | paid
 
-    def holds(self, collected: Fired, state: int, amounts: Mapping[str, float]) -> bool:
-        """Whether an episode is a success, after a step that led to `state` and paid `amounts`."""
+    def holds(
+        self,
+        collected: Fired,
+        state: int,
+        amounts: Mapping[str, float],
+        final: frozenset[str] | None = None,
+    ) -> bool:
+        """Whether an episode is a success, after a step that led to `state` and paid `amounts`.
+
+        `final` is that step's label, if the environment ended the episode there.
+        """
         if not self._wanted <= collected:
             return False
+        if self.laps and final is not None:
+            return bool(self._repeats.accepted(final)[state])
+        if self.laps:
+            return self.laps <= collected and bool(self._can_lap[state])
         if self.needs_payment:
             is_paid = any(amount > 0 for amount in amounts.values())
             return is_paid and (state == self._terminal or not self.needs_finish)
@@ -70,8 +91,16 @@ class Success:
         counts = paid & ((amounts > 0) | ~unsigned)
         return collected & ~np.outer(state != self._terminal, lapses) | counts
 
-    def holds_batch(self, collected: Any, state: Any, amounts: Any) -> Any:
+    def holds_batch(
+        self, collected: Any, state: Any, amounts: Any, finals: Mapping[int, frozenset[str]]
+    ) -> Any:
+        """`holds` for rows of episodes. `finals` has the rows that the environment has ended."""
         holds = collected[:, sorted(self._wanted)].all(axis=1)
+        if self.laps:
+            goes_on = collected[:, sorted(self.laps)].all(axis=1) & self._can_lap[state]
+            for row, final in finals.items():
+                goes_on[row] = self._repeats.accepted(final)[state[row]]
+            holds &= goes_on
         if self.needs_payment:
             holds &= (amounts > 0).any(axis=1) & (
                 (state == self._terminal) | (not self.needs_finish)
@@ -116,4 +145,5 @@ def _may_gain(reward: Reward) -> bool:
 
 
 def _where(machine: Machine, test: Callable[[Reward], bool]) -> Fired:
-    return Fired(index for index, reward in enumerate(machine.rewards) if test(reward))
+    """A cost has no say in success."""
+    return Fired(i for i, reward in enumerate(machine.rewards) if not reward.cost and test(reward))

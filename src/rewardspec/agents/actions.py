@@ -8,6 +8,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from rewardspec.errors import LimitError, SpecError
+from rewardspec.machine import Machine, guesses
+from rewardspec.product.guess import join
 
 _MOST_ACTIONS = 1_000_000
 _USE_WRAP = "No method of rs.train takes them: use rs.wrap with a deep RL library, such as SB3."
@@ -37,6 +39,13 @@ def action_at(actions: NDArray[Any], number: int) -> Any:
     if isinstance(actions, Tuples):
         return tuple(actions[number].tolist())
     return actions.item(number) if actions.ndim == 1 else actions[number].copy()
+
+
+def joint_action_at(actions: NDArray[Any], number: int, task: Machine) -> Any:
+    """As `rs.wrap(env, task)` expects it. Numbers past the last action are those with a guess."""
+    guess, number = divmod(number, len(actions))
+    action = action_at(actions, number)
+    return join(action, bool(guess), len(actions)) if guesses(task) else action
 
 
 def note_tuples(actions: NDArray[Any]) -> dict[str, bool]:

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardspec.agents.view import MaskedView
 from rewardspec.arguments import index
 from rewardspec.errors import SpecError
 from rewardspec.evaluation.policies import task_number
@@ -26,9 +27,9 @@ from rewardspec.machine import RewardMachine
 Arrays = Mapping[str, NDArray[Any]]
 
 FORMAT = "rewardspec agent"
-VERSION = 3
+VERSION = 4
 """Version 2 adds success and the optimum to the curve. Version 3 adds `env_reward`, tuples as
-actions, encoders and actor-critics."""
+actions, encoders and actor-critics. Version 4 adds action masks and guesses."""
 
 AGENT_FILES = ("agent.npz", "agent.safetensors")
 """What `rewardspec train` calls a table, and a network."""
@@ -98,6 +99,7 @@ class Agent(ABC):
     kind: ClassVar[str]
     follows_any_task: ClassVar[bool] = False
     env_reward = 0.0
+    _view: MaskedView | None = None
 
     def __init__(self, tasks: Sequence[RewardMachine]) -> None:
         self.tasks = tuple(tasks)
@@ -107,20 +109,32 @@ class Agent(ABC):
         self.curve = LearningCurve(np.zeros(0, np.int64), np.zeros((0, len(self.tasks))))
         self.never_true: tuple[str, ...] = ()
 
-    def act(self, obs: Any, q: int, task: int = 0) -> Any:
+    @property
+    def shield(self) -> RewardMachine | None:
+        """The rule of the shield that it was trained under."""
+        return self._view.rule if self._view else None
+
+    def act(self, obs: Any, q: int, task: int = 0, info: dict[str, Any] | None = None) -> Any:
         """Choose an action for a bare observation, in state `q` of the machine `tasks[task]`.
+
+        An agent that was trained with a mask or a shield obeys the mask in the latest `info`.
+        Without that, it goes by the mask that it last saw at the observation.
 
         Returns:
             The greedy action. A table that has never met the observation takes the first action.
+            For a task that `guesses`, it is an action of `rs.wrap(env, task)`, with the guess.
 
         Example:
             >>> office, task = gym.make("rewardspec/Office-v0"), rs.compile("F a", pay="once")
             >>> rs.train(office, task, steps=500).act(office.reset()[0], task.initial)
             3
         """
-        return self._act(obs, *self._checked(q, task))
+        q, task = self._checked(q, task)
+        if self._view:
+            return self._view.act(lambda seen: self._act(seen, q, task), obs, info)
+        return self._act(obs, q, task)
 
-    def value(self, obs: Any, q: int, task: int = 0) -> float:
+    def value(self, obs: Any, q: int, task: int = 0, info: dict[str, Any] | None = None) -> float:
         """Ask what the agent expects at a bare observation, in state `q` of `tasks[task]`.
 
         Returns:
@@ -132,7 +146,8 @@ class Agent(ABC):
             >>> rs.train(office, task, steps=500).value(office.reset()[0], task.initial)
             1.0
         """
-        return self._value(obs, *self._checked(q, task))
+        seen = self._view.seen(obs, info) if self._view else obs
+        return self._value(seen, *self._checked(q, task))
 
     def add_task(self, machine: RewardMachine, labels: Labels = None) -> int:
         """Plan a new task, with no further step in the environment.
@@ -189,6 +204,9 @@ class Agent(ABC):
             "tasks": [to_json(task) for task in self.tasks],
             "own": own,
         }
+        if self._view:
+            header["view"], masks = self._view.stored()
+            arrays = {**arrays, **masks}
         curve = {f"curve_{name}": getattr(self.curve, name) for name in _CURVE}
         with replacing(path) as scratch:
             self._write(scratch, header, {**curve, **arrays})
@@ -299,5 +317,7 @@ def _agent_from(
     agent = kind._restored(tasks, header["own"], arrays)
     agent.method, agent.gamma = str(header["method"]), float(header["gamma"])
     agent.env_reward = float(header.get("env_reward", 0))
+    if "view" in header:
+        agent._view = MaskedView.restored(header["view"], arrays["masks"], functions)
     agent.curve, agent.never_true = curve, tuple(header["never_true"])
     return agent

@@ -96,6 +96,10 @@ class Rows:
         self._arrive(obs, info, ended)
         return steps
 
+    def info_of(self, row: int) -> dict[str, Any]:
+        """The `info` that came with a row's latest observation."""
+        return info_row(self._info, row)
+
     def restart(self, rows: Mask) -> None:
         """Start new episodes in these rows, where the environment is not doing so anyway.
 
@@ -131,7 +135,7 @@ class FirstRow(gym.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self.rows.reset(seed)
         values = zip(self.rows.variables, self.rows.values[0].tolist(), strict=True)
-        return self.rows.obs[0], {"labels": dict(values)}
+        return self.rows.obs[0], {**self.rows.info_of(0), "labels": dict(values)}
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         step = self.rows.step([action] * self.rows.count)[0]

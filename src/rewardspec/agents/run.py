@@ -10,11 +10,12 @@ import numpy as np
 
 from rewardspec.agents.agent import Agent, LearningCurve
 from rewardspec.agents.any_task import OpenTasks
+from rewardspec.agents.view import MaskedView
 from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError, did_you_mean
-from rewardspec.evaluation.rollouts import Act, BareRollouts, Scores
+from rewardspec.evaluation.rollouts import BareRollouts, Scores
 from rewardspec.labels import Labeller, Labels
-from rewardspec.machine import Machine, RewardMachine
+from rewardspec.machine import Machine, RewardMachine, guesses, lap_rewards
 from rewardspec.product.environments import episode_limit
 from rewardspec.shaping import Shaping
 from rewardspec.shaping.margins import variables_of
@@ -65,6 +66,7 @@ class TrainingRun:
 
     Attributes:
         later: For an agent that is to follow other tasks than these.
+        view: What the learner sees, if it obeys an action mask.
         seen: The learner adds each proposition that is true on a training step.
         scores: Those of the greedy policy. The learner records one for each step that
             `is_evaluated`.
@@ -84,6 +86,7 @@ class TrainingRun:
     report: Callable[[dict[str, Any]], None] | None = None
     env_reward: float = 0.0
     later: OpenTasks | None = None
+    view: MaskedView | None = None
     catch_up: Callable[[], None] | None = field(default=None, init=False)
     seen: set[str] = field(default_factory=set, init=False)
     scores: dict[int, Scores] = field(default_factory=dict, init=False)
@@ -96,6 +99,24 @@ class TrainingRun:
     def variables(self) -> list[str]:
         """Those whose values the potential needs."""
         return variables_for(self.tasks, self.shaping)
+
+    @property
+    def guesses(self) -> bool:
+        return guesses(*self.tasks)
+
+    @property
+    def has_laps(self) -> bool:
+        return any(map(lap_rewards, self.tasks))
+
+    @property
+    def observation_space(self) -> gym.Space[Any]:
+        """That of what `see` returns."""
+        space = self.env.observation_space
+        return self.view.space(space) if self.view else space
+
+    def see(self, obs: Any, info: dict[str, Any], is_last: Any = False) -> Any:
+        """What the learner observes in training."""
+        return self.view.in_training(obs, info, bool(is_last)) if self.view else obs
 
     def stretches(self) -> Iterator[tuple[int, int]]:
         """From which step to which to train, in turn. After each, progress is reported."""
@@ -140,8 +161,14 @@ class TrainingRun:
             world._np_random, world._np_random_seed = random
         return len(self.scores) > points
 
-    def evaluate(self, act: Act, settings: Settings) -> Scores:
-        """Run a policy in the training environment, which is then no longer where it was."""
+    def evaluate(self, policy: Callable[[Any, int, int], Any], settings: Settings) -> Scores:
+        """Run a policy for what `see` returns. The environment is then no longer where it was."""
+
+        def act(obs: Any, q: int, task: int, info: dict[str, Any]) -> Any:
+            if self.view:
+                return self.view.act(lambda seen: policy(seen, q, task), obs, info)
+            return policy(obs, q, task)
+
         limit = episode_limit(self.env, settings.max_episode_steps)
         rollouts = BareRollouts(self.env, self.tasks, self.labeller, limit, self.env_reward)
         return rollouts.scores(act, self.gamma, self.seed, settings.evaluate_episodes)
@@ -151,7 +178,7 @@ class TrainingRun:
         agent.method, agent.gamma, steps = self.method, self.gamma, sorted(self.scores)
         scores = np.array([self.scores[step] for step in steps], float)
         returns, success = scores.reshape(len(steps), 2, len(self.tasks)).swapaxes(0, 1).copy()
-        agent.env_reward = self.env_reward
+        agent.env_reward, agent._view = self.env_reward, self.view
         agent.curve = LearningCurve(np.array(steps, np.int64), returns)
         agent.curve.success = success
         agent.never_true = tuple(sorted(set(self.labeller.propositions) - self.seen))

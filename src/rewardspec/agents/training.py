@@ -17,6 +17,7 @@ from rewardspec.agents.agent import Agent
 from rewardspec.agents.any_task import open_tasks
 from rewardspec.agents.batches import as_one
 from rewardspec.agents.run import TrainingRun, variables_for
+from rewardspec.agents.view import MaskedView
 from rewardspec.analysis.check import warn_once
 from rewardspec.analysis.solver.diagnosis import why_hopeless
 from rewardspec.analysis.solver.solve import quick_solutions
@@ -24,10 +25,12 @@ from rewardspec.arguments import discount_factor, finite, function_of, instance_
 from rewardspec.budget import within_memory
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.labels import Labels
-from rewardspec.machine import Machine, RewardMachine
+from rewardspec.machine import Machine, RewardMachine, guesses, refuse_named_guess
 from rewardspec.product.environments import episode_limit, explaining_steps, with_step
 from rewardspec.shaping import Shaping
 from rewardspec.wrappers.potential import require_discount
+from rewardspec.wrappers.shield import shielded
+from rewardspec.wrappers.shield.guards import Predict
 from rewardspec.wrappers.vector import VectorReward
 
 METHODS = {
@@ -90,6 +93,9 @@ def train(
     gamma: float = 0.9,
     shaping: Shaping | None = None,
     env_reward: float = 0.0,
+    shield: RewardMachine | None = None,
+    predict: Predict | None = None,
+    action_mask: bool = False,
     seed: int | Sequence[int] = 0,
     evaluate_every: int | None = None,
     optimum: bool = True,
@@ -110,9 +116,13 @@ def train(
             for continuous ones. `"universal"` makes one agent for any task, given later to
             `agent.add_task`.
         steps: How many steps to take in the environment.
-        gamma: The discount factor.
+        gamma: The discount factor. For a goal that never ends, a table discounts laps by it, and
+            other steps by 1 − (1 − γ)², as `rs.solve` does.
         shaping: An `rs.Shaping` with the same discount factor.
         env_reward: The weight of the environment's own reward, as for `rs.wrap`.
+        shield: A safety rule, as for `rs.wrap`. No action that it masks is taken, or counted on.
+        predict: For a shield with no model, as for `rs.wrap`.
+        action_mask: Whether to obey the environment's own `info["action_mask"]` in the same way.
         seed: Seeds the learner and the environment. A list of seeds gives an agent for each; on a
             `FuncEnv`, the deep methods train them as one batch.
         evaluate_every: Evaluate the greedy policy this often, for `agent.curve`. The policies are
@@ -197,10 +207,18 @@ def train(
         machines, later = as_machines(tasks), None
     gamma = discount_factor(gamma)
     instance_of(shaping, Shaping | None, "shaping is rs.Shaping(gamma), or None")
+    instance_of(action_mask, bool, "action_mask is True or False")
+    if guesses(*machines):
+        refuse_named_guess(machines)
     if isinstance(env, VectorEnv):
+        if shield is not None or (
+            action_mask and env.num_envs > 1 and method not in _WITH_NETWORKS
+        ):
+            what = "shield" if shield is not None else f"action_mask with {method!r}"
+            raise SpecError(f"{what} takes a single environment, not a vector of them.")
         read = [later.reader] if later else machines
         env, labels = _from_vector(env, read, labels, method, shaping), None
-    env = _bare(env)
+    env = shielded(_bare(env), shield, labels, predict)
     require_discount(env, gamma)
     if shaping:
         shaping.require_discount(gamma)
@@ -216,7 +234,9 @@ def train(
         raise SpecError("seed is a whole number or a list of them, but the list is empty.")
     weight = finite(env_reward, "env_reward, the weight of the environment's reward,")
     problem = env, machines, labels, method, steps, gamma, shaping
-    runs = [TrainingRun(*problem, each, every, progress, report, weight, later) for each in seeds]
+    view = MaskedView.of(env, action_mask)
+    rest = every, progress, report, weight, later, view
+    runs = [TrainingRun(*problem, each, *rest) for each in seeds]
     labeller = runs[0].labeller
     for machine in machines:
         if isinstance(machine, RewardMachine):
@@ -226,10 +246,15 @@ def train(
         _warn_of_short_sight(env, gamma, settings.get("max_episode_steps"))
 
     agents = _learn(pkgutil.resolve_name(METHODS[method]), runs, settings)
-    if every and optimum and machines and all(isinstance(task, RewardMachine) for task in machines):
+    # The solver knows no mask, and laps are not discounted as the curve's returns are.
+    is_solvable = all(isinstance(task, RewardMachine) for task in machines) and not view
+    if every and optimum and machines and is_solvable and not runs[0].has_laps:
         _add_optima(agents, runs[0], episode_limit(env, settings.get("max_episode_steps")))
 
-    if never_true := sorted(set(labeller.propositions).difference(*(run.seen for run in runs))):
+    kept_away = shield.propositions if shield else ()
+    if never_true := sorted(
+        {*labeller.propositions}.difference(kept_away, *(r.seen for r in runs))
+    ):
         warnings.warn(
             labeller.never_true_message(never_true, f"{steps:,} steps of training")
             + " If they are right, train for longer, or allow longer episodes.",

@@ -1,6 +1,7 @@
 """Whether two machines pay alike, and if not, a shortest trace that tells them apart."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -29,8 +30,8 @@ def diff(
 ) -> list[Label] | None:
     """Check whether two reward machines give the same rewards.
 
-    Amounts are compared, to 15 digits, and function values by name. The names of the rewards do
-    not count, and neither do labels that no values of the compared variables could give.
+    Amounts and costs are compared, to 15 digits, and function values by name. The names of the
+    rewards do not count, and neither do labels that no values of the compared variables could give.
 
     Args:
         a: One machine.
@@ -87,4 +88,5 @@ def _amount(machine: RewardMachine, last: bool, fired: Fired) -> Hashable:
 
 
 def _worth(paid: Sequence[Reward]) -> Hashable:
-    return total(paid), *sorted(reward.function for reward in paid if callable(reward.value))
+    costs = total(replace(reward, cost=False) for reward in paid if reward.cost)
+    return total(paid), costs, *sorted((r.function, r.cost) for r in paid if callable(r.value))

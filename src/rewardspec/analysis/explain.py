@@ -19,7 +19,7 @@ from rewardspec.budget import within_memory
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
 from rewardspec.formats.names import names_of
 from rewardspec.formats.names.routes import Progress
-from rewardspec.machine import Fired, Label, RewardMachine, end_rewards, truths
+from rewardspec.machine import Fired, Label, RewardMachine, end_rewards, inputs, truths
 from rewardspec.shaping import Shaping
 from rewardspec.success import Success, prizes
 
@@ -131,7 +131,7 @@ def explain(
                 else ""
             )
             raise SpecError(f"Step {number} of the trace: {error}{hint}") from None
-        true = truths(machine, label)
+        true = truths(machine, label, with_guess=True)
         if graph.automaton.step(state, true)[1] is None:
             impossible.append(number)
         terminal = machine.is_terminal(next_state)
@@ -150,7 +150,7 @@ def explain(
         )
         state = next_state
 
-    doubts = _unknown_names(labels, {*machine.propositions, *compared}) + [
+    doubts = _unknown_names(labels, {*inputs(machine), *compared}) + [
         f"Step {number} of the trace, {spell_label(labels[number - 1])}, cannot occur: exclusive "
         "or the comparisons rule it out."
         for number in impossible[:1]
@@ -175,7 +175,7 @@ class _Judge:
             paid = due if ends else due - self._at_end
             amounts = {self._rewards[index].name: self._rewards[index].constant for index in paid}
             self._collected = self._success.collect(self._collected, state, paid, amounts)
-            self._has_function |= any(callable(self._rewards[index].value) for index in paid)
+            self._has_function |= any(callable(self._rewards[index].payment) for index in paid)
             self._outcome = self._verdict(amounts) if ends else None
         return self._outcome or ""
 

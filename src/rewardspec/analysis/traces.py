@@ -34,8 +34,14 @@ def check_arguments(caller: str, machine: object, shaping: object = None) -> Non
 
 
 def amounts(paid: Iterable[Reward]) -> dict[str, float | str]:
-    """Each reward's value by its name. A function value is given as the function's name."""
-    return {r.name: r.function if callable(r.value) else r.value for r in paid}
+    """Each reward's value by its name. A function value is given as the function's name.
+
+    A cost is marked as one.
+    """
+    return {
+        f"{r.name} (cost)" if r.cost else r.name: r.function if callable(r.value) else r.value
+        for r in paid
+    }
 
 
 def total(rewards: Iterable[Reward]) -> Decimal:

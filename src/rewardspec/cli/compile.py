@@ -57,6 +57,7 @@ def _facts(machine: RewardMachine) -> dict[str, Any]:
         "terminal": machine.terminal,
         "num_nodes": machine.automaton.num_nodes,
         "propositions": machine.propositions,
+        "guesses": machine.guesses,
         **rewards_to_json(machine),
     }
 
@@ -66,6 +67,7 @@ def _summary(machine: RewardMachine) -> list[str]:
     lines = [
         f"states:        {machine.num_states:,} ({terminal} terminal)",
         f"propositions:  {', '.join(machine.propositions) or 'none'}",
+        *["guess:         the agent says when the goal starts to hold for good"] * machine.guesses,
         *(f"exclusive:     {', '.join(group)}" for group in machine.exclusive),
         *(line for reward in machine.rewards for line in _reward_lines(reward)),
     ]
@@ -75,10 +77,11 @@ def _summary(machine: RewardMachine) -> list[str]:
 def _reward_lines(reward: Reward) -> list[str]:
     value = f"{reward.function}()" if callable(reward.value) else f"{reward.value:g}"
     when = {"every": "every time", "once": "once", "end": "at the end"}[reward.pay]
+    when = "for each lap" if reward.laps else when
     ends = ", and ends the task" if reward.ends else ""
     ends += "; it is required" if reward.required else ""
     formulas = {reward.language: reward.text, "understood": reward.understood}
     return [
-        f"reward:        {reward.name!r} pays {value} {when}{ends}",
+        f"reward:        {reward.name!r} {'costs' if reward.cost else 'pays'} {value} {when}{ends}",
         *(f"  {key + ':':13}{' '.join(text.split())}" for key, text in formulas.items() if text),
     ]

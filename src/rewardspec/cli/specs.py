@@ -64,15 +64,20 @@ def read_specs(
         machines = [
             _formula(spec, language, pay or "every")
             if is_formula
-            else load(spec, functions=functions)
+            else load(spec, functions=functions, infinite=_is_buchi(spec, language))
             for spec, language, is_formula in arguments
         ]
-    if (any(languages) or pay) and not any(is_formula for *_, is_formula in arguments):
+    is_unused = pay or (any(languages) and not any(map(_is_buchi, specs, languages)))
+    if is_unused and not any(is_formula for *_, is_formula in arguments):
         raise SpecError(
             f"--language and --pay apply to formulas, but {specs[0]} says itself what is paid. "
             "Leave them out, or change the file."
         )
     return machines
+
+
+def _is_buchi(spec: str, language: str | None) -> bool:
+    return language == "ltl" and spec.lower().endswith(".hoa")
 
 
 def _is_path(spec: str) -> bool:

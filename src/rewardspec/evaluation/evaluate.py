@@ -5,7 +5,7 @@ import reprlib
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import NormalDist, fmean
 from typing import Any, NamedTuple, get_args
 
@@ -15,10 +15,17 @@ import numpy as np
 from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError, printable
 from rewardspec.evaluation.outcomes import Judge, Outcome
-from rewardspec.evaluation.policies import Actor, start_episode, task_of, wrapper_of
+from rewardspec.evaluation.policies import (
+    Actor,
+    acting,
+    start_episode,
+    task_of,
+    under_own_shield,
+    wrapper_of,
+)
 from rewardspec.evaluation.rollouts import BareRollouts, Rollout, wrapped_rollout
 from rewardspec.labels import Labeller, Labels
-from rewardspec.machine import Machine, end_rewards
+from rewardspec.machine import Machine, end_rewards, lap_rewards
 from rewardspec.product.environments import episode_limit, explaining_steps, with_step
 from rewardspec.wrappers.single import MachineReward
 
@@ -62,6 +69,8 @@ class Evaluation:
         stops: Where the other episodes stopped, commonest first. Each has `episodes`, `outcome`,
             `reason`, `state`, `left` (what was left to do) and a `seed` that replays one.
         notes: Anything else that may explain the result.
+        laps: The mean number of laps of a goal that never ends; `None` if the task has none.
+        costs: The mean of what each reward with `cost=True` came to, by name.
 
     Example:
         >>> office = rs.wrap(gym.make("rewardspec/Office-v0"), rs.compile("F mail", pay="once"))
@@ -80,6 +89,13 @@ class Evaluation:
     rewards: dict[str, float]
     stops: list[Stop]
     notes: list[str]
+    laps: float | None = None
+    costs: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def mean_cost(self) -> float:
+        """The sum of the `costs`."""
+        return math.fsum(self.costs.values())
 
     def __repr__(self) -> str:
         shares = [
@@ -89,9 +105,12 @@ class Evaluation:
             shares.append(
                 [name, _percent(getattr(self, name)), f"{_percent(low)} to {_percent(high)}"]
             )
-        paid = ", ".join(f"{name} {amount:.4g}" for name, amount in self.rewards.items())
         means = [["steps to succeed", f"{self.steps:.4g}"]] if self.success else []
-        means.append(["return", f"{self.mean_return:.4g}" + f" ({paid})" * (len(self.rewards) > 1)])
+        if self.laps is not None:
+            means = [["laps", f"{self.laps:.4g}"]]
+        means.append(["return", _with_parts(self.mean_return, self.rewards)])
+        if self.costs:
+            means.append(["cost", _with_parts(self.mean_cost, self.costs)])
         blocks = [_table(shares), _table(means)]
         if self.stops:
             stops = [["episodes", "stopped by", "left to do", "seed to replay"]]
@@ -150,13 +169,13 @@ def evaluate(
         max_episode_steps = whole_number(max_episode_steps, "max_episode_steps")
     limit, seeds = episode_limit(env, max_episode_steps), _seeds(seed, episodes)
     if (wrapper := wrapper_of(env, labels)) is None:
-        machine = task_of(policy, task)
-        weight = getattr(policy, "env_reward", 0.0)
+        machine, env = task_of(policy, task), under_own_shield(env, policy, labels)
+        weight, act = getattr(policy, "env_reward", 0.0), acting(policy)
         bare = BareRollouts(env, [machine], Labeller(labels, [machine]), limit, weight)
 
         def on_bare(seed: int) -> Rollout:
             start_episode(policy)
-            return bare.run(lambda obs, q, _: policy.act(obs, q, task), 0, seed)
+            return bare.run(lambda obs, q, _, info: act(obs, q, task, info), 0, seed)
 
         runs = ((machine, on_bare(each)) for each in seeds)
     else:
@@ -189,11 +208,14 @@ def _summary(
     """The figures, with each episode judged by its own task; and whether any pays at the end."""
     outcomes, lengths, totals, caveats = Counter[str](), [], dict[str, float](), dict[str, None]()
     stopped: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
+    costs, laps, stalled = dict[str, float](), list[int](), 0
     from_env, judged, changes, pays_at_end = 0.0, None, 0, False
     for machine, rollout in runs:
         if machine is not judged:
             judge, judged, changes = Judge(machine), machine, changes + 1
-            totals |= {reward.name: totals.get(reward.name, 0.0) for reward in machine.rewards}
+            for reward in machine.rewards:
+                (costs if reward.cost else totals).setdefault(reward.name, 0.0)
+            lapping = lap_rewards(machine)
             caveats |= dict.fromkeys(_caveats(judge))
             pays_at_end |= bool(end_rewards(machine))
             never_true = set(machine.propositions)
@@ -207,6 +229,13 @@ def _summary(
             if step.paid:
                 for name, amount in step.amounts.items():
                     totals[name] += amount
+        for name, amount in rollout.costs.items():
+            costs[name] += amount
+        if lapping:
+            each = [len(step.paid & lapping) for step in rollout.steps]
+            laps.append(sum(each))
+            has_stalled = not (any(each[len(each) // 2 :]) or rollout.env_terminated)
+            stalled += outcome == "success" and bool(judge.success.laps) and has_stalled
         from_env += rollout.env_reward
         never_true.difference_update(*set(rollout.labels))
     if env_pays:
@@ -223,7 +252,9 @@ def _summary(
         mean_return=math.fsum(totals.values()) / count,
         rewards={name: total / count for name, total in totals.items()},
         stops=sorted(stops, key=lambda stop: -stop.episodes),
-        notes=[*caveats, *_missing_labels(needed, untrained)],
+        notes=[*caveats, *_stalls(stalled), *_missing_labels(needed, untrained)],
+        laps=fmean(laps) if laps else None,
+        costs={name: total / count for name, total in costs.items()},
     )
     return result, pays_at_end
 
@@ -234,11 +265,26 @@ def _caveats(judge: Judge) -> Iterator[str]:
             "This task pays nothing positive, so no episode counts as a success. Mark the reward "
             "that stands for success with required=True."
         )
+    elif judge.success.laps:
+        yield (
+            "This goal never ends, so an episode counts as a success if it had a lap and could "
+            "have more. In a tabular world, rs.satisfaction gives the probability of the formula."
+        )
     elif judge.success.needs_payment and not judge.success.needs_finish:
         yield (
             "This task has no goal that is paid once, so an episode counts as a success if its "
             "last step paid something positive. For a task that never ends, go by the return."
         )
+
+
+def _stalls(episodes: int) -> Iterator[str]:
+    if episodes:
+        yield f"Of the successes, {episodes:,} had no lap in the second half of the episode."
+
+
+def _with_parts(total: float, parts: dict[str, float]) -> str:
+    listed = ", ".join(f"{name} {amount:.4g}" for name, amount in parts.items())
+    return f"{total:.4g}" + f" ({listed})" * (len(parts) > 1)
 
 
 def _missing_labels(needed: list[str], untrained: tuple[str, ...]) -> Iterator[str]:

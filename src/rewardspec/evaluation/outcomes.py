@@ -83,7 +83,7 @@ class Judge:
 
     def _count_left(self, state: int, collected: Fired) -> float:
         success = self.success
-        aims = [Fired([goal]) for goal in success.goals - collected]
+        aims = [Fired([goal]) for goal in (success.goals | success.laps) - collected]
         if success.needs_payment or (success.choices and success.choices.isdisjoint(collected)):
             aims.append(success.choices or prizes(self._machine))
         return sum(self._ways(aim).item(state) for aim in aims)
@@ -100,9 +100,8 @@ class Judge:
         levels = [level for level, name in enumerate(automaton.variables) if name in names]
         high = np.where(np.isin(automaton.level, levels), automaton.low, automaton.high)
         one_of = prizes(self._machine) if success.needs_payment else success.choices
-        needs = [Fired([index]) for index in success.goals | success.standing] + [one_of] * bool(
-            one_of
-        )
+        needs = [Fired([index]) for index in success.goals | success.standing | success.laps]
+        needs += [one_of] * bool(one_of)
         tests = (each.intersection for each in needs)
         return all(states[0] for states in can_output(replace(automaton, high=high), tests))
 
@@ -116,7 +115,7 @@ class Judge:
                 hopes = hopes if success.choices.isdisjoint(collected) else Fired()
             if step.state != state:
                 state, gone = step.state, self._out_of_reach(step.state)
-                lost = ((success.goals - collected) | success.standing) & gone
+                lost = ((success.goals - collected) | success.standing | success.laps) & gone
                 if lost or (hopes and hopes <= gone) or state == machine.terminal:
                     return time, lost or hopes & self._within_reach_before(rollout, time)
         return None
@@ -162,8 +161,9 @@ class _Part:
 
 def _parts_of(reward: Reward, machine: RewardMachine) -> Iterator[_Part]:
     """The conjuncts, where the formula is written as one of temporal logic; then all of it."""
+    language = "ltl" if reward.laps else "ltlf"
     logic = (
-        replace(reward, language="ltlf", text=reward.understood) if reward.understood else reward
+        replace(reward, language=language, text=reward.understood) if reward.understood else reward
     )
     for each in (*(replace(logic, text=text) for text in _conjuncts(logic.text)), reward):
         if automaton := verdicts(each, machine):

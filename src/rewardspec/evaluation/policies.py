@@ -13,8 +13,9 @@ from rewardspec.analysis.solver.solve import Solution
 from rewardspec.arguments import function_of, index
 from rewardspec.errors import Error, SpecError
 from rewardspec.labels import Labels
-from rewardspec.machine import RewardMachine
+from rewardspec.machine import RewardMachine, inputs
 from rewardspec.product.environments import wrappers_of
+from rewardspec.wrappers.shield import Shielded, shield_of
 from rewardspec.wrappers.single import MachineReward
 
 
@@ -26,8 +27,15 @@ def wrapper_of(env: gym.Env[Any, Any], labels: Labels) -> MachineReward | None:
     return wrapper
 
 
+def under_own_shield(env: gym.Env[Any, Any], agent: Any, labels: Labels) -> Any:
+    """A bare environment with the shield that an agent was trained under, if any."""
+    if (rule := getattr(agent, "shield", None)) is None or shield_of(env):
+        return env
+    return Shielded(env, rule, labels, agent._view.predict)
+
+
 def task_of(agent: Any, task: int) -> Any:
-    if not _is_agent(agent):
+    if not is_agent(agent):
         raise SpecError(
             "Only an agent from rs.train knows its task. For another policy, pass the wrapped "
             "environment: rs.wrap(env, machine, labels)."
@@ -61,13 +69,14 @@ class Actor:
                 "This environment draws a task for each episode, so leave task= out. To run one "
                 "task, wrap with that alone: rs.wrap(env, [machine], labels, propositions=...)."
             )
-        self._takes_task = _is_agent(policy) and (
+        self._takes_task = is_agent(policy) and (
             self._has_many or getattr(policy, "follows_any_task", False)
         )
-        if _is_agent(policy):
+        if is_agent(policy):
             if not self._takes_task:
                 _require_same_task(task_of(policy, task), wrapper.machine, task)
-            self._act = lambda obs, _: policy.act(*self._bare(obs), self._task)
+            act = acting(policy)
+            self._act = lambda obs, info: act(*self._bare(obs), self._task, info)
         elif isinstance(solution := getattr(policy, "__self__", policy), Solution):
             if self._has_many:
                 raise SpecError(
@@ -167,6 +176,13 @@ class Actor:
         return is_bare
 
 
+def acting(agent: Any) -> Callable[[Any, int, int, dict[str, Any]], Any]:
+    """An agent's `act`, which is given the latest `info` only if it obeys a mask."""
+    if getattr(agent, "_view", None):
+        return agent.act  # type: ignore[no-any-return]
+    return lambda obs, q, task, _: agent.act(obs, q, task)
+
+
 def start_episode(policy: Any) -> None:
     if callable(reset := getattr(policy, "reset", None)):
         reset()
@@ -180,12 +196,12 @@ def _layout(space: gym.Space[Any]) -> Any:
     return sorted(space.shape or ()), np.ravel(counts).tolist()
 
 
-def _is_agent(policy: Any) -> bool:
+def is_agent(policy: Any) -> bool:
     return hasattr(policy, "tasks") and hasattr(policy, "act")
 
 
 def _require_same_task(learnt: Any, shown: Any, task: int) -> None:
-    if (learnt.propositions, learnt.num_states) != (shown.propositions, shown.num_states):
+    if (inputs(learnt), learnt.num_states) != (inputs(shown), shown.num_states):
         raise SpecError(
             f"The environment is wrapped with {shown!r}, but the agent's task {task} is "
             f"{learnt!r}. Choose the right one with task=."

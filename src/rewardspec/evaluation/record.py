@@ -11,7 +11,7 @@ from rewardspec.arguments import finite, whole_number
 from rewardspec.errors import SpecError
 from rewardspec.evaluation.frames import Moment, write_gif
 from rewardspec.evaluation.outcomes import Judge
-from rewardspec.evaluation.policies import Actor, task_of, wrapper_of
+from rewardspec.evaluation.policies import Actor, task_of, under_own_shield, wrapper_of
 from rewardspec.evaluation.rollouts import Rollout, wrapped_rollout
 from rewardspec.files import StrPath, replacing
 from rewardspec.formats.drawing import require_graphviz
@@ -78,7 +78,8 @@ def record(
 
     if (wrapper := wrapper_of(env, labels)) is None:
         weight = getattr(policy, "env_reward", 0.0)
-        env = wrapper = wrap(env, task_of(policy, task), labels, env_reward=weight)
+        machine, env = task_of(policy, task), under_own_shield(env, policy, labels)
+        env = wrapper = wrap(env, machine, labels, env_reward=weight)
     actor = Actor(policy, env, wrapper, task)
     require_graphviz("Recording a GIF")
     growing = wrapped_rollout(env, wrapper, actor, seed, max_episode_steps)

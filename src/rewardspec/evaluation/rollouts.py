@@ -1,5 +1,6 @@
 """Running episodes, on a bare environment or a wrapped one, and what each came to."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,15 +10,17 @@ import numpy as np
 
 from rewardspec.evaluation.policies import Actor
 from rewardspec.labels import Labeller
-from rewardspec.machine import Fired, Machine
+from rewardspec.machine import Fired, Machine, guesses
 from rewardspec.product.environments import snapshot
+from rewardspec.product.guess import labelled, split
 from rewardspec.product.step import Rules, Transition
 from rewardspec.rewards import Experience
 from rewardspec.success import Success
+from rewardspec.wrappers.shield import TAKEN
 from rewardspec.wrappers.single import MachineReward
 
-Act = Callable[[Any, int, int], Any]
-"""An agent's policy: from a bare observation, `q` and the number of a task, to an action."""
+Act = Callable[[Any, int, int, dict[str, Any]], Any]
+"""An agent's policy: from a bare observation, `q`, a task's number and the `info`, to an action."""
 
 
 @dataclass
@@ -27,7 +30,9 @@ class Rollout:
     Attributes:
         seed: That of the environment's `reset`.
         env_reward: The sum of the environment's own rewards, with their weight.
+        costs: What each cost has come to, by name.
         is_terminated: Whether the environment ended it, otherwise than by a time limit.
+        env_terminated: Whether the environment inside any wrappers did.
     """
 
     seed: int | None
@@ -36,6 +41,8 @@ class Rollout:
     env_reward: float = 0.0
     is_terminated: bool = False
     is_over: bool = False
+    costs: Counter[str] = field(default_factory=Counter)
+    env_terminated: bool = False
 
     def succeeds(self, machine: Machine, success: Success) -> bool:
         """`info["is_success"]` after the last step, or after the one that stopped the machine."""
@@ -45,7 +52,8 @@ class Rollout:
                 collected = success.collect(collected, state, step.paid, step.amounts)
             if (state := step.state) == terminal:
                 break
-        return success.holds(collected, state, step.amounts)
+        final = self.labels[-1] if self.env_terminated else None
+        return success.holds(collected, state, step.amounts, final)
 
 
 class Scores(NamedTuple):
@@ -84,22 +92,28 @@ class BareRollouts:
 
     def run(self, act: Act, task: int, seed: int) -> Rollout:
         env, rules, labeller, limit = self._env, self._rules[task], self._labeller, self._limit
-        obs, q, rollout = snapshot(env.reset(seed=seed)[0]), rules.machine.initial, Rollout(seed)
+        (obs, info), q, rollout = env.reset(seed=seed), rules.machine.initial, Rollout(seed)
+        obs, may_guess = snapshot(obs), guesses(rules.machine)
         labeller.reset()
         for length in range(1, limit + 1):
-            action = act(obs, q, task)
+            action, guess = act(obs, q, task, info), False
+            if may_guess:
+                action, guess = split(env.action_space, action)
             next_obs, reward, terminated, truncated, info = env.step(action)
-            experience = Experience(obs, action, snapshot(next_obs), info)
-            true, is_cut = labeller(experience), bool(truncated) or length == limit
+            experience = Experience(obs, info.get(TAKEN, action), snapshot(next_obs), info)
+            true, is_cut = labelled(labeller(experience), guess), bool(truncated) or length == limit
             step = rules.step(q, true, experience, reward, bool(terminated), is_cut)
             if rules.env_reward:
                 rollout.env_reward += rules.env_reward * float(reward)
+            if rules.costs:
+                rollout.costs.update(rules.charges(step.paid, experience))
             rollout.labels.append(true)
             rollout.steps.append(step)
             obs, q = experience.next_obs, step.state
             if step.done:
                 break
-        rollout.is_terminated, rollout.is_over = bool(terminated), True
+        rollout.is_terminated = rollout.env_terminated = bool(terminated)
+        rollout.is_over = True
         return rollout
 
 
@@ -117,6 +131,9 @@ def wrapped_rollout(
         rollout.steps.append(step)
         if weight := wrapper._rules.env_reward:
             rollout.env_reward += weight * details["env_reward"]
+        if "costs" in details:
+            rollout.costs.update(details["costs"])
+        rollout.env_terminated = details["env_terminated"]
         is_judged_late = wrapper._rules.pays_at_end and details["env_truncated"]
         rollout.is_terminated = details["env_terminated"] or not is_judged_late
 

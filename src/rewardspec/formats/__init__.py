@@ -39,7 +39,9 @@ _SHARED = (".ltlf", ".pltl", ".re", ".txt")
 _NUMBER_LINE = re.compile(r"^[^\S\n]*[-+]?\.?\d[\d.,]*[^\S\n]*(#.*)?$", re.MULTILINE)
 
 
-def load(path: StrPath, *, functions: Functions | None = None) -> RewardMachine:
+def load(
+    path: StrPath, *, functions: Functions | None = None, infinite: bool = False
+) -> RewardMachine:
     """Read a task specification or a saved reward machine from a file.
 
     Args:
@@ -47,6 +49,8 @@ def load(path: StrPath, *, functions: Functions | None = None) -> RewardMachine:
             one of FL-AT's inputs, `.ltlf`, `.pltl` and `.re`; or one formula, under the name of
             its language, such as `.tla`.
         functions: The reward functions that the file names, by name.
+        infinite: Read another tool's `.hoa` file as a Büchi automaton over infinite traces, which
+            pays for each lap. By default it is read over finite traces.
 
     Returns:
         The `RewardMachine` that the file describes.
@@ -57,11 +61,13 @@ def load(path: StrPath, *, functions: Functions | None = None) -> RewardMachine:
         ('goal',)
     """
     extension = _extension(path, "read", list(_READERS | EXTENSIONS))
+    if instance_of(infinite, bool, "infinite is True or False") and extension != ".hoa":
+        raise SpecError(f"infinite applies to .hoa files, not to {path}.")
     if holds_formula(path):
         return read_formula(path)
     with working_on(str(path)):
         read = importlib.import_module(f"{__name__}.{_READERS[extension]}").read
-        machine: RewardMachine = read(path, functions)
+        machine: RewardMachine = read(path, functions, **({"infinite": True} if infinite else {}))
     return machine
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from rewardspec.edges import Edge, spell_in_guard
 from rewardspec.errors import LimitError
 from rewardspec.formats.guard_text import Guards, Move, Notation
-from rewardspec.machine import Fired, RewardMachine, end_rewards
+from rewardspec.machine import Fired, RewardMachine, earned, end_rewards
 from rewardspec.rewards import Experience, Reward
 
 _PLUS = " + "
@@ -48,7 +48,7 @@ class _Total:
     rewards: tuple[Reward, ...]
 
     def __call__(self, experience: Experience) -> float:
-        return math.fsum(reward.amount(experience) for reward in self.rewards)
+        return earned(self.rewards, experience)
 
 
 def _on_last_step(guard: str | None) -> str | None:
@@ -61,12 +61,12 @@ def _payment(rewards: Sequence[Reward], fired: Fired) -> tuple[Any, ...]:
     """An edge's value, name and `ends`. Several rewards become one, under a name of its own."""
     paid = tuple(rewards[index] for index in sorted(fired))
     if len(paid) < 2:
-        return (paid[0].value, paid[0].name, paid[0].ends) if paid else ()
+        return (paid[0].payment, paid[0].name, paid[0].ends) if paid else ()
     taken = {reward.name for reward in rewards}
     is_ambiguous = any("+" in name for name in taken)
     name = _PLUS.join(repr(reward.name) if is_ambiguous else reward.name for reward in paid)
     while name in taken:
         name += "'"
-    is_constant = not any(callable(reward.value) for reward in paid)
+    is_constant = not any(callable(reward.payment) for reward in paid)
     value = math.fsum(reward.constant for reward in paid) if is_constant else _Total(paid)
     return value, name, any(reward.ends for reward in paid)

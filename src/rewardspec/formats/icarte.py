@@ -102,6 +102,9 @@ def to_text(machine: RewardMachine, dialect: int = 2022) -> str:
             f"Reward {reward.name!r} is paid at the end of an episode, which a .txt file cannot "
             "say. Save as .json or .hoa."
         )
+    if machine.guesses or any(reward.cost for reward in machine.rewards):
+        lacking = "guess for the agent" if machine.guesses else "cost apart from the reward"
+        raise SpecError(f"A .txt file has no {lacking}. Save as .json or .hoa.")
     names = [_spelt(name) for name in machine.automaton.variables]
     notation = Notation(
         lambda level, on: f"{'' if on else '!'}{names[level]}", "&", "|", "True", has_brackets=False

@@ -16,8 +16,8 @@ from rewardspec.rewards import Reward
 from rewardspec.spec import checked_objects
 
 FORMAT = "rewardspec machine"
-VERSION = 2
-"""Version 2 adds `pay="end"`, `required` and `objects`. A machine without them is written as 1."""
+VERSION = 3
+"""Version 2 adds `pay="end"`, `required` and `objects`, and version 3 `cost` and `laps`."""
 
 _CHARACTERS_PER_NODE = 24
 _STORED_LEAF = -1
@@ -30,6 +30,8 @@ _REWARD_TYPES = {
     "understood": str,
     "function": str,
     "required": bool,
+    "cost": bool,
+    "laps": bool,
 }
 
 T = TypeVar("T")
@@ -75,6 +77,8 @@ def identity_json(machine: RewardMachine) -> dict[str, Any]:
 
 def version_of(machine: RewardMachine) -> int:
     """The oldest version of the format that can hold a machine."""
+    if any(reward.cost or reward.laps for reward in machine.rewards):
+        return 3
     return 2 if any(r.pay == "end" or r.required or r.objects for r in machine.rewards) else 1
 
 
@@ -131,7 +135,8 @@ def check_version(version: object, newest: int) -> None:
 
 def _reward_to_json(reward: Reward) -> dict[str, Any]:
     entry = {field.name: getattr(reward, field.name) for field in fields(reward)}
-    entry["ignore"], entry["required"] = list(reward.ignore), reward.required or ""
+    entry["ignore"] = list(reward.ignore)
+    entry |= {key: entry[key] or "" for key in ("required", "cost", "laps")}
     entry["objects"] = {kind: list(names) for kind, names in reward.objects}
     del entry["value" if callable(reward.value) else "function"]
     return {key: value for key, value in entry.items() if value not in ("", [], {})}

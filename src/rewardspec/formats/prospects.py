@@ -46,7 +46,9 @@ class Prospects:
     def __init__(self, machine: RewardMachine) -> None:
         self.graph = graph = Graph(feasible(machine))
         self.rewards, self.terminal = machine.rewards, machine.terminal
-        self.wanted = prizes(machine) | self.where(lambda r: r.required and r.constant >= 0)
+        self.wanted = prizes(machine) | self.where(
+            lambda r: r.required and r.constant >= 0 and not r.cost
+        )
         self.goals = goals(machine)
         self.is_possible = graph.leaves_where(lambda _: True)
         self.fired: Mask = np.zeros((graph.size, len(self.rewards)), bool)

@@ -3,7 +3,8 @@
 Each is a module of that name with `translate(source) -> Automaton[bool]`: the minimal automaton
 whose output says whether the trace so far is paid. Those that read "always" and "eventually" on
 finite traces also have `as_ltlf(source)`: a table of formulas and the text's formula in it, or
-`None` if LTLf cannot say it.
+`None` if LTLf cannot say it. Those that may speak of infinite traces have `is_infinite(source)`,
+and then give an automaton as `automata/buchi.py` describes.
 """
 
 import importlib
@@ -13,6 +14,7 @@ from rewardspec.errors import SpecError, did_you_mean
 
 LANGUAGES = (
     "ltlf",
+    "ltl",
     "pltl",
     "safe",
     "cosafe",

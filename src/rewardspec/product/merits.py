@@ -103,6 +103,6 @@ def _amount(reward: Reward) -> float:
     A reward at the end counts on each step that it is due, by the chance that this is the last.
     """
     amount = reward.constant
-    if callable(reward.value):
+    if callable(reward.payment):
         amount = float(reward.pay != "every" or reward.ends)
     return amount * (1 - _GAMMA) if reward.pay == "end" else amount

@@ -44,7 +44,7 @@ class Stack:
         longest = max((machine.rewards for machine in machines), key=len)
         self._machine = RewardMachine(side_by_side(automata), longest)
 
-        values = [[reward.value for reward in machine.rewards] for machine in machines]
+        values = [[reward.payment for reward in machine.rewards] for machine in machines]
         functions = {id(value): value for own in values for value in own if callable(value)}
         self.functions = list(functions.values())
         number = {key: place for place, key in enumerate(functions, 1)}

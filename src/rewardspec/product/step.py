@@ -51,7 +51,8 @@ class Transition(NamedTuple):
         terminated: Whether nothing can be earned after it.
         done: Whether it is terminated or truncated.
         paid: The rewards paid: their indices, or for arrays a mask along one more axis.
-        amounts: What they came to: by name, or for arrays the function values along one more axis.
+        amounts: What they came to, without the costs: by name, or for arrays the function values
+            along one more axis.
         potential: Φ after the step, which the caller of `Rules.step` hands to the next one.
     """
 
@@ -78,6 +79,7 @@ class Rules:
 
     Attributes:
         functions: The indices of the rewards whose values are functions.
+        costs: The indices of those that are costs.
         pays_at_end: Whether a reward has `pay="end"`, so that it matters which step is the last.
         potentials: The machine's part of Φ, for each state; 0 if there are `margins`.
         margins: That part, where it depends on the values of the machine's variables.
@@ -100,11 +102,13 @@ class Rules:
         instance_of(terminate, bool, "terminate is True or False")
         self.machine, self.shaping, self.terminate = machine, shaping, terminate
         self.env_reward = finite(env_reward, "env_reward, the weight of the environment's reward,")
-        self.functions = [i for i, reward in enumerate(machine.rewards) if callable(reward.value)]
+        self.functions = [i for i, reward in enumerate(machine.rewards) if callable(reward.payment)]
+        self.costs = Fired(index for index, reward in enumerate(machine.rewards) if reward.cost)
         self.constants = np.array([reward.constant for reward in machine.rewards])
         self.discount = shaping.discount if shaping else 1.0
         self.has_extra_potential = shaping is not None and shaping.extra is not None
-        self.reads_experience = bool(self.functions) or self.has_extra_potential
+        has_function = any(callable(reward.value) for reward in machine.rewards)
+        self.reads_experience = has_function or self.has_extra_potential
         self.potentials = np.zeros(machine.num_states)
         if shaping:
             self.potentials = shaping.machine_potentials(machine)  # type: ignore[arg-type]
@@ -172,7 +176,7 @@ class Rules:
             move = self._remembered.get((state, true)) or self._remember(state, true)
         next_state, fired, constants, ends = move
         if amounts is None and (amounts := constants) is None:
-            paid = [self.machine.rewards[index] for index in sorted(fired)]
+            paid = [self.machine.rewards[index] for index in sorted(fired - self.costs)]
             amounts = {reward.name: reward.amount(experience) for reward in paid}
         terminated, done = ending(ends, env_terminated, truncated)
         reward, next_potential = math.fsum(amounts.values()), 0.0
@@ -185,6 +189,11 @@ class Rules:
         # Calling the class itself would add a thirtieth to the time of an evaluated step.
         fields = next_state, reward, terminated, done, fired, amounts, next_potential
         return tuple.__new__(Transition, fields)
+
+    def charges(self, paid: Fired, experience: Experience | None) -> dict[str, float]:
+        """What the costs among the rewards that a step has paid come to, by name."""
+        due = (self.machine.rewards[index] for index in sorted(paid & self.costs))
+        return {reward.name: reward.amount(experience) for reward in due}
 
     def step_batch(
         self,
@@ -311,8 +320,8 @@ class Rules:
         due = np.zeros(len(self.constants), bool)
         due[list(fired)] = True
         move = self.moves_to(state, next_state, due, is_last)
-        indices = np.flatnonzero(move.paid).tolist()
-        fired, paid = Fired(indices), [self.machine.rewards[index] for index in indices]
+        fired = Fired(np.flatnonzero(move.paid).tolist())
+        paid = [self.machine.rewards[index] for index in sorted(fired - self.costs)]
         amounts = {r.name: r.constant for r in paid} if fired.isdisjoint(self.functions) else None
         return next_state, fired, amounts, bool(move.ends)
 

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from rewardspec.arguments import finite
 from rewardspec.arrays import Floats
+from rewardspec.automata.buchi import GUESS
 from rewardspec.kernels import kernel
-from rewardspec.machine import LAST, Fired, Machine, stacked
+from rewardspec.machine import LAST, Fired, Machine, guesses, inputs, stacked
 from rewardspec.product.step import MachineMoves, Rules, ending, settle
 from rewardspec.rewards import Experience, Reward
 from rewardspec.shaping import Shaping
@@ -65,8 +66,8 @@ class TaskStates:
         starts: The state in which each task begins.
         goals: How many goals each task has.
         judged_at_end: For each state and `end`, whether its task has a reward at the end.
-        propositions: Those of all the tasks. Where one has a reward at the end, `LAST` is among
-            them, and a label that holds it is that of an episode's last step.
+        propositions: Those of all the tasks, and any guess. Where one has a reward at the end,
+            `LAST` is among them, and a label that holds it is that of an episode's last step.
         functions: One reward for each distinct function value. If the environment's own reward
             counts, it is the last, and every state pays it.
         variables: Those on whose values the potential depends.
@@ -87,13 +88,14 @@ class TaskStates:
         self._rules = [Rules(task, shaping, env_reward) for task in tasks]
         self.variables = sorted({name for rules in self._rules for name in rules.variables})
         self.pays_at_end = any(rules.pays_at_end for rules in self._rules)
-        self.propositions = sorted({name for task in tasks for name in task.propositions})
+        self.propositions = sorted({name for task in tasks for name in inputs(task)})
+        self.guesses = guesses(*tasks)
         self.propositions += [LAST] * self.pays_at_end
-        functions = {id(r.value): r for task in tasks for r in task.rewards if callable(r.value)}
+        functions = {id(r.value): r for task in tasks for r in task.rewards if callable(r.payment)}
         self.functions: list[Reward] = [*functions.values(), *[_FROM_ENV] * bool(env_reward)]
         self._always = np.array([float(reward is _FROM_ENV) for reward in self.functions])
         number = {identity: n for n, identity in enumerate(functions)}
-        called = [[number.get(id(r.value), -1) for r in task.rewards] for task in tasks]
+        called = [[number.get(id(r.payment), -1) for r in task.rewards] for task in tasks]
         self._uses = [1.0 * np.equal.outer(own, range(len(self.functions))) for own in called]
 
         offsets = np.cumsum([0, *(task.num_states for task in tasks)])
@@ -219,6 +221,8 @@ class TaskStates:
         if not self.functions:
             return []
         pays = self.moves(true).pays
+        if self.guesses:
+            pays = pays + self.moves(true ^ {GUESS}).pays
         are_paid = pays.any(axis=0) if state is None else pays[state]
         amounts = [
             reward.amount(experience) if is_paid else 0.0

@@ -13,7 +13,9 @@ class Verdicts:
     """Runs the formulas side by side. The caller holds the position, as for a machine."""
 
     def __init__(self, machine: RewardMachine) -> None:
-        found = {reward.name: verdicts(reward, machine) for reward in machine.rewards}
+        found = {
+            reward.name: verdicts(reward, machine) for reward in machine.rewards if not reward.laps
+        }
         self._automata = {name: automaton for name, automaton in found.items() if automaton}
         self.start: Position = (0,) * len(self._automata)
         self._remembered: dict[tuple[Position, frozenset[str]], tuple[Position, dict[str, bool]]]

@@ -16,7 +16,7 @@ from rewardspec.arguments import discount_factor, whole_number
 from rewardspec.arrays import Indices, Mask
 from rewardspec.errors import SpecError
 from rewardspec.formats.machine_json import check_version
-from rewardspec.machine import RewardMachine
+from rewardspec.machine import RewardMachine, inputs
 from rewardspec.product.step import SETTINGS, Rules, Transition
 from rewardspec.rewards import Experience
 from rewardspec.sb3.settings import (
@@ -112,7 +112,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             raise _mismatch("machine", f"{machine.num_states} states", f"{states} states")
         warn_of_other_discount(self._rules.shaping, algorithm)
         rows = (self.buffer_size, self.n_envs)
-        self._labels = np.zeros((*rows, math.ceil(len(machine.propositions) / 8)), dtype=np.uint8)
+        self._labels = np.zeros((*rows, math.ceil(len(inputs(machine)) / 8)), dtype=np.uint8)
         self._env_rewards = np.zeros(rows, dtype=np.float32)
         self._env_terminated = np.zeros(rows, dtype=bool)
         self._amounts = np.zeros((*rows, len(self._rules.functions)), dtype=np.float32)
@@ -142,7 +142,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             row = self.pos, env
             self._check_settings(step["settings"])
             ended = self._check_step(step, obs["machine"][env].item(), reward[env].item())
-            true = [name in step["label"] for name in self._rules.machine.propositions]
+            true = [name in step["label"] for name in inputs(self._rules.machine)]
             self._labels[row] = np.packbits(np.array(true, dtype=bool))
             self._env_rewards[row] = step["env_reward"] if self._rules.env_reward else 0
             # A wrapper outside the machine's may end the episode too, whatever the state.
@@ -200,7 +200,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         """These stored steps, as taken in these machine states."""
         rules, rows = self._rules, (positions, envs)
         experiences: Any = self._experiences[rows] if rules.has_extra_potential else ()
-        names = rules.machine.propositions
+        names = inputs(rules.machine)
         truths = np.unpackbits(self._labels[rows], axis=1, count=len(names))
         terminated, truncated = self._env_terminated[rows], self.timeouts[rows].astype(bool)
         return rules.step_batch(
@@ -284,7 +284,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         ours = rules.step(
             state, step["label"], experience, *from_env, potential, step["rewards"], after
         )
-        if ours.state != step["next_state"] or len(ours.paid) != len(step["rewards"]):
+        if ours.state != step["next_state"] or len(ours.paid - rules.costs) != len(step["rewards"]):
             raise _mismatch("machine", repr(rules.machine), "another")
         if not math.isclose(ours.reward, reward, rel_tol=1e-5, abs_tol=1e-6):
             raise SpecError(

@@ -168,13 +168,15 @@ class _EpisodeLog:
     def follow(self, machine: RewardMachine) -> None:
         """Judge by this task, the episode under way too."""
         self._judge = Judge(machine)
-        self._indices = {reward.name: index for index, reward in enumerate(machine.rewards)}
+        self._indices = {r.name: index for index, r in enumerate(machine.rewards) if not r.cost}
 
     def add(self, info: dict[str, Any], done: bool) -> None:
         details, terminated = details_of(info), done and not info.get("TimeLimit.truncated")
         amounts = details["rewards"]
         step = Transition(details["next_state"], None, terminated, done, None, amounts, None)
         self._rollout.steps.append(step)
+        self._rollout.labels[:] = [details["label"]]  # Only the last one can matter.
+        self._rollout.env_terminated = details["env_terminated"]
         if self._weight:
             self._rollout.env_reward += self._weight * details["env_reward"]
 

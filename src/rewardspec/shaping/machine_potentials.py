@@ -44,7 +44,7 @@ def potentials(machine: RewardMachine, gamma: float, *, kind: PotentialKind = "-
     """
     instance_of(machine, RewardMachine, "Potentials need a machine, such as rs.compile('F a')")
     gamma, kind = discount_factor(gamma), known_kind(kind)
-    functions = [reward.name for reward in machine.rewards if callable(reward.value)]
+    functions = [reward.name for reward in machine.rewards if callable(reward.payment)]
     # Beside a prize, a function is most often a running cost, to which margins should not lead.
     if functions and not (kind == "margin" and any(r.constant > 0 for r in machine.rewards)):
         warnings.warn(

@@ -15,6 +15,8 @@ from rewardspec.shaping import Shaping
 from rewardspec.tasks import Tasks, is_many
 from rewardspec.wrappers.many.single import MultiTaskReward
 from rewardspec.wrappers.many.vector import VectorMultiTaskReward
+from rewardspec.wrappers.shield import shielded
+from rewardspec.wrappers.shield.guards import Predict
 from rewardspec.wrappers.single import MachineReward
 from rewardspec.wrappers.vector import VectorMachineReward
 
@@ -33,6 +35,8 @@ def wrap(
     shaping: Shaping | None = None,
     env_reward: float = 0.0,
     terminate: bool = True,
+    shield: RewardMachine | None = None,
+    predict: Predict | None = None,
 ) -> MachineReward: ...
 
 
@@ -58,6 +62,8 @@ def wrap(
     env_reward: float = 0.0,
     terminate: bool = True,
     propositions: Iterable[str] | None = None,
+    shield: RewardMachine | None = None,
+    predict: Predict | None = None,
 ) -> MultiTaskReward: ...
 
 
@@ -95,6 +101,8 @@ def wrap(
     env_reward: float = 0.0,
     terminate: bool = True,
     propositions: Iterable[str] | None = None,
+    shield: RewardMachine | None = None,
+    predict: Predict | None = None,
 ) -> Any:
     """Put a task on a Gymnasium environment, for any RL library to learn.
 
@@ -113,11 +121,17 @@ def wrap(
         propositions: With many tasks, all the names that they may use. By default, a sampler's
             own; or else those of the tasks, with the keys of `labels` or the environment's
             `propositions`. Given these, one machine counts as a list of one.
+        shield: A machine for a safety formula. An action is masked if, by the environment's model,
+            no policy could then keep that rule for certain. The mask is in `info["action_mask"]`
+            and `action_masks()`, and a masked action is replaced by the first allowed one.
+        predict: For a shield with no model: a function from an observation and an action to the
+            label of that step, or to a list of all that it may have. It looks one step ahead.
 
     Returns:
         An environment that pays the machine's rewards. Its observation is a `Dict` that holds the
         machine's state under `"machine"`, and `info["is_success"]` says if the task is done.
-        With many tasks, `"machine"` holds a vector that describes what is left to do.
+        With many tasks, `"machine"` holds a vector that describes what is left to do. If the task
+        `guesses`, each action has one more part, for the guess.
 
     Example:
         >>> lake = gym.make("FrozenLake-v1", is_slippery=False)
@@ -132,6 +146,7 @@ def wrap(
         (60,)
     """
     wrapper = _wrapper_for(env)
+    env = shielded(env, shield, labels, predict)
     settings: Any = {"shaping": shaping, "env_reward": env_reward, "terminate": terminate}
     own = machine.values() if isinstance(machine, Mapping) else [machine]
     if propositions is not None or any(map(is_many, own)):

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from rewardspec.atoms import as_comparison
+from rewardspec.automata.buchi import GUESS
 from rewardspec.errors import SpecError, did_you_mean
-from rewardspec.machine import RewardMachine
+from rewardspec.machine import RewardMachine, guesses, inputs
 from rewardspec.product.outlook import Description, Outlook, description_size
 from rewardspec.product.stack import Stack
 from rewardspec.product.step import Rules
@@ -64,7 +65,8 @@ def step_function(
 ) -> "StepFunction":
     """Make what `rs.wrap` does on a step a pure function, for `jax.jit`, `vmap` and `scan`.
 
-    The settings are those of `rs.wrap`. The caller holds the machine's state.
+    The settings are those of `rs.wrap`. The caller holds the machine's state. For a task that
+    guesses, the label also has `"guess"`, which comes last in `step.propositions`.
 
     Given a list of machines, the step takes `task=`, the index of each row's machine. A label that
     is an array then follows `step.propositions`: those given here, or else all that the machines
@@ -91,8 +93,9 @@ def step_function(
     if not is_many(machine) and propositions is None:
         return StepFunction(_pure(Rules(machine, shaping, env_reward, terminate)))  # type: ignore[arg-type]
     machines = listed_tasks(machine if is_many(machine) else [machine])
-    used = {name for each in machines for name in each.propositions}
+    used = {name for each in machines for name in inputs(each)}
     names = proposition_names(used if propositions is None else propositions)
+    names += (GUESS,) * (guesses(*machines) and GUESS not in names)
     for each in machines:
         require_within(each, names)
     rules = [_pure(Rules(each, shaping, env_reward, terminate)) for each in machines]
@@ -119,7 +122,7 @@ class StepFunction:
     step = None  # Version 1 of a saved Stable-Baselines3 buffer looks this up.
 
     def __init__(self, rules: Rules) -> None:
-        self._rules, self.propositions = rules, rules.machine.propositions
+        self._rules, self.propositions = rules, inputs(rules.machine)
 
     def __call__(
         self,
@@ -153,7 +156,7 @@ class StepFunction:
         values = [xp.asarray(reward.value(experience)) for reward in functions]  # type: ignore[operator, arg-type]
         amounts = xp.stack(xp.broadcast_arrays(*values), axis=-1) if values else None
         is_last = rules.pays_at_end and xp.logical_or(env_terminated, truncated)
-        by_name = dict(zip(machine.propositions, truths, strict=True))
+        by_name = dict(zip(self.propositions, truths, strict=True))
         moves = rules.moves(state, by_name, is_last, xp)
         step = rules.step_batch(state, moves, env_reward, env_terminated, amounts=amounts, xp=xp)
         return StepResult(step.state, step.reward, step.terminated, step.paid)

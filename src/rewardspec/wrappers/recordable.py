@@ -9,7 +9,7 @@ import sys
 from functools import cache
 from typing import Any
 
-from rewardspec.machine import RewardMachine
+from rewardspec.machine import RewardMachine, inputs
 
 _NUMBERS = {"env_reward": 0.0, "env_terminated": False, "env_truncated": False}
 
@@ -37,12 +37,16 @@ class RecordableInfo(dict[str, Any]):
         details = self.get("rewardspec", {})
         label, paid = details.get("label", ()), details.get("rewards", {})
         columns = {
-            "label": {name: name in label for name in machine.propositions},
+            "label": {name: name in label for name in inputs(machine)},
             "rewards": {reward.name: paid.get(reward.name, 0.0) for reward in machine.rewards},
             **{key: details.get(key, machine.initial) for key in ("state", "next_state")},
             **{key: details.get(key, default) for key, default in _NUMBERS.items()},
         }
         entries = {**self, "is_success": self.get("is_success", False), "rewardspec": columns}
+        if any(reward.cost for reward in machine.rewards):
+            entries.setdefault("cost", 0.0)
+        if "shield_state" in entries:
+            entries = {"shield_action": -1, "action_replaced": False, **entries}
         if not isinstance(entries.get("labels"), dict):
             entries.pop("labels", None)  # Sets cannot be stored, and a reset has none.
         entries.pop("env_is_success", None)  # Nor has a reset this.

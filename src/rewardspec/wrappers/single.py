@@ -6,12 +6,14 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labels
-from rewardspec.machine import RewardMachine
+from rewardspec.machine import RewardMachine, guesses
 from rewardspec.product.environments import explain_step, snapshot, wrappers_of
+from rewardspec.product.guess import masked_with_guess, split, with_guess
 from rewardspec.product.step import Rules, Transition
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
@@ -25,7 +27,10 @@ from rewardspec.wrappers.neighbours import (
 from rewardspec.wrappers.observations import Observations
 from rewardspec.wrappers.potential import PotentialShaping
 from rewardspec.wrappers.recordable import RecordableInfo, may_be_recorded
+from rewardspec.wrappers.shield import STATE, TAKEN, shield_of
 from rewardspec.wrappers.tracker import Tracker
+
+_SHIELD = "shield"
 
 
 class HasMachine:
@@ -82,8 +87,13 @@ class MachineReward(
         _check_inner_wrappers(env)
         self._rules = Rules(machine, shaping, env_reward, terminate)
         self._machine, self._tracker = machine, Tracker(labels, self._rules)
-        self._observations = Observations(env.observation_space, machine.num_states)
-        self.observation_space = self._observations.space
+        self._guesses, self._shield = guesses(machine), shield_of(env)
+        self._observe_with(Observations(env.observation_space, machine.num_states))
+        if self._guesses:
+            self.action_space = with_guess(env.action_space)
+        # Maskers look for this name, so an environment that has no mask must lack it.
+        if self._shield or (self._guesses and env.has_wrapper_attr("action_masks")):
+            self.action_masks = self._action_masks
         self.bare_obs: Any = None
         self._listener: Callable[[Transition, dict[str, Any]], None] | None = None
         self._is_scored = self._may_be_recorded = False
@@ -113,20 +123,23 @@ class MachineReward(
         self._is_scored = self._rules.shaping is not None and is_being_scored()
         if self._is_scored:
             warn_of_scoring()
-        if self._may_be_recorded:
-            info = RecordableInfo(info, self._machine)
-        return self._observations.join(obs, self._machine.initial), info
+        return self._shown(obs, self._machine.initial, info)
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
+        guess = False
+        if self._guesses:
+            action, guess = split(self.env.action_space, action)
         try:
             obs, env_reward, env_terminated, truncated, info = self.env.step(action)
         except ValueError as error:
             explain_step(error)
             raise
+        if self._shield:
+            action = info[TAKEN]
         rules, tracker, after = self._rules, self._tracker, snapshot(obs)
         # As quick as a plain tuple, which calling the class is not.
         experience = tuple.__new__(Experience, (self.bare_obs, action, after, info))
-        step, details = tracker.step(experience, bool(env_terminated), bool(truncated))
+        step, details = tracker.step(experience, bool(env_terminated), bool(truncated), guess)
         try:
             details["env_reward"] = env_reward = float(env_reward)
         except TypeError:
@@ -142,9 +155,31 @@ class MachineReward(
         if self._listener:
             self._listener(step, details)
         info = with_details(info, tracker.progress.is_success, details)
-        if self._may_be_recorded:
-            info = RecordableInfo(info, self._machine)
-        return self._observations.join(obs, step.state), reward, step.terminated, truncated, info
+        shown, info = self._shown(obs, step.state, info)
+        return shown, reward, step.terminated, truncated, info
+
+    def _observe_with(self, observations: Observations) -> None:
+        """A shield's rule that remembers something is part of the state, so it is observed."""
+        self._observations, self.observation_space = observations, observations.space
+        self._shows_rule = self._shield is not None and self._shield.memory > 1
+        if self._shield and self._shows_rule:
+            rule = _SHIELD, gym.spaces.Discrete(self._shield.memory)
+            if _SHIELD in observations.space.spaces:
+                raise SpecError(f"The observations already have the key {_SHIELD!r}. Rename it.")
+            self.observation_space = gym.spaces.Dict([*observations.space.items(), rule])
+
+    def _shown(
+        self, obs: Any, state: int, info: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        joined = self._observations.join(obs, state)
+        if self._shows_rule:
+            joined[_SHIELD] = info[STATE]
+        if self._guesses:
+            info = masked_with_guess(info)
+        return joined, RecordableInfo(info, self._machine) if self._may_be_recorded else info
+
+    def _action_masks(self) -> Any:
+        return np.tile(self.env.get_wrapper_attr("action_masks")(), 1 + self._guesses)
 
 
 def with_details(own: dict[str, Any], is_success: bool, details: dict[str, Any]) -> dict[str, Any]:
@@ -152,6 +187,9 @@ def with_details(own: dict[str, Any], is_success: bool, details: dict[str, Any])
     info = {**own, "is_success": is_success, "rewardspec": details}
     if "is_success" in own:
         info["env_is_success"] = own["is_success"]
+    if "costs" in details:
+        details["costs"] = details["costs"].copy()
+        info["cost"] = own.get("cost", 0.0) + math.fsum(details["costs"].values())
     return info
 
 

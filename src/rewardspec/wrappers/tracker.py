@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 from rewardspec.labels import Labeller, Labels
-from rewardspec.machine import Fired
+from rewardspec.machine import Fired, inputs
+from rewardspec.product.guess import labelled
 from rewardspec.product.step import Rules, Transition
 from rewardspec.product.verdicts import Position, Verdicts
 from rewardspec.rewards import Experience
@@ -66,7 +67,7 @@ class Follower:
     def _take(self, rules: Rules) -> None:
         machine: Any = rules.machine
         self.rules, self._variables = rules, rules.variables
-        self._names = frozenset(machine.propositions)
+        self._names = frozenset(inputs(machine))
         self._success, self._verdicts = Success(machine), Verdicts(machine)
         self._remembered: dict[tuple[Progress, frozenset[str], bool, bool], _Outcome] = {}
         self.start = Progress(machine.initial, self._verdicts.start)
@@ -86,7 +87,9 @@ class Follower:
         step = rules.step(state, label, experience, 0.0, *ending, potential, values=self._values)
         self._potential = step.potential
         collected = success.collect(collected, state, step.paid, step.amounts)
-        is_success = success.holds(collected, step.state, step.amounts)
+        is_success = success.holds(
+            collected, step.state, step.amounts, label if env_terminated else None
+        )
         position, satisfied = self._verdicts.step(position, label)
         details = {
             "label": label,
@@ -99,6 +102,8 @@ class Follower:
             "env_truncated": env_truncated,
             "settings": rules.summary,
         }
+        if rules.costs:
+            details["costs"] = rules.charges(step.paid, experience)
         outcome = Progress(step.state, position, collected, is_success), step, details
         # From these, a replay buffer works out the step for other machine states.
         if rules.margins:
@@ -119,9 +124,9 @@ class Tracker(Follower):
     """
 
     def __init__(self, labels: Labels, rules: Rules, vocabulary: Any = None) -> None:
-        labelled = rules.machine if vocabulary is None else vocabulary
-        self._labeller, self._missed_ends = Labeller(labels, [labelled]), 0
-        super().__init__(rules, LabelWatch(labelled, self._labeller))
+        named = rules.machine if vocabulary is None else vocabulary
+        self._labeller, self._missed_ends = Labeller(labels, [named]), 0
+        super().__init__(rules, LabelWatch(named, self._labeller))
 
     @property
     def label_objects(self) -> list[Any]:
@@ -144,7 +149,7 @@ class Tracker(Follower):
                 warn_of_missed_end()
 
     def step(
-        self, experience: Experience, env_terminated: bool, env_truncated: bool
+        self, experience: Experience, env_terminated: bool, env_truncated: bool, guess: Any = False
     ) -> tuple[Transition, dict[str, Any]]:
         """The step, and a fresh `info["rewardspec"]`; both without the environment's reward."""
         if self._variables:
@@ -152,6 +157,8 @@ class Tracker(Follower):
             label, self._values = self._labeller.measure(experience, self._variables)
         else:
             label = self._labeller(experience)
+        if guess:
+            label = labelled(label, guess)
         key = self.progress, label, env_terminated, env_truncated
         if self._labeller.resettable:
             self._watch.check_claim()

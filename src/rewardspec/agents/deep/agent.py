@@ -26,6 +26,7 @@ from rewardspec.agents.deep.networks import (
 )
 from rewardspec.agents.deep.sac import ActorCritic
 from rewardspec.agents.deep.tensors import named_leaves, write_tensors
+from rewardspec.arguments import index
 from rewardspec.arrays import Floats
 from rewardspec.errors import SpecError
 from rewardspec.machine import RewardMachine
@@ -109,6 +110,7 @@ class DeepAgent(Agent):
             "env_reward": self._states.env_reward,
             "shaped_by": self._shaped_by,
             "observation": [part._asdict() for part in self._features.parts],
+            "masked": getattr(self._policy, "masked", 0),
             **note_tuples(self._actions.table),
         }
         arrays = {"actions": self._actions.table, "potential": self._potential}
@@ -164,13 +166,14 @@ def _described(own: dict[str, Any], features: Features, states: int, actions: Ac
     bounds = own["bounds"] and ReturnRange(**{k: tuple(v) for k, v in own["bounds"].items()})
     readout, hidden = Readout(bounds), tuple(own["hidden"])
     design = None if own["design"] == _ACTOR_CRITIC else _DESIGNS[own["design"]]
+    masked = index(own.get("masked", 0), "The masked actions", len(actions.table) + 1)
     if design and not own.get("encoder"):
-        return QFunction(design(features.size, hidden, states, len(actions.table)), readout)
+        return QFunction(design(features.size, hidden, states, len(actions.table)), readout, masked)
     encoder = Encoder.described(own["encoder"])
     if design is None:
         return ActorCritic(encoder, hidden, states, actions.blank().size, readout)
     network = design(encoder.size, hidden, states, len(actions.table))
-    return QFunction(Encoded(encoder, network), readout)
+    return QFunction(Encoded(encoder, network), readout, masked)
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))

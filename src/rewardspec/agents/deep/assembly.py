@@ -31,6 +31,8 @@ from rewardspec.agents.deep.settings import DeepSettings
 from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import LimitError, SpecError
 from rewardspec.formats.machine_json import identity_json
+from rewardspec.machine import guesses
+from rewardspec.product.guess import with_guess
 from rewardspec.product.task_states import TaskStates
 
 _SMALLEST_BUFFER = 5_000
@@ -41,8 +43,14 @@ def learner_for(run: TrainingRun, settings: DeepSettings) -> DeepLearner:
         if task.initial == task.terminal and not run.env_reward:
             raise SpecError(f"Task {number} never pays anything, so there is nothing to learn.")
     states = TaskStates(run.tasks, run.shaping, env_reward=run.env_reward)
-    features, actions = Features.of(run.env.observation_space), actions_in(run.env.action_space)
-    encoder = Encoder.of(run.env.observation_space, features.parts) if settings.encode else None
+    if run.guesses and not all(map(guesses, run.tasks)):
+        raise SpecError(
+            "Some of these tasks need the agent to guess, as `F G a` does, and some do not. They "
+            "have different actions, so a network cannot learn them together. Train them apart."
+        )
+    space = with_guess(run.env.action_space) if run.guesses else run.env.action_space
+    features, actions = Features.of(run.observation_space), actions_in(space)
+    encoder = Encoder.of(run.observation_space, features.parts) if settings.encode else None
     policy = _policy(run, settings, states, encoder or features, actions)
     if (agent := settings.start_from) is not None:
         policy = _policy_of(agent, run, states, features, actions, policy)
@@ -89,7 +97,8 @@ def _policy(
     separate = NetworkPerState if run.method == "deep-qrm" else StateAsInput
     design = SharedTrunk if settings.network == "shared" else separate
     network = design(inputs.size, settings.hidden, states.end, len(actions.table))
-    return QFunction(Encoded(inputs, network) if isinstance(inputs, Encoder) else network, readout)
+    encoded = Encoded(inputs, network) if isinstance(inputs, Encoder) else network
+    return QFunction(encoded, readout, len(run.view.actions) if run.view else 0)
 
 
 def _policy_of(

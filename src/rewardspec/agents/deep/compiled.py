@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
+from operator import itemgetter
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rewardspec.agents.deep.agent import DeepAgent
 from rewardspec.agents.deep.learner import DeepLearner, Memory, key_of
 from rewardspec.agents.deep.settings import DeepSettings
 from rewardspec.agents.deep.tracing import EpisodeState, TracedWorld
@@ -38,7 +40,7 @@ class CompiledLoop:
         settings: DeepSettings,
         params: Any = (),
     ) -> None:
-        self._learner, self._runs, self._episodes = learner, runs, settings.evaluate_episodes
+        self._learner, self._runs, self._settings = learner, runs, settings
         self._fixed = learner, world, jnp.stack([key_of(run.seed) for run in runs]), params
         self.memory, self.episode, other = _begin(*self._fixed)
         is_certain = jax.tree.all(jax.tree.map(np.array_equal, self.episode.world, other))
@@ -61,8 +63,15 @@ class CompiledLoop:
                 run.seen.update(compress(self._learner.states.propositions, own))
 
     def evaluate(self, online: Any) -> list[Scores]:
-        returns, successes = jax.device_get(_evaluate(*self._fixed, self._episodes, online))
-        return list(map(Scores, returns.tolist(), (successes / self._episodes).tolist()))
+        if self._runs[0].has_laps:  # Whether those count as a success is more than a table says.
+            stacked = self.parameters(online)
+            own = (jax.tree.map(itemgetter(number), stacked) for number in range(len(self._runs)))
+            agents = (DeepAgent.of(self._learner, parameters) for parameters in own)
+            pairs = zip(self._runs, agents, strict=True)
+            return [run.evaluate(agent.act, self._settings) for run, agent in pairs]
+        episodes = self._settings.evaluate_episodes
+        returns, successes = jax.device_get(_evaluate(*self._fixed, episodes, online))
+        return list(map(Scores, returns.tolist(), (successes / episodes).tolist()))
 
     def parameters(self, online: Any) -> Any:
         return jax.tree.map(np.array, jax.vmap(self._learner.stacked)(online))

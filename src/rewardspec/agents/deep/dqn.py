@@ -85,9 +85,7 @@ class DoubleDQN:
         """r + γQ(s′, u′, a′), where the online network picks a′ and the target one values it."""
         next_states = jnp.where(batch.terminated, 0, batch.next_states)
         only = None if batch.state is None else next_states[:, 0]
-        picks = self.policy.network.outputs(networks.online, batch.next_features, only).argmax(
-            axis=-1
-        )
+        picks = self.policy.allowed(networks.online, batch.next_features, only).argmax(axis=-1)
         outputs = self.policy.network.outputs(networks.target, batch.next_features, only)
         best = jnp.take_along_axis(outputs, picks[..., None], axis=-1)[..., 0]
         if only is None:

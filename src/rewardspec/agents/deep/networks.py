@@ -182,20 +182,33 @@ class Policy(Protocol):
 
 @dataclass(frozen=True)
 class QFunction:
-    """The policy that is greedy on a network's outputs."""
+    """The policy that is greedy on a network's outputs.
+
+    Attributes:
+        masked: How many of the last features are an action mask.
+    """
 
     network: Network
     readout: Readout
+    masked: int = 0
 
     def begin(self, key: jax.Array) -> Any:
         return self.network.begin(key)
 
     def act(self, parameters: Any, features: jax.Array, states: Any, noise: Any = 0) -> Any:
-        return self.network.outputs(parameters, features, states)[:, 0].argmax(axis=-1)
+        return self.allowed(parameters, features, states)[:, 0].argmax(axis=-1)
 
     def value(self, parameters: Any, features: jax.Array, states: Any) -> jax.Array:
-        best = self.network.outputs(parameters, features, states)[:, 0].max(axis=-1)
+        best = self.allowed(parameters, features, states)[:, 0].max(axis=-1)
         return self.readout.values(best, states)
+
+    def allowed(self, parameters: Any, features: jax.Array, states: Any) -> jax.Array:
+        """The network's outputs, with −∞ for each masked action, whether it guesses or not."""
+        outputs = self.network.outputs(parameters, features, states)
+        if not self.masked:
+            return outputs
+        mask = jnp.tile(features[:, None, -self.masked :], outputs.shape[-1] // self.masked)
+        return jnp.where(mask > 0, outputs, -jnp.inf)
 
 
 def _most(task: RewardMachine, sign: int, gamma: float) -> float:

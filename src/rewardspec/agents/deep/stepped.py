@@ -21,6 +21,7 @@ from rewardspec.agents.run import TrainingRun
 from rewardspec.errors import SpecError
 from rewardspec.evaluation.rollouts import Scores
 from rewardspec.product.environments import episode_limit, snapshot
+from rewardspec.product.guess import labelled, split
 from rewardspec.rewards import Experience
 
 _STEPS_IN_A_CALL = 16  # To call compiled code costs as much as a small update.
@@ -51,6 +52,7 @@ class SteppedLoop:
         # Runs from before version 4 of the checkpoint are plain, and must resume as they began.
         self._is_plain = (settings.hold, settings.borrow, type(learner.actions)) == (1, 0, Choices)
         self._shape = 1 if self._is_plain else max(rounds, 1), learner.update_every
+        self._guesses, self._random = run.guesses, np.random.default_rng([run.seed, 0, 1])
         self._stream: Iterator[StoredStep] | None = None
         self._waiting: list[StoredStep] = []
         self.memory: Memory = begin(jax.random.fold_in(self._key, 0))
@@ -76,7 +78,7 @@ class SteppedLoop:
 
     def _steps(self, done: int) -> Iterator[StoredStep]:
         """Every step from here on. The tasks take turns, an episode each."""
-        run, states, actions = self._run, self._learner.states, self._learner.actions
+        run, states = self._run, self._learner.states
         seed: int | None = run.seed + done
         draws = self._plain_draws(done) if self._is_plain else self._draws(done)
         for start in cycle(states.starts.tolist()):
@@ -84,20 +86,20 @@ class SteppedLoop:
             (obs, info), seed = run.env.reset(seed=seed), None
             run.labeller.reset()
             obs, values = snapshot(obs), run.labeller.measure_start(obs, info, states.variables)
-            episode = _Episode(self._frame(obs, values), start)
+            episode = _Episode(self._frame(obs, info, values), start)
             while not episode.is_over:
                 explores, chosen, *chances = next(draws)
                 if not explores:
                     seen = self.memory.networks.online, episode.frame.arrays, episode.state
                     chosen = np.asarray(self._act(*seen, *chances))
-                action = actions.for_env(chosen)
+                chosen = self._allowed(chosen, episode)
+                action, guess = self._for_env(chosen)
                 next_obs, reward, terminated, truncated, info = run.env.step(action)
                 experience = Experience(obs, action, snapshot(next_obs), info)
                 reading = run.labeller.measure(experience, states.variables)
                 ending, obs = (bool(terminated), bool(truncated)), experience.next_obs
-                yield self._take(
-                    episode, chosen, LabelledStep(experience, *reading, reward, *ending)
-                )
+                step = LabelledStep(experience, *reading, reward, *ending)
+                yield self._take(episode, chosen, guess, step)
 
     def _steps_of_rows(self, rows: Rows, done: int) -> Iterator[StoredStep]:
         """The same for a vector environment.
@@ -105,7 +107,7 @@ class SteppedLoop:
         The buffer keeps a frame once only if its steps follow one another, so each row's steps wait
         until they make a piece of some length.
         """
-        starts, actions = cycle(self._learner.states.starts.tolist()), self._learner.actions
+        starts = cycle(self._learner.states.starts.tolist())
         draws = [self._draws(done, row, rows.count) for row in range(rows.count)]
         length = int(np.clip(_MOST_STEPS_WAITING // rows.count, *_PIECE_LENGTHS))
         pieces: list[list[StoredStep]] = [[] for _ in draws]
@@ -120,19 +122,32 @@ class SteppedLoop:
                     yield from [piece[0]._replace(is_first=True), *piece[1:]]
                     piece.clear()
                 if rows.is_new[row] or (episode.is_over and not rows.is_due[row]):
-                    episodes[row] = _Episode(
-                        self._frame(rows.obs[row], rows.values[row]), next(starts)
-                    )
+                    frame = self._frame(rows.obs[row], rows.info_of(row), rows.values[row])
+                    episodes[row] = _Episode(frame, next(starts))
             explores, random, *chances = map(np.array, zip(*map(next, draws), strict=True))
             seen = _stacked([(each.frame.arrays, each.state) for each in episodes], (rows.count,))
             chosen = np.array(self._act_in_rows(self.memory.networks.online, *seen, *chances))
             chosen[explores] = random[explores]
-            for row, step in enumerate(rows.step(list(map(actions.for_env, chosen)))):
+            chosen[:] = list(map(self._allowed, chosen, episodes))
+            actions, guesses = zip(*map(self._for_env, chosen), strict=True)
+            for row, step in enumerate(rows.step(actions)):
                 if step:
-                    pieces[row].append(self._take(episodes[row], chosen[row], step))
+                    pieces[row].append(self._take(episodes[row], chosen[row], guesses[row], step))
             rows.restart(np.array([episode.is_over for episode in episodes]))
 
-    def _take(self, episode: _Episode, chosen: Any, step: LabelledStep) -> StoredStep:
+    def _allowed(self, chosen: Any, episode: _Episode) -> Any:
+        """A random action that is masked is drawn again."""
+        mask = episode.frame.arrays[-1]
+        if not self._run.view or mask[chosen % len(mask)]:
+            return chosen
+        return np.int32(chosen - chosen % len(mask) + self._random.choice(np.flatnonzero(mask)))
+
+    def _for_env(self, chosen: Any) -> tuple[Any, Any]:
+        """The environment's action, and whether it comes with the guess."""
+        action = self._learner.actions.for_env(chosen)
+        return split(self._run.env.action_space, action) if self._guesses else (action, False)
+
+    def _take(self, episode: _Episode, chosen: Any, guess: Any, step: LabelledStep) -> StoredStep:
         """Move an episode on by a step, and give that as the buffer keeps it."""
         states, (experience, true, values, reward, terminated, truncated) = (
             self._learner.states,
@@ -141,11 +156,13 @@ class SteppedLoop:
         self._run.seen.update(true)
         episode.length += 1
         truncated = truncated or episode.length == self._limit
-        true = states.marked(true, terminated or truncated)
+        true = states.marked(labelled(true, guess), terminated or truncated)
         label = np.packbits(np.array([name in true for name in states.propositions], bool))
         amounts = np.array(states.amounts(true, experience, env_reward=reward))
         frame, state, is_first = episode.frame, episode.state, episode.length == 1
-        episode.frame = self._frame(experience.next_obs, values, terminated)
+        episode.frame = self._frame(
+            experience.next_obs, experience.info, values, terminated, truncated
+        )
         next_state, episode.is_over = states.follow(state, true, terminated, truncated)
         episode.state = state if episode.is_over else next_state
         return StoredStep(frame, chosen, episode.frame, state, label, amounts, terminated, is_first)
@@ -162,10 +179,12 @@ class SteppedLoop:
             explores = self._learner.exploration.explores(random.random(), number)
             yield explores, np.int32(random.integers(len(actions.table)) if explores else 0), 0, -1
 
-    def _frame(self, obs: Any, values: Any, terminated: bool = False) -> Frame:
+    def _frame(
+        self, obs: Any, info: Any, values: Any, terminated: bool = False, truncated: bool = False
+    ) -> Frame:
         states = self._learner.states
         extra = np.zeros(states.frame_size) if terminated else states.extra(obs, values)
-        return Frame(self._read(obs), extra)
+        return Frame(self._read(self._run.see(obs, info, terminated or truncated)), extra)
 
     def _read(self, obs: Any) -> Any:
         try:

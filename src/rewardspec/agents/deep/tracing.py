@@ -238,8 +238,11 @@ def func_env_of(env: gym.Env[Any, Any]) -> Any:
 
 
 def trace(run: TrainingRun, learner: Reader, limit: int, params: Any) -> TracedWorld | None:
-    """The run's world for the compiled loop, if it offers a `FuncEnv` and all of it is pure."""
-    if not (is_plain(run.env) and func_env_of(run.env)):
+    """The run's world for the compiled loop, if it offers a `FuncEnv` and all of it is pure.
+
+    That loop has no action mask and no guess.
+    """
+    if not (is_plain(run.env) and func_env_of(run.env)) or run.view or run.guesses:
         return None
     try:
         if run.labeller.has_memory:

@@ -33,7 +33,7 @@ class ModelAgent(TableAgent):
         instance_of(machine, RewardMachine, "A task is a machine, such as rs.compile('F a')")
         model, labeller = self._model, Labeller(labels, [machine])
         states = TaskStates([machine], env_reward=self.env_reward)
-        has_functions = any(callable(reward.value) for reward in machine.rewards)
+        has_functions = any(callable(reward.payment) for reward in machine.rewards)
         if (labels is not None or has_functions) and not model.samples:
             raise SpecError(
                 "New labels and function values need the experiences, which a saved agent does "

@@ -4,6 +4,7 @@ import numpy as np
 
 from rewardspec.agents.rmax.model import WorldModel
 from rewardspec.agents.tabular.memory import grown
+from rewardspec.arrays import Mask
 from rewardspec.automata import Ints
 from rewardspec.kernels import compiled, kernel
 
@@ -33,6 +34,7 @@ class Explorer:
         self._visits = np.zeros((0, actions), np.int64)
         self._successor = np.zeros((0, actions), np.int32)
         self._ahead = np.zeros((0, actions))
+        self._is_masked = np.zeros((0, actions), bool)
         self._scratch = np.zeros((0, 3), np.int32)
         self._starts: dict[int, int] = {}
         self._route: list[int] = []
@@ -45,14 +47,19 @@ class Explorer:
         self._starts[obs] = self._starts.get(obs, 0) + 1
         self._route, self._walks = [], self.is_deterministic
 
+    def mask(self, obs: int, allowed: Mask | None) -> None:
+        if allowed is not None:
+            self._is_masked[obs], self._successor[obs, ~allowed] = ~allowed, _ENDS
+
     def choose(self, obs: int, steps_left: int, is_first: bool, wanted: int | None) -> int | None:
         """The next action, or `None` if a new episode is the better way on.
 
         The `wanted` action is taken unless another one here has had less than its share of tries.
         """
-        visits = self._visits[obs]
+        (allowed,) = (~self._is_masked[obs]).nonzero()
+        visits = self._visits[obs, allowed]
         if not visits.all():
-            untried = np.flatnonzero(visits == 0)
+            untried = allowed[visits == 0]
             return int(untried[self._random.integers(len(untried))])
         if self._walks and not self._route:
             find_route = compiled(_find_route, allocates=False)
@@ -65,12 +72,12 @@ class Explorer:
             return self._route.pop()
         # Otherwise the actions beside a favourite route would never be tried again.
         if visits.min() < visits.sum() ** _FAIR_SHARE / len(visits):
-            return int(visits.argmin())
+            return int(allowed[visits.argmin()])
         if wanted is not None:
             return wanted
         if self._until_survey <= 0:
             self._survey()
-        return int((1 / visits + self._ahead[obs]).argmax())
+        return int(allowed[(1 / visits + self._ahead[obs, allowed]).argmax()])
 
     def observe(self, obs: int, action: int, next_obs: int, terminated: bool) -> None:
         self._admit(next_obs)
@@ -91,6 +98,7 @@ class Explorer:
         starts, start_counts = list(self._starts), np.array(list(self._starts.values()))
         start_chance = start_counts / start_counts.sum()
         bonus = np.divide(1, visits, np.full(visits.shape, _UNTRIED_VALUE), where=visits > 0)
+        bonus[self._is_masked] = 0
         for _ in range(_SWEEPS):
             values = (bonus + self._ahead).max(axis=1)
             ahead = np.bincount(pair, chance * values[after], visits.size)
@@ -105,6 +113,7 @@ class Explorer:
             length = obs + obs // 2 + 16
             self._visits, self._ahead = grown(self._visits, length), grown(self._ahead, length)
             self._successor = grown(self._successor, length, _UNTRIED)
+            self._is_masked = grown(self._is_masked, length)
             self._scratch = grown(self._scratch, length, -1)
 
 

@@ -12,11 +12,14 @@ from rewardspec.agents.rmax.model import OUTCOME, Reader, WorldModel
 from rewardspec.agents.rmax.planning import plan
 from rewardspec.agents.run import Settings, TrainingRun, settings_of
 from rewardspec.agents.tabular.agent import by_task
+from rewardspec.agents.tabular.exploration import is_stale
 from rewardspec.agents.tabular.greedy import GreedyScores, greedy_policy
 from rewardspec.agents.tabular.memory import grown, require_memory
 from rewardspec.agents.tabular.observations import declared_observations
 from rewardspec.agents.tabular.world import NumberedWorld, below_one
 from rewardspec.arrays import Floats
+from rewardspec.product.guess import labelled
+from rewardspec.product.laps import Laps
 from rewardspec.product.task_states import TaskStates
 from rewardspec.rewards import Experience
 
@@ -58,6 +61,8 @@ class _RMax:
         self.truths: list[frozenset[str]] = []
         self._totals = np.zeros((0, len(states.functions)))
         self._explorer = Explorer(self.model, len(world.actions), run.seed)
+        laps = Laps.of(states, below_one(run.gamma))
+        self._cuts_stale = laps is not None and laps.states[:-1].all()
         self._read = Reader(run.labels, run.labeller)
         self._require_room(declared_observations(run.env.observation_space))
 
@@ -83,12 +88,18 @@ class _RMax:
         world, explorer, limit = self._world, self._explorer, self._world.max_episode_steps
         obs = world.reset()
         explorer.begin(obs)
+        taken, fresh_at = set[tuple[int, int]](), 0
         for length in range(limit):
+            explorer.mask(obs, world.mask)
             values = q[obs, :, state].tolist() if q is not None and obs < len(q) else [0]
-            wanted = values.index(max(values)) if max(values) > min(values) else None
-            action = explorer.choose(obs, limit - length, length == 0, wanted)
-            if action is None:
+            guess, wanted = divmod(values.index(max(values)), len(world.actions))
+            preferred = wanted if max(values) > min(values) else None
+            action = explorer.choose(obs, limit - length, length == 0, preferred)
+            if action is None or (self._cuts_stale and is_stale(length, fresh_at)):
                 return
+            if self._cuts_stale and (obs, action) not in taken:
+                fresh_at = length + 1
+                taken.add((obs, action))
             experience, next_obs, terminated, truncated = world.step(action)
             if truncated:
                 self.model.limit = min(self.model.limit, length + 1)
@@ -98,7 +109,9 @@ class _RMax:
             yield
             done = terminated or truncated
             if q is not None:
-                state, done = self._states.follow(state, true, terminated, truncated)
+                state, done = self._states.follow(
+                    state, labelled(true, guess), terminated, truncated
+                )
             if done:
                 return
 

@@ -1,6 +1,7 @@
 """Value iteration on the product of a learned world model and the machines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from rewardspec.analysis.solver.mdp import MDP, optimum
 from rewardspec.arrays import Floats, Indices, Mask
 from rewardspec.kernels import compiled, kernel
+from rewardspec.product.guess import labelled
+from rewardspec.product.laps import Laps
 from rewardspec.product.task_states import Moves, TaskStates, earnings, successor
 
 _MOST_SWEEPS = 20_000
@@ -45,7 +48,8 @@ def plan(
 ) -> Floats:
     """`[obs, action, state]`: the optimal values if the world is as its outcomes were counted.
 
-    An untried action is never chosen, and nothing is expected where none was tried.
+    An untried action is never chosen, and nothing is expected where none was tried. If a task
+    guesses, the actions come twice: without the guess, and with it.
 
     Args:
         outcomes: Those of a `WorldModel`.
@@ -57,6 +61,11 @@ def plan(
         limit: The most steps in an episode. It matters only to a task with a reward at the end.
         tolerance: The share of a value by which it must change, for that to be passed on.
     """
+    if states.guesses:
+        outcomes, amounts = np.tile(outcomes, 2), np.tile(amounts, (2, 1))
+        outcomes["action"][len(truths) :] += shape[1]
+        truths = [labelled(true, guess) for guess in (False, True) for true in truths]
+        shape = shape[0], 2 * shape[1]
     observations, actions = shape
     labels: dict[frozenset[str], int] = {}
     label = np.array([labels.setdefault(true, len(labels)) for true in truths])
@@ -80,7 +89,18 @@ def plan(
     q = np.tile(idle, (observations, actions, 1))
     values, moves = np.tile(idle, (observations, 1)), states.moves_of(list(labels))
     waiting = np.arange(observations), np.ones(observations, bool)
-    compiled(_iterate, allocates=False)(graph, moves, q, values, *waiting)
+    laps = Laps.of(states, gamma)
+    if not (laps and laps.states[:-1].all()):
+        compiled(_iterate, allocates=False)(graph, moves, q, values, *waiting)
+    if laps:
+        discount, after_the_end = (part[label] for part in laps.on_each(list(labels)))
+        reward = moves.reward[label] + discount * after_the_end * outcomes["terminated"][:, None]
+        mdp = replace(
+            _product(outcomes, moves.next[label], reward, shape), discount=discount.ravel()
+        )
+        q[..., laps.states] = _as_table(mdp.only(laps.states[mdp.state % len(idle)]), gamma, shape)[
+            ..., laps.states
+        ]
     if states.pays_at_end:
         timed = _until_the_limit(outcomes, truths, amounts, states, shape, gamma, limit)
         q[..., states.judged_at_end] = timed[..., states.judged_at_end]
@@ -97,29 +117,37 @@ def _until_the_limit(
     limit: int,
 ) -> Floats:
     """`plan` by backward induction, for the first step of an episode that ends at the `limit`."""
-    size, ended = states.end + 1, outcomes["terminated"]
+    ended = outcomes["terminated"]
     usual, last = (
         states.moves_of([states.marked(*step) for step in zip(truths, are_last, strict=True)])
         for are_last in (ended, np.ones_like(ended))
     )
-    rewards = [(m.reward + (m.pays * amounts[:, None]).sum(axis=-1)).ravel() for m in (usual, last)]
-    pair = outcomes["state"] * shape[1] + outcomes["action"]
-    mdp = MDP(
+    rewards = [m.reward + (m.pays * amounts[:, None]).sum(axis=-1) for m in (usual, last)]
+    mdp = _product(outcomes, usual.next, rewards[0], shape)
+    return _as_table(replace(mdp, horizon=limit, last_reward=rewards[1].ravel()), gamma, shape)
+
+
+def _product(outcomes: NDArray[Any], following: Any, reward: Floats, shape: tuple[int, int]) -> MDP:
+    """From `[outcome, state]`, the next state and the reward. The last state is the tasks' end."""
+    size, pair = following.shape[1], outcomes["state"] * shape[1] + outcomes["action"]
+    return MDP(
         shape[0] * size,
         shape[1],
         state=(outcomes["state"][:, None] * size + np.arange(size)).ravel(),
         action=outcomes["action"].repeat(size),
-        next_state=(outcomes["next_state"][:, None] * size + usual.next).ravel(),
+        next_state=(outcomes["next_state"][:, None] * size + following).ravel(),
         probability=(outcomes["count"] / np.bincount(pair, outcomes["count"])[pair]).repeat(size),
-        reward=rewards[0],
-        terminated=(ended[:, None] | (usual.next == states.end)).ravel(),
-        horizon=limit,
-        last_reward=rewards[1],
+        reward=reward.ravel(),
+        terminated=(outcomes["terminated"][:, None] | (following == size - 1)).ravel(),
     )
+
+
+def _as_table(mdp: MDP, gamma: float, shape: tuple[int, int]) -> Floats:
     values, q, preferred = optimum(mdp, gamma)
     # Of the actions that tie, those that dither must lose.
     worse = np.minimum(q, np.nextafter(values, -np.inf)[:, None])
-    return np.where(preferred, values[:, None], worse).reshape(shape[0], size, -1).swapaxes(1, 2)
+    table = np.where(preferred, values[:, None], worse)
+    return table.reshape(shape[0], -1, shape[1]).swapaxes(1, 2)
 
 
 @kernel

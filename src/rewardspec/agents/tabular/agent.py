@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardspec.agents.actions import action_at, note_tuples, restored_actions
+from rewardspec.agents.actions import joint_action_at, note_tuples, restored_actions
 from rewardspec.agents.agent import Agent, Arrays
 from rewardspec.agents.tabular.observations import ObservationNumbers
 from rewardspec.arrays import Floats
 from rewardspec.automata import Ints
-from rewardspec.machine import RewardMachine
+from rewardspec.machine import RewardMachine, guesses
 
 
 class Policy(NamedTuple):
@@ -43,7 +43,7 @@ class TableAgent(Agent):
     def _act(self, obs: Any, q: int, task: int) -> Any:
         number = self._observations.find(obs)
         action = 0 if number is None else self._policies[task].actions.item(number, q)
-        return action_at(self._actions, action)
+        return joint_action_at(self._actions, action, self.tasks[task])
 
     def _stored(self) -> tuple[dict[str, Any], Arrays]:
         observations = self._observations
@@ -65,7 +65,7 @@ class TableAgent(Agent):
                 raise ValueError("a table does not fit its task")
             if policy.actions.dtype.kind not in "iu" or policy.values.dtype.kind != "f":
                 raise ValueError("a table holds the wrong kind of number")
-            if not np.isin(policy.actions, np.arange(len(actions))).all():
+            if not np.isin(policy.actions, np.arange(len(actions) * (1 + guesses(*tasks)))).all():
                 raise ValueError("a table holds an unknown action")
         return cls(tasks, observations, actions, policies)
 

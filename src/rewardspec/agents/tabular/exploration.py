@@ -8,6 +8,8 @@ from rewardspec.agents.tabular.methods import best_action
 from rewardspec.arrays import Floats
 from rewardspec.kernels import kernel
 
+_LEAST_STEPS = 5
+
 TRIES = np.dtype(
     [
         ("count", np.int64),
@@ -19,6 +21,7 @@ TRIES = np.dtype(
         # One more than the least wear of what follows. So going downhill leads, by a short way,
         # to the actions that were tried least recently (real-time search, Korf 1990).
         ("wear", np.float64),
+        ("episode", np.int64),  # The latest in which it was taken, counted from 1.
     ],
     align=True,
 )
@@ -27,18 +30,41 @@ TRIES = np.dtype(
 
 @kernel
 def choose(q: Floats, obs: int, acting: int, tries: Any, run: Any) -> int:
-    """ε-greedy in `q[obs, :, acting]`. An exploring episode takes the least worn action instead."""
+    """ε-greedy in `q[obs, :, acting]`. An exploring episode takes the least worn action instead.
+
+    A masked action has the value −∞ and infinite wear. An action shares its `tries` with its guess.
+    """
     if not run.exploring and uniform(run.random) < run.epsilon:
-        return int(uniform(run.random) * q.shape[1])
+        while True:
+            drawn = int(uniform(run.random) * q.shape[1])
+            if q[obs, drawn, acting] != -np.inf:
+                return drawn
     if run.first_on_ties and not run.exploring:
         return best_action(q, obs, acting)
     chosen, highest, ties = 0, (-np.inf, -np.inf), 0
     for action in range(q.shape[1]):
-        merit = 0.0 if run.exploring else q[obs, action, acting], -tries[action].wear
+        merit = (
+            0.0 if run.exploring else q[obs, action, acting],
+            -tries[without_guess(action, run)].wear,
+        )
         ties = 1 if merit > highest else ties + (merit == highest)
         if merit > highest or (merit == highest and uniform(run.random) * ties < 1):
             chosen, highest = action, merit
     return chosen
+
+
+@kernel
+def is_stale(length: int, fresh_at: int) -> bool:
+    """Whether an episode has long done nothing that it had not done before.
+
+    A goal that never ends does not stop an episode in a trap, where most steps would be wasted.
+    """
+    return length >= 2 * fresh_at + _LEAST_STEPS
+
+
+@kernel
+def without_guess(action: int, run: Any) -> int:
+    return int(action - run.actions if action >= run.actions else action)
 
 
 @kernel

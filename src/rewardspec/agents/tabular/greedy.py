@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardspec.agents.actions import action_at
+from rewardspec.agents.actions import joint_action_at
 from rewardspec.agents.run import Settings, TrainingRun
 from rewardspec.agents.snapshots import Snapshots
 from rewardspec.agents.tabular.exploration import draw, random_state
@@ -36,7 +36,8 @@ class GreedyScores:
     ) -> None:
         self._run, self._world, self._states, self._settings = run, world, states, settings
         self._waiting, run.catch_up = Snapshots(), self._catch_up
-        if run.evaluate_every and world.tables:
+        self._uses_tables = bool(world.tables) and not run.has_laps
+        if run.evaluate_every and world.tables and self._uses_tables:
             # States that share their values may still differ in what counts as a success.
             own = TaskStates(run.tasks)
             labels = [*world.labels, *(own.marked(true, True) for true in world.labels)]
@@ -51,11 +52,11 @@ class GreedyScores:
 
     def note(self, step: int, q: Floats, options: Options | None = None) -> None:
         run, world = self._run, self._world
-        if world.tables:
+        if self._uses_tables:
             return run.record(step, self._in_tables(q, options))
         policy, _ = greedy_policy(q[: len(world.observations)], options, self._states)
-        self._waiting.add(step, [policy.astype(np.min_scalar_type(len(world.actions)))])
-        if step == run.steps:
+        self._waiting.add(step, [policy.astype(np.min_scalar_type(world.choices))])
+        if step == run.steps or (world.tables and run.method != "rmax"):
             self._catch_up()
 
     def _catch_up(self) -> None:
@@ -67,7 +68,7 @@ class GreedyScores:
     def _act(self, policy: Ints, obs: Any, q: int, task: int) -> Any:
         number, state = self._world.observations.find(obs), self._states.of_task[task][q]
         action = 0 if number is None or number >= len(policy) else policy.item(number, state)
-        return action_at(self._world.actions, action)
+        return joint_action_at(self._world.actions, action, self._run.tasks[task])
 
     def _in_tables(self, q: Floats, options: Options | None) -> Scores:
         world, numbers = self._world, self._world.observations.numbers

@@ -123,7 +123,7 @@ def _useful_edges(
     """(q, next q, rewards) of the edges that can beat idling; failing those, of the best."""
     with warnings.catch_warnings(action="ignore", category=RewardWarning):
         hope = potentials(task, gamma, kind="+value")
-    functions = {index for index, reward in enumerate(task.rewards) if callable(reward.value)}
+    functions = {index for index, reward in enumerate(task.rewards) if callable(reward.payment)}
     for q in filter(lambda q: q != task.terminal, range(task.num_states)):
         prospects, useful = {}, []
         for next_q, fired in feasible(task).edges(q):

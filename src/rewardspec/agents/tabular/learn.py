@@ -17,6 +17,8 @@ from rewardspec.agents.tabular.methods import Table, crm, lpopl_states, q_learni
 from rewardspec.agents.tabular.observations import declared_observations
 from rewardspec.agents.tabular.world import NumberedWorld, below_one
 from rewardspec.arguments import finite, fraction, one_of
+from rewardspec.product.guess import labelled
+from rewardspec.product.laps import Laps
 from rewardspec.product.task_states import Moves, TaskStates
 
 _LONGEST_REPLAY = 1000
@@ -119,7 +121,7 @@ def _through_step(
             if action == EPISODE_OVER:
                 obs = world.reset()
                 values = run.labeller.measure_start(world.obs, world.info, variables)
-                tables.admit(obs, world.obs, values=values)
+                tables.admit(obs, world.obs, values=values, mask=world.mask)
                 action = begin(tables.learner, obs)
             experience, obs, terminated, truncated = world.step(action)
             true, values = run.labeller.measure(experience, variables)
@@ -127,7 +129,7 @@ def _through_step(
                 is_cut = tables.learner.run[0]["length"] + 1 >= world.max_episode_steps
                 true = states.marked(true, terminated or truncated or is_cut)
             label = tables.label(true)
-            tables.admit(obs, experience.next_obs, terminated, values)
+            tables.admit(obs, experience.next_obs, terminated, values, world.mask)
             if states.functions:
                 now = tables.learner.run[0]
                 only = None if now["counterfactual"] else now["state"]
@@ -175,11 +177,17 @@ class _GrowingTables:
         self.labels: dict[frozenset[str], int] = {}
         self._with_extra: set[int] = set()
 
-        gamma, actions, size = below_one(run.gamma), len(world.actions), states.end + 1
+        self._guesses, self._masked = range(1 + run.guesses), set[int]()
+
+        gamma, actions, size = below_one(run.gamma), world.choices, states.end + 1
         options, owners = method.options(states, actions, gamma), np.arange(size)
         if options:
             owners = np.repeat(owners, np.diff(options.first))
         self._idle = self._initial = states.idle_values(gamma)[owners]
+        self.laps = None if options else Laps.of(states, gamma)
+        if self.laps:
+            # With a discount so near to 1, a value that is too high would take for ever to fall.
+            self._initial = np.where(self.laps.states, 0.0, self._idle)
         if settings.initial_q is not None:
             self._initial = np.where(owners == states.end, 0.0, settings.initial_q)
 
@@ -206,8 +214,9 @@ class _GrowingTables:
                 updates=np.zeros((0, actions, selected), np.float32),
                 gamma=gamma,
                 discount=states.discount if states.discount > run.gamma else gamma,
+                laps=self.laps and self.laps.on_each([frozenset()]),
             ),
-            tries=np.zeros((0, counted, actions), TRIES),
+            tries=np.zeros((0, counted, len(world.actions)), TRIES),
             history=np.zeros(_LONGEST_REPLAY, STEP),
             visited=np.zeros(0, bool),
             occurred=np.zeros(1, bool),
@@ -224,6 +233,8 @@ class _GrowingTables:
             "step_size": settings.step_size or 0,
             "patience": patience if settings.replay else 2 * patience,
             "max_episode_steps": world.max_episode_steps,
+            "actions": len(world.actions),
+            "cuts_stale": bool(self.laps) and self.laps.states[:-1].all(),
             "replay": settings.replay,
             "first_on_ties": settings.ties == "first",
             "counterfactual": method.counterfactual,
@@ -231,10 +242,16 @@ class _GrowingTables:
         }.items():
             self.learner.run[name] = value
 
-    def admit(self, number: int, obs: Any, terminated: bool = False, values: Any = ()) -> None:
-        """Make room for an observation, and fix its potential the first time that it is needed."""
+    def admit(
+        self, number: int, obs: Any, terminated: bool = False, values: Any = (), mask: Any = None
+    ) -> None:
+        """Make room for an observation, and fix its potential and mask when first needed."""
         if number == len(self.learner.visited):
             self.make_room(self._next_length(number, "observations", self._bytes_each))
+        if mask is not None and number not in self._masked:
+            self._masked.add(number)
+            self.learner.table.q[number, ~np.tile(mask, len(self._guesses))] = -np.inf
+            self.learner.tries["wear"][number, :, ~mask] = np.inf
         if self.states.frame_size and not terminated and number not in self._with_extra:
             self._with_extra.add(number)
             extra = self.states.extra(obs, values)
@@ -243,12 +260,18 @@ class _GrowingTables:
     def label(self, true: frozenset[str]) -> int:
         """The number of a label, whose moves are worked out when it is first seen."""
         if true not in self.labels:
-            label = self.labels[true] = len(self.labels)
-            if label == len(self.learner.occurred):
-                self._add_labels()
-            for table, moves in zip(self.learner.table.moves, self.states.moves(true), strict=True):
-                table[label] = moves
+            first = self.labels[true] = len(self.labels) * len(self._guesses)
+            for guess in self._guesses:
+                self._fill(first + guess, labelled(true, guess))
         return self.labels[true]
+
+    def _fill(self, label: int, true: frozenset[str]) -> None:
+        if label == len(self.learner.occurred):
+            self._add_labels()
+        table = self.learner.table
+        rows = [*self.states.moves(true), *(self.laps.on(true) if self.laps else ())]
+        for part, row in zip([*table.moves, *(table.laps or ())], rows, strict=True):
+            part[label] = row
 
     def make_room(self, length: int) -> None:
         """Lengthen the tables to this many observations."""
@@ -268,8 +291,9 @@ class _GrowingTables:
         table, occurred = self.learner.table, self.learner.occurred
         length = self._next_length(len(occurred), "labels", sum(t[0].nbytes for t in table.moves))
         moves = Moves._make(grown(part, length) for part in table.moves)
+        laps = table.laps and table.laps._make(grown(part, length) for part in table.laps)
         self.learner = self.learner._replace(
-            table=table._replace(moves=moves), occurred=grown(occurred, length)
+            table=table._replace(moves=moves, laps=laps), occurred=grown(occurred, length)
         )
 
     def _next_length(self, length: int, what: str, bytes_each: int) -> int:

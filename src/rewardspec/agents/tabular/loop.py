@@ -11,7 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardspec.agents.tabular.exploration import adapted_step_size, choose, count, draw, wear
+from rewardspec.agents.tabular.exploration import (
+    adapted_step_size,
+    choose,
+    count,
+    draw,
+    is_stale,
+    wear,
+    without_guess,
+)
 from rewardspec.agents.tabular.hrm import acting
 from rewardspec.agents.tabular.methods import Sample, Table
 from rewardspec.arrays import Mask
@@ -39,6 +47,9 @@ RUN = np.dtype(
         *((name, np.float64) for name in ("epsilon", "explore", "patience")),
         ("step_size", np.float64),  # 0 to adapt it.
         ("max_episode_steps", np.int64),
+        ("actions", np.int64),  # Those of the environment. Any others are the same with the guess.
+        ("cuts_stale", np.bool_),
+        ("fresh_at", np.int64),  # The latest step that was the first of its kind in the episode.
         *((name, np.bool_) for name in ("replay", "first_on_ties", "counterfactual")),
         ("exploring", np.bool_),
         ("exploring_credit", np.float64),
@@ -97,7 +108,7 @@ def begin(learner: QLearner, obs: int) -> int:
     run.state = run.start_state = learner.starts[run.episodes[kind] % len(learner.starts)]
     run.episodes[kind] += 1
     run.obs = run.start = obs
-    run.length, learner.visited[obs] = 0, True
+    run.length, run.fresh_at, learner.visited[obs] = 0, 0, True
     run.action = _act(learner, run)
     return int(run.action)
 
@@ -106,25 +117,31 @@ def begin(learner: QLearner, obs: int) -> int:
 def observe(
     update: Update, learner: QLearner, next_obs: int, label: int, terminated: bool, truncated: bool
 ) -> int:
-    """Learn from what the last action did. Return the next action, or `EPISODE_OVER`."""
+    """Learn from what the last action did. Return the next action, or `EPISODE_OVER`.
+
+    The `label` is without the guess. The next number is that of the same label with it.
+    """
     run: Any = learner.run[0]
     step: Any = learner.history[run.remembered]
-    step.obs, step.state, step.action = run.obs, run.state, run.action
+    step.obs, step.state, step.action = run.obs, run.state, without_guess(run.action, run)
     step.next_obs, step.label, step.terminated = next_obs, label, terminated
     step.previous_label, step.is_first = run.previous_label, run.length == 0
     learner.visited[next_obs] = learner.occurred[label] = True
 
-    moves = learner.table.moves
-    run.obs, run.state, run.previous_label = next_obs, moves.next[label, run.state], label
+    moves, read = learner.table.moves, np.uint32(label + (run.action >= run.actions))
+    run.obs, run.state, run.previous_label = next_obs, moves.next[read, run.state], read
     run.length += 1
     run.exploring_credit += run.explore - run.exploring
     task_over = run.state == moves.next.shape[1] - 1
     _note(learner, run, step, task_over)
     # Where all states learn at once, an explorer has no reason to stop with the task.
     stops = task_over and not (run.counterfactual and run.exploring)
-    _, done = ending(stops, terminated, truncated or run.length >= run.max_episode_steps)
+    is_cut = run.length >= run.max_episode_steps or (
+        run.cuts_stale and is_stale(run.length, run.fresh_at)
+    )
+    _, done = ending(stops, terminated, truncated or is_cut)
 
-    run.changed |= update(learner.table, _sample(learner, run, run.remembered))
+    run.changed |= _learn(update, learner, run, run.remembered)
     run.remembered += 1
     if done or run.remembered == len(learner.history):
         if run.replay and run.changed:
@@ -144,7 +161,7 @@ def run_in_tables(
     for _ in range(steps):
         if run.action == EPISODE_OVER:
             begin(learner, draw(world.start, random))
-        obs, action = run.obs, np.uint32(run.action)
+        obs, action = run.obs, np.uint32(without_guess(run.action, run))
         at = obs, action, np.uint32(draw(world.probability[obs, action], random) if varies else 0)
         label = label_if_cut[at] if run.length + 1 >= run.max_episode_steps else world.label[at]
         observe(update, learner, world.next_obs[at], label, world.terminated[at], False)
@@ -154,7 +171,16 @@ def run_in_tables(
 def _replay_backwards(update: Update, learner: QLearner, run: Any) -> None:
     """From the last step to the first, so that one pass carries a reward back to the start."""
     for index in range(run.remembered - 1, -1, -1):
-        update(learner.table, _sample(learner, run, index))
+        _learn(update, learner, run, index)
+
+
+@kernel
+def _learn(update: Update, learner: QLearner, run: Any, index: int) -> bool:
+    """The environment knows nothing of the guess, so a step teaches its action with and without."""
+    changed = False
+    for guess in range(learner.table.q.shape[1] // run.actions):
+        changed |= update(learner.table, _sample(learner, run, index, guess))
+    return changed
 
 
 @kernel
@@ -168,6 +194,8 @@ def _act(learner: QLearner, run: Any) -> int:
 def _note(learner: QLearner, run: Any, step: Any, task_over: bool) -> None:
     """What exploration and the step size go by. The end of an episode is a move to its start."""
     tried = learner.tries[step.obs, _counted(run, step.state), step.action]
+    if run.cuts_stale and tried.episode != run.episodes[0] + run.episodes[1]:
+        tried.episode, run.fresh_at = run.episodes[0] + run.episodes[1], run.length
     if not run.step_size:
         count(tried, step, learner.table.amounts, run.remembered)
     if run.explore or not run.first_on_ties:
@@ -177,16 +205,16 @@ def _note(learner: QLearner, run: Any, step: Any, task_over: bool) -> None:
 
 
 @kernel
-def _sample(learner: QLearner, run: Any, index: int) -> Sample:
+def _sample(learner: QLearner, run: Any, index: int, guess: int) -> Sample:
     """A copy stays in registers, whereas the record would be read again after every write."""
     step: Any = learner.history[index]
     tried = learner.tries[step.obs, _counted(run, step.state), step.action]
     return Sample(
         step.obs,
         step.state,
-        step.action,
+        np.uint32(step.action + guess * run.actions),
         step.next_obs,
-        step.label,
+        np.uint32(step.label + guess),
         step.previous_label,
         step.is_first,
         step.terminated,

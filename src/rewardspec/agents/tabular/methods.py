@@ -8,7 +8,8 @@ from rewardspec.automata import Ints
 from rewardspec.automata.align import side_by_side
 from rewardspec.automata.partition import equivalent_states
 from rewardspec.kernels import kernel
-from rewardspec.machine import Fired, RewardMachine, end_rewards
+from rewardspec.machine import Fired, RewardMachine, end_rewards, lap_rewards
+from rewardspec.product.laps import LapTables
 from rewardspec.product.step import settle
 from rewardspec.product.task_states import Moves, earnings
 from rewardspec.rewards import Reward
@@ -29,6 +30,7 @@ class Table(NamedTuple):
             the state.
         updates: `[obs, action, state]`, for CRM: how often each value has been updated.
         discount: The γ of the shaping term.
+        laps: `LapTables`, if a goal that never ends has its own discounts; otherwise `None`.
     """
 
     q: Floats
@@ -41,6 +43,7 @@ class Table(NamedTuple):
     updates: Any
     gamma: float
     discount: float
+    laps: Any = None
 
 
 class Sample(NamedTuple):
@@ -70,10 +73,9 @@ def q_learning(table: Table, sample: Sample) -> bool:
     """Q-learning on the product (Watkins 1989): only the state that the agent was in learns."""
     next_state, reward = outcome(table, sample, sample.state)
     action = best_action(table.q, sample.next_obs, next_state)
-    future = 0.0 if sample.terminated else table.q[sample.next_obs, action, next_state]
-    return move_towards(
-        table.q, sample, sample.state, reward + table.gamma * future, sample.step_size
-    )
+    best = table.q[sample.next_obs, action, next_state]
+    future = discounted(table.laps, table, sample, sample.state, best)
+    return move_towards(table.q, sample, sample.state, reward + future, sample.step_size)
 
 
 @kernel
@@ -83,10 +85,8 @@ def qrm(table: Table, sample: Sample) -> bool:
     _fill_best(table.q[sample.next_obs], best)
     for state in range(len(best) - 1):
         next_state, reward = outcome(table, sample, state)
-        future = 0.0 if sample.terminated else best[next_state]
-        changed |= move_towards(
-            table.q, sample, state, reward + table.gamma * future, sample.step_size
-        )
+        future = discounted(table.laps, table, sample, state, best[next_state])
+        changed |= move_towards(table.q, sample, state, reward + future, sample.step_size)
     return changed
 
 
@@ -102,11 +102,11 @@ def crm(table: Table, sample: Sample) -> bool:
     for state in range(len(best) - 1):
         if possible[state]:
             next_state, reward = outcome(table, sample, state)
-            future = 0.0 if sample.terminated else best[next_state]
+            future = discounted(table.laps, table, sample, state, best[next_state])
             # A state that turns out to be possible late has missed the first, large steps.
             table.updates[sample.obs, sample.action, state] += 1
             own = max(sample.step_size, 1 / table.updates[sample.obs, sample.action, state])
-            changed |= move_towards(table.q, sample, state, reward + table.gamma * future, own)
+            changed |= move_towards(table.q, sample, state, reward + future, own)
     return changed
 
 
@@ -117,10 +117,11 @@ def lpopl_states(tasks: tuple[RewardMachine, ...]) -> Ints:
         paid = [task.rewards[index] for index in sorted(fired)]
         now, at_end = ([r for r in paid if (r.pay == "end") == later] for later in (False, True))
         # A time limit terminates a task that has end rewards, whether or not one is due.
-        return amount(now), amount(at_end) if end_rewards(task) else None
+        is_lapped = bool(lap_rewards(task))  # Its discounts may be others.
+        return amount(now), amount(at_end) if end_rewards(task) else None, is_lapped
 
     def amount(paid: list[Reward]) -> tuple[float, ...]:
-        functions = sorted(id(reward.value) for reward in paid if callable(reward.value))
+        functions = sorted(id(reward.value) for reward in paid if callable(reward.payment))
         return sum(reward.constant for reward in paid), *functions
 
     automata: list[Any] = [task.automaton for task in tasks]
@@ -140,6 +141,21 @@ def outcome(table: Table, sample: Sample, state: int) -> tuple[int, float]:
     earned = earnings(table.moves, sample.label, state, table.amounts, sample.place)
     before, after = table.potential[sample.obs, state], table.potential[sample.next_obs, next_state]
     return next_state, settle(earned, sample.terminated, table.discount, before, after)
+
+
+@kernel
+def discounted(
+    laps: LapTables | None, table: Table, sample: Sample, state: int, value: float
+) -> float:
+    """What the next state's `value` adds to a target."""
+    if laps is None:
+        return table.gamma * (0.0 if sample.terminated else value)
+    discount: float = laps.discount[sample.label, state]
+    if sample.terminated:
+        return discount * laps.after_the_end[sample.label, state]  # type: ignore[no-any-return]
+    # The shaping term has γ, where this step needs its own discount.
+    potential = table.potential[sample.next_obs, table.moves.next[sample.label, state]]
+    return discount * value + (discount - table.gamma) * potential  # type: ignore[no-any-return]
 
 
 @kernel

@@ -31,11 +31,11 @@ class ObservationNumbers:
         return len(self.numbers)
 
     def number(self, obs: Any) -> int:
-        return self.numbers.setdefault(_key(obs), len(self.numbers))
+        return self.numbers.setdefault(key_of(obs), len(self.numbers))
 
     def find(self, obs: Any) -> int | None:
         """The number of an observation, or `None` if it is possible but was never seen."""
-        key = _key(obs)
+        key = key_of(obs)
         number = self.numbers.get(key)
         if number is None and not (
             len(key) == len(self.bounds) and all(map(_is_within, key, self.bounds))
@@ -77,18 +77,18 @@ def declared_observations(space: spaces.Space[Any]) -> int:
     return count
 
 
-def _key(obs: Any) -> Key:
+def key_of(obs: Any) -> Key:
     if isinstance(obs, int | str):
         return (obs,)
     if isinstance(obs, Mapping):
         obs = [obs[name] for name in sorted(obs, key=str)]
     if isinstance(obs, tuple | list):
-        return sum(map(_key, obs), ())
+        return sum(map(key_of, obs), ())
     return tuple(np.ravel(obs).tolist())
 
 
 def _parts(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
-    """The parts of a space, in the order in which `_key` puts them."""
+    """The parts of a space, in the order in which `key_of` puts them."""
     if isinstance(space, spaces.Dict):
         space = spaces.Tuple(space[name] for name in sorted(space.spaces, key=str))
     if isinstance(space, spaces.Tuple):

@@ -16,6 +16,8 @@ class NumberedWorld:
     Attributes:
         tables: The world's own, if to follow them is exactly to step it and label the step. Their
             probabilities are running sums, from which `draw` picks.
+        choices: How many the learner has: the actions and, if a task guesses, each with the guess.
+        mask: On the latest observation, which actions are allowed; `None` if there is no mask.
         reward: The environment's own, on the latest step.
         labels: The true propositions for each label of those tables.
     """
@@ -25,15 +27,16 @@ class NumberedWorld:
         self._seed: int | None = run.seed
         # Actions first: if they are refused, the deep learners would be no remedy either.
         self.actions = actions_of(run.env.action_space)
-        self.observations = ObservationNumbers(bounds_of(run.env.observation_space))
+        self.observations = ObservationNumbers(bounds_of(run.observation_space))
+        self.choices, self.mask = len(self.actions) * (1 + run.guesses), None
         self.max_episode_steps = episode_limit(run.env, settings.max_episode_steps)
         self.obs: Any = None
         self.info: dict[str, Any] = {}
         self.reward: Any = 0.0
         # A function of the user's may count, draw or look anywhere, so it is never tabulated.
-        functions = [r.value for task in run.tasks for r in task.rewards if callable(r.value)]
+        functions = any(callable(r.payment) for task in run.tasks for r in task.rewards)
         tables = getattr(run.env.unwrapped, "tables", None)
-        needs_steps = functions or run.env_reward or run.variables
+        needs_steps = functions or run.env_reward or run.variables or run.view
         is_exact = run.labels is None and not needs_steps and is_plain(run.env)
         tables = tables if is_exact and isinstance(tables, WorldTables) else None
         self.tables = _with_running_sums(tables.outcomes(run.env)) if tables else None
@@ -44,15 +47,21 @@ class NumberedWorld:
         obs, self.info = self._env.reset(seed=self._seed)
         self._labeller.reset()
         self.obs, self._seed = snapshot(obs), None
-        return self.observations.number(obs)
+        return self._number(obs, self.info)
 
     def step(self, action_number: int) -> tuple[Experience, int, bool, bool]:
         """The step, the next observation's number, and whether it terminated, and was truncated."""
-        action = action_at(self.actions, action_number)
+        action = action_at(self.actions, action_number % len(self.actions))
         next_obs, self.reward, terminated, truncated, info = self._env.step(action)
         experience = Experience(self.obs, action, snapshot(next_obs), info)
         self.obs = experience.next_obs
-        return experience, self.observations.number(next_obs), bool(terminated), bool(truncated)
+        number = self._number(next_obs, info, terminated or truncated)
+        return experience, number, bool(terminated), bool(truncated)
+
+    def _number(self, obs: Any, info: dict[str, Any], is_last: Any = False) -> int:
+        if self._run.view:
+            *_, self.mask = obs = self._run.see(obs, info, is_last)
+        return self.observations.number(obs)
 
 
 def _with_running_sums(tables: Outcomes) -> Outcomes:

@@ -27,6 +27,7 @@ from rewardspec.arguments import fraction, instance_of, whole_number
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
+from rewardspec.product.guess import join
 
 _MOST_POLICIES = 64
 _SHARES, _LENGTHS = ("error", "gamma", "task_gamma"), ("limit", "stride")
@@ -72,7 +73,11 @@ class UniversalAgent(Agent):
 
     def _act(self, obs: Any, q: int, task: int) -> Any:
         actions, read = self._skills.actions, self._skills.network.features.read
-        return actions.for_env(as_action(actions, self._policy(task).act(read(obs), q)))
+        policy = self._policy(task)
+        action = actions.for_env(as_action(actions, policy.act(read(obs), q)))
+        if self.tasks[task].guesses:
+            return join(action, policy.guesses_in(q), len(actions.table))
+        return action
 
     def _value(self, obs: Any, q: int, task: int) -> float:
         return self._policy(task).value(self._skills.network.features.read(obs), q)
@@ -96,6 +101,7 @@ class UniversalAgent(Agent):
             "encoder": vars(network.encoder),
             "hidden": network.hidden,
             "slots": network.slots,
+            "masked": network.masked,
             "continuous": isinstance(skills.actions, Ranges),
             **note_tuples(skills.actions.table),
             **{name: getattr(skills, name) for name in ("propositions", *_SHARES, *_LENGTHS)},
@@ -115,7 +121,7 @@ class UniversalAgent(Agent):
             restored_actions(own, arrays["actions"])
         )
         design = Encoder.described(own["encoder"]), tuple(own["hidden"]), own["slots"]
-        network = OptionNetwork(features, *design, controls_of(actions))
+        network = OptionNetwork(features, *design, controls_of(actions), bool(own.get("masked")))
         like = jax.eval_shape(network.begin, key_of(0))
         expected = named_leaves(like, "weights")
         if any(arrays[name].shape != leaf.shape for name, leaf in expected.items()):
@@ -140,7 +146,7 @@ class UniversalAgent(Agent):
 def require_plannable(machine: RewardMachine) -> None:
     instance_of(machine, RewardMachine, "A task is a machine, such as rs.compile('F a')")
     for reward in machine.rewards:
-        if callable(reward.value):
+        if callable(reward.payment):
             raise SpecError(
                 f"The value of the reward {reward.name!r} is a function, but the universal agent "
                 "knows a step only by its label. Give a number, or train with method='deep-qrm'."

@@ -31,6 +31,8 @@ class Guide(NamedTuple):
 class Explorer:
     """Fills the store. It holds each action for `stride` steps, or a multiple of that."""
 
+    is_masked = False
+
     def __init__(
         self,
         source: Source,
@@ -54,6 +56,8 @@ class Explorer:
             if guide and (is_free := self._hold == 0).any():
                 greedy = best(guide.network, guide.weights, obs, guide.options.take(pursued))[0]
                 self._held[is_free], self._hold[is_free] = np.asarray(greedy)[is_free], self.stride
+            if self.is_masked:
+                self._leave_masked(obs[-1])
             choices = self._held.copy()
             outcome = self._source.step(as_action(self._actions, choices))
             stepped = outcome.stepped & (outcome.stepped.cumsum() <= steps)
@@ -77,6 +81,11 @@ class Explorer:
             strides = _HOLDS[_HOLD_BELOW.searchsorted(random.random(starts.sum()))]
             self._hold[starts] = self.stride * strides
             self._held[starts] = random.integers(self._alternatives, size=self._held[starts].shape)
+
+    def _leave_masked(self, masks: Any) -> None:
+        for held, mask in zip(self._held, masks, strict=True):
+            if not mask[held.item()]:
+                held[:] = self._random.choice(np.flatnonzero(mask))
 
     def _put_away(self, steps: Steps, done: Any, stepped: Any) -> None:
         """From `[time, row]`, one episode's steps at a time."""

@@ -16,7 +16,7 @@ _VIEW, _ROLES, _COMMON_PLANES = 32, len(Option._fields), 2
 _MOST_COLOURS = 4
 # What reads the observation starts small, since most of it has nothing to do with any one option.
 _SMALL, _SMALLER = 0.3, 0.1
-_FIRST_LOGIT = -2.0
+_FIRST_LOGIT, _MASKED_LOGIT = -2.0, -1e4
 
 
 class Weights(NamedTuple):
@@ -40,6 +40,7 @@ class OptionNetwork:
     Attributes:
         slots: How many labels it has room for.
         controls: How many choices make an action, and among how many alternatives each is.
+        masked: Whether the last part of an observation is an action mask.
     """
 
     features: Features
@@ -47,6 +48,7 @@ class OptionNetwork:
     hidden: tuple[int, ...]
     slots: int
     controls: tuple[int, int]
+    masked: bool = False
 
     def begin(self, key: jax.Array) -> Weights:
         keys = iter(jax.random.split(key, 4 + 2 * len(self.encoder.images) + len(self.hidden)))
@@ -82,7 +84,10 @@ class OptionNetwork:
         matrix, biases = weights.layers[-1]
         last = self.activations(weights, arrays, option)[-1] @ matrix + biases
         advantages = last[:, 1:].reshape(len(last), *self.controls)
-        return last[:, 0], advantages - advantages.mean(axis=-1, keepdims=True)
+        advantages -= advantages.mean(axis=-1, keepdims=True)
+        if self.masked:
+            advantages = jnp.where(arrays[-1][:, None] > 0, advantages, _MASKED_LOGIT)
+        return last[:, 0], advantages
 
     def activations(self, weights: Weights, arrays: list[Any], option: Option) -> list[Any]:
         """The input of each layer."""

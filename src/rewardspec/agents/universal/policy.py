@@ -13,6 +13,7 @@ import numpy as np
 
 from rewardspec.agents.tabular.world import below_one
 from rewardspec.agents.universal.counts import keys_of
+from rewardspec.agents.universal.guesses import guessing_states, with_guesses_made
 from rewardspec.agents.universal.loops import RecentSteps
 from rewardspec.agents.universal.network import OptionNetwork, Weights, value_from
 from rewardspec.agents.universal.options import Option, joined
@@ -30,11 +31,12 @@ class TaskPolicy:
     """Follows the plan over the counts where there is one, and otherwise the network."""
 
     def __init__(self, skills: Skills, machine: RewardMachine) -> None:
-        states = TaskStates([machine])
+        labels = skills.labels_for(machine.propositions)
+        self._guessing = guessing_states(machine, labels)
+        states = TaskStates([with_guesses_made(machine, self._guessing)])
         self._skills, self._state_of = skills, states.of_task[0].tolist()
         self.recent = RecentSteps(skills.network.controls)
         self._stages = stages_of(skills, states, shows_progress=True)
-        labels = skills.labels_for(machine.propositions)
         following = states.moves_of(labels).next
         # To go round and round is right where the aim is to stay safe, or to be paid again.
         self._to_leave = {
@@ -59,6 +61,9 @@ class TaskPolicy:
         if state in self._to_leave:
             self.recent.add(state, key, choices)
         return choices
+
+    def guesses_in(self, q: int) -> bool:
+        return bool(self._guessing[q])
 
     def value(self, obs: list[Any], q: int) -> float:
         return self._best(obs, self._state_of[q], self._noise(0), None)[1]

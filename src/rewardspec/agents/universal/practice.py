@@ -6,6 +6,7 @@ import numpy as np
 
 from rewardspec.agents.run import TrainingRun
 from rewardspec.agents.universal.agent import require_plannable
+from rewardspec.agents.universal.guesses import guessing_states, with_guesses_made
 from rewardspec.agents.universal.options import Option, joined, random_options
 from rewardspec.agents.universal.planning import Route
 from rewardspec.agents.universal.policy import stages_of
@@ -46,5 +47,7 @@ class Practice:
             require_plannable(task)
             require_within(task, skills.propositions)
             if task.num_states <= _MOST_STATES:
-                for stage in stages_of(skills, TaskStates([task])).values():
+                guessing = guessing_states(task, skills.labels_for(task.propositions))
+                states = TaskStates([with_guesses_made(task, guessing)])
+                for stage in stages_of(skills, states).values():
                     self._routes |= dict.fromkeys(stage.routes)

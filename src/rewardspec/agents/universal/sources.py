@@ -70,7 +70,7 @@ class _Single:
         run, action = self._run, self._reader.actions.for_env(actions[0])
         obs, _, terminated, truncated, info = run.env.step(action)
         before, self._length = self._raw, self._length + 1
-        self._arrive(obs)
+        self._arrive(obs, info, terminated or truncated)
         true = run.labeller(Experience(before, action, self._raw, info))
         truths = np.array([[name in true for name in run.labeller.propositions]])
         done = terminated or truncated or self._length == self._limit
@@ -81,13 +81,13 @@ class _Single:
         return outcome
 
     def _start(self, seed: int | None) -> None:
-        self._arrive(self._run.env.reset(seed=seed)[0])
+        self._arrive(*self._run.env.reset(seed=seed))
         self._run.labeller.reset()
         self._length = 0
 
-    def _arrive(self, obs: Any) -> None:
+    def _arrive(self, obs: Any, info: dict[str, Any], is_last: Any = False) -> None:
         self._raw = snapshot(obs)
-        self.obs = _read(self._reader.features, [obs])
+        self.obs = _read(self._reader.features, [self._run.see(obs, info, is_last)])
 
 
 class _Vector:
@@ -97,13 +97,14 @@ class _Vector:
         self._run, self._reader, self._rows, self._limit = run, reader, rows, limit
         self._lengths = np.zeros(rows.count, int)
         rows.reset(run.seed)
-        self.obs = _read(reader.features, rows.obs)
+        self.obs = _read(reader.features, self._seen())
 
     def step(self, actions: Any) -> Outcome:
         rows, features = self._rows, self._reader.features
         steps = rows.step(list(map(self._reader.actions.for_env, actions)))
         after = [
-            s.experience.next_obs if s else obs for s, obs in zip(steps, rows.obs, strict=True)
+            self._run.see(*s.experience[2:], s.terminated or s.truncated) if s else seen
+            for s, seen in zip(steps, self._seen(), strict=True)
         ]
         names = self._run.labeller.propositions
         truths = np.array([[bool(step and name in step.true) for name in names] for step in steps])
@@ -117,8 +118,14 @@ class _Vector:
             rows.reset(None)
             done[:] = True
         self._lengths[done] = 0
-        self.obs = _read(features, rows.obs) if done.any() else next_obs
+        self.obs = _read(features, self._seen()) if done.any() else next_obs
         return Outcome(next_obs, truths, terminated, done, stepped)
+
+    def _seen(self) -> list[Any]:
+        rows, see = self._rows, self._run.see
+        if not self._run.view:
+            return rows.obs  # type: ignore[no-any-return]
+        return [see(obs, rows.info_of(row), rows.is_due[row]) for row, obs in enumerate(rows.obs)]
 
 
 class _Compiled:

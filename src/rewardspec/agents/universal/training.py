@@ -45,16 +45,17 @@ class Training:
         self._random = np.random.default_rng(run.seed)
         self._limit = episode_limit(run.env, settings.max_episode_steps)
         self._updates = settings.updates or min(run.steps, 22_000 + run.steps // 80)
-        space, self._actions = run.env.observation_space, actions_in(run.env.action_space)
+        space, self._actions = run.observation_space, actions_in(run.env.action_space)
         features, controls = Features.of(space), controls_of(self._actions)
         design = features, Encoder.of(space, features.parts), settings.hidden
-        self._network = OptionNetwork(*design, slots=0, controls=controls)
+        self._network = OptionNetwork(*design, slots=0, controls=controls, masked=bool(run.view))
         self._step_bytes = sum(array.nbytes for array in features.blank()) + 4 * controls[0] + 6
         self._store = StepStore(features, controls[0], self._buffer_size())
         self._table, self._practice = LabelTable(len(self._names)), Practice(run, self._random)
         source = source_for(reading, features, self._actions, self._limit)
         self.evaluates_apart = source.is_compiled
         self._explorer = Explorer(source, self._actions, self._store, self._table, self._random)
+        self._explorer.is_masked = bool(run.view)
         self._explorer.stride = settings.stride or 1
         self._epsilon = _EPSILON if settings.epsilon is None else settings.epsilon
         self._progress: Any = None

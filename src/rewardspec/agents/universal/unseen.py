@@ -7,6 +7,7 @@ from rewardspec.analysis.traces import spell_label
 from rewardspec.automata.graph import Graph
 from rewardspec.errors import did_you_mean
 from rewardspec.machine import RewardMachine, feasible
+from rewardspec.product.guess import labelled
 from rewardspec.success import prizes
 
 
@@ -22,6 +23,7 @@ def unseen_needs(
             else f"It was not among the propositions of rs.train.{did_you_mean(name, propositions)}"
         )
         yield f"The task uses {name!r}, which never became true in training. {remedy}"
+    labels = [labelled(label, guess) for label in labels for guess in {False, machine.guesses}]
     if not never and (missing := _missing_labels(machine, labels)):
         yield (
             f"The task needs a step with the label {' and one with '.join(missing)}, as far as its "

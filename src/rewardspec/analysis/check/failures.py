@@ -94,7 +94,7 @@ def _loss(
 def early_failure(machine: RewardMachine, graph: Graph, idling: Waiting) -> Iterator[Finding]:
     """To fail is to come to rest, in the terminal state or another, with the prizes lost."""
     rewards, at_end = machine.rewards, end_rewards(machine)
-    if any(callable(r.value) for r in rewards) or all(r.constant >= 0 for r in rewards):
+    if any(callable(r.payment) for r in rewards) or all(r.constant >= 0 for r in rewards):
         return
     if not (at_rest := idling.always(at_end.issuperset)).any():
         return

@@ -74,7 +74,8 @@ class Checks:
         for index in sorted(earned):
             reward = machine.rewards[index]
             # A rule that is judged at the end is sound beside a goal that takes some doing.
-            if reward.constant <= 0 or (reward.pay == "end" and not prizes(machine) <= earned):
+            is_beside_a_goal = reward.pay == "end" and not prizes(machine) <= earned
+            if reward.constant <= 0 or is_beside_a_goal or reward.laps:
                 continue
             remedy = (
                 "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the "
@@ -96,7 +97,7 @@ class Checks:
         # What needs no earning is a running cost, or is reported as paid for idling.
         for index in sorted(self.waits[0].ever_paid - self.endless):
             reward = machine.rewards[index]
-            if reward.pay != "every" or reward.value == 0:
+            if reward.pay != "every" or reward.value == 0 or reward.laps:
                 continue
             is_paid = {index}.intersection
             earned = np.all([wait.always(is_paid) for wait in self.waits], axis=0)
@@ -130,7 +131,7 @@ class Checks:
         suspects = {
             index
             for index, reward in rewards.items()
-            if reward.constant > 0 and index not in excused
+            if reward.constant > 0 and index not in excused and not reward.laps
         }
         for _ in range(_MOST_LOOPS):
             if not suspects or not (lasso := self._gaining_loop(Fired(suspects | costs))):

@@ -16,7 +16,7 @@ def why_hopeless(
 ) -> str | None:
     """A cause that lies in the problem, and not in the learner. `limit` cuts the episodes."""
     success, mdp = Success(machine), model.mdp
-    is_unsigned = any(callable(reward.value) for reward in machine.rewards) and not success.goals
+    is_unsigned = any(callable(reward.payment) for reward in machine.rewards) and not success.goals
     if mdp.horizon or is_unsigned or not success.is_possible:
         return None
     fewest = _fewest_steps(model, machine, success, np.ones(len(mdp.state), bool))

@@ -27,6 +27,7 @@ class MDP:
     Attributes:
         horizon: The step that ends every episode, if there is one.
         last_reward: With a horizon, what each transition pays on that step.
+        discount: For a goal that never ends, that of each transition, in the place of γ.
     """
 
     num_states: int
@@ -39,6 +40,7 @@ class MDP:
     terminated: Mask
     horizon: int | None = None
     last_reward: Floats | None = None
+    discount: Floats | None = None
 
     @cached_property
     def available(self) -> Mask:
@@ -76,10 +78,10 @@ class MDP:
                     queue.append(after)
         return np.array(reached)
 
-    def only(self, kept: Mask) -> "MDP":
+    def only(self, kept: Mask | Indices) -> "MDP":
         """The same states, with some of the transitions."""
         columns = ["state", "action", "next_state", "probability", "reward", "terminated"]
-        columns += ["last_reward"] if self.horizon else []
+        columns += [name for name in ("last_reward", "discount") if getattr(self, name) is not None]
         return replace(self, **{name: getattr(self, name)[kept] for name in columns})
 
     def following(self, policy: Indices) -> "MDP":
@@ -110,6 +112,10 @@ def optimum(mdp: MDP, gamma: float) -> Optimum:
     With γ = 1, idling can tie with progress although a policy that idles earns nothing. So the
     optimal actions are then those that stay optimal under a slight discount.
     """
+    if mdp.discount is not None:
+        from rewardspec.analysis.solver.sparse import iterate_policies  # SciPy loads slowly.
+
+        return iterate_policies(mdp, mdp.discount)
     if mdp.horizon:
         return _induct(mdp, gamma)
     if gamma < 1:

@@ -17,8 +17,10 @@ from rewardspec.analysis.solver.trial import Trial
 from rewardspec.arrays import Floats
 from rewardspec.budget import check_limit, working_on
 from rewardspec.errors import RewardWarning, SpecError
-from rewardspec.labels import Labels
-from rewardspec.machine import RewardMachine
+from rewardspec.labels import Labeller, Labels
+from rewardspec.laps import LapDiscount
+from rewardspec.machine import RewardMachine, guesses
+from rewardspec.product.guess import join, labelled
 from rewardspec.product.step import Rules
 
 
@@ -53,6 +55,7 @@ def read_model(
     machine: RewardMachine | None = None,
     labels: Labels = None,
     env_reward: float | None = None,
+    gamma: float | None = None,
 ) -> Model:
     """The process that `rs.wrap(env, machine, labels)` would run. Its states are `(obs, q)`."""
     if machine is None and (labels is not None or env_reward is not None):
@@ -62,7 +65,7 @@ def read_model(
             f"The task must be one machine, such as rs.compile('F a'); not {machine!r}."
         )
     tasks = [] if machine is None else [Rules(machine, env_reward=env_reward or 0.0)]
-    models, doubts = read_models(env, tasks, labels)
+    models, doubts = read_models(env, tasks, labels, gamma=gamma)
     for doubt in doubts:
         warnings.warn(doubt, RewardWarning, stacklevel=3)
     return models[0]
@@ -73,27 +76,45 @@ def read_models(
     tasks: Sequence[Rules],
     labels: Labels,
     max_episode_steps: int | None = None,
+    gamma: float | None = None,
 ) -> tuple[list[Model], list[str]]:
-    """A process for each task, or the world's own if there is none; and why they may be wrong."""
+    """A process for each task, or the world's own if there is none; and why they may be wrong.
+
+    Given `gamma`, a goal that never ends gets its own discounts.
+    """
+    limit = min(filter(None, [RealWorld(env).time_limit, max_episode_steps]), default=None)
+    uncut = (limit or math.inf) if any(rules.pays_at_end for rules in tasks) else 0
+    world, readings, doubts = read_world(env, tasks, labels, bool(limit), uncut)
+    if readings is None:
+        return [world], doubts
+    return [_product(world, readings, rules, limit, gamma) for rules in tasks], doubts
+
+
+def read_world(
+    env: gym.Env[Any, Any] | TransitionTable,
+    tasks: Sequence[Rules],
+    labels: Labels,
+    is_timed: bool,
+    uncut_steps: float = 0,
+) -> tuple[Model, Readings | None, list[str]]:
+    """The world's own process, what the tasks read on its transitions, and any doubts."""
     real = RealWorld(env)
     outcomes, start = read_dynamics(real.unwrapped)
-    limit = min(filter(None, [real.time_limit, max_episode_steps]), default=None)
     with real.borrowed():
         world = tabulate(outcomes, real.only_start() if start is None else start)
         with working_on("the product of the environment and the machine"):
             for rules in tasks:
                 check_limit("max_states", world.mdp.num_states * rules.machine.num_states)
-        readings = Readings(tasks, labels, outcomes, is_timed=bool(limit)) if tasks else None
+        labeller = Labeller(labels, [rules.machine for rules in tasks])
+        readings = Readings(tasks, labeller, outcomes, is_timed=is_timed) if tasks else None
         doubts = Trial(
             real,
             world,
             readings,
             rewards_count=not tasks or any(rules.env_reward for rules in tasks),
-            uncut_steps=(limit or math.inf) if any(rules.pays_at_end for rules in tasks) else 0,
+            uncut_steps=uncut_steps,
         ).run()
-        if readings is None:
-            return [world], doubts
-        return [_product(world, readings, rules, limit) for rules in tasks], doubts
+    return world, readings, doubts
 
 
 def tabulate(outcomes: Sequence[Outcome], start: Mapping[Any, float]) -> Model:
@@ -119,11 +140,29 @@ def tabulate(outcomes: Sequence[Outcome], start: Mapping[Any, float]) -> Model:
     return Model(mdp, np.array([start.get(name, 0.0) for name in states]), [*states], [*actions])
 
 
-def _product(world: Model, readings: Readings, rules: Rules, limit: int | None) -> Model:
+def joint_actions(actions: Sequence[Any], with_guess: bool) -> list[Any]:
+    """The world's actions; and then, for a task that guesses, each of them with the guess."""
+    if not with_guess:
+        return list(actions)
+    are_numbers = all(isinstance(action, int) for action in actions)
+    count = max(actions) - min(actions) + 1 if are_numbers else len(actions)
+    return [join(action, guess, count) for guess in (False, True) for action in actions]
+
+
+def _product(
+    world: Model, readings: Readings, rules: Rules, limit: int | None, gamma: float | None
+) -> Model:
     """Each transition of the world from each machine state. `(obs, q)` has the number obs·Q + q."""
     size, base = rules.machine.num_states, world.mdp
-    labels = [reading.true for reading in readings.expected]
-    steps = labels, readings.experiences, base.reward, base.terminated
+    actions = joint_actions(world.actions, guesses(rules.machine))
+    # For a task that guesses, every transition is there once more, with the guess.
+    guess, rows = np.divmod(
+        np.arange(len(base.state) * len(actions) // base.num_actions), len(base.state)
+    )
+    base = replace(base.only(rows), num_actions=len(actions))
+    base = replace(base, action=base.action + guess * world.mdp.num_actions)
+    labels = [labelled(readings.expected[row].true, g) for row, g in zip(rows, guess, strict=True)]
+    steps = labels, [readings.experiences[row] for row in rows], base.reward, base.terminated
     step = rules.step_all(*steps)
     mdp = MDP(
         base.num_states * size,
@@ -135,9 +174,16 @@ def _product(world: Model, readings: Readings, rules: Rules, limit: int | None) 
         reward=step.reward.ravel(),
         terminated=step.terminated.ravel(),
     )
-    if limit and rules.pays_at_end:
+    if laps := gamma and LapDiscount.of(rules.machine, gamma, rules.env_reward):
+        discount, later = laps.of_steps(step.reward), np.zeros_like(step.reward)
+        for row in np.flatnonzero(base.terminated).tolist():
+            later[row] = laps.after_the_end(labels[row])[step.state[row]]
+        mdp = replace(
+            mdp, reward=(step.reward + discount * later).ravel(), discount=discount.ravel()
+        )
+    elif limit and rules.pays_at_end:
         last = rules.step_all(*steps, truncated=True)
         mdp = replace(mdp, horizon=limit, last_reward=last.reward.ravel())
     start = np.outer(world.start, np.arange(size) == rules.machine.initial).ravel()
     states = [(obs, q) for obs in world.states for q in range(size)]
-    return Model(mdp, start, states, world.actions, step.paid.reshape(len(mdp.state), -1))
+    return Model(mdp, start, states, actions, step.paid.reshape(len(mdp.state), -1))

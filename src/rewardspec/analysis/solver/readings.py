@@ -9,7 +9,9 @@ import numpy as np
 
 from rewardspec.analysis.solver.dynamics import Outcome
 from rewardspec.errors import SpecError
-from rewardspec.labels import Labeller, Labels
+from rewardspec.labels import Labeller
+from rewardspec.machine import guesses
+from rewardspec.product.guess import labelled
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience, Reward
 
@@ -48,12 +50,17 @@ class Readings:
     """
 
     def __init__(
-        self, tasks: Sequence[Rules], labels: Labels, outcomes: Sequence[Outcome], *, is_timed: bool
+        self,
+        tasks: Sequence[Rules],
+        labeller: Labeller,
+        outcomes: Sequence[Outcome],
+        *,
+        is_timed: bool = False,
     ) -> None:
-        self.labeller = Labeller(labels, [rules.machine for rules in tasks])
+        self.labeller = labeller
         self.experiences = [outcome.experience for outcome in outcomes]
         self._with_functions, self._is_timed = [r for r in tasks if r.functions], is_timed
-        self._calls_user = labels is not None or bool(self._with_functions)
+        self._calls_user = labeller.calls_user or bool(self._with_functions)
         self._functions: dict[tuple[frozenset[str], bool], list[Reward]] = {}
         self.labeller.reset()
         try:
@@ -91,7 +98,10 @@ class Readings:
                 rules.machine.rewards[index]
                 for rules in self._with_functions
                 for index in rules.functions
-                if rules.moves_from_all(true, is_last).paid[:, index].any()
+                if any(
+                    rules.moves_from_all(labelled(true, guess), is_last).paid[:, index].any()
+                    for guess in (False, guesses(rules.machine))
+                )
             ]
         return self._functions[true, is_last]
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from rewardspec.analysis.solver.dynamics import TransitionTable, count_transitions
 from rewardspec.analysis.solver.mdp import Optimum, optimum
 from rewardspec.analysis.solver.model import Model, read_model, read_models
+from rewardspec.analysis.solver.real_world import name_of
 from rewardspec.arguments import discount_factor
 from rewardspec.arrays import Floats, Indices
 from rewardspec.budget import within_memory
@@ -74,9 +75,7 @@ class Solution:
         for index in np.flatnonzero(self._model.mdp.has_action).tolist():
             state = self._model.states[index]
             action = act(*state) if self.policy.ndim == 2 else act(state)
-            actions.flat[index] = number.get(
-                action.item() if hasattr(action, "item") else action, -1
-            )
+            actions.flat[index] = number.get(name_of(action), -1)
         return actions
 
     @cached_property
@@ -103,7 +102,9 @@ def solve(
             `rs.WorldTables`, as Office has. A bare `P` starts in its first state.
         machine: The task. Without one, the environment's own rewards are maximised.
         labels: As for `rs.wrap`.
-        gamma: The discount. With 1, a value is infinite where rewards go on for ever.
+        gamma: The discount. With 1, a value is infinite where rewards go on for ever. If the laps
+            of a goal that never ends are all that is paid, it is the discount of a lap, and other
+            steps have 1 − (1 − γ)². As γ nears 1, the policy is then the likeliest to meet it.
         env_reward: The weight of the environment's own reward beside the machine's; 0 by default.
 
     Returns:
@@ -118,7 +119,7 @@ def solve(
     """
     gamma = discount_factor(gamma)
     with within_memory("rs.solve"):
-        model = read_model(env, machine, labels, env_reward)
+        model = read_model(env, machine, labels, env_reward, gamma)
         best = optimum(model.mdp, gamma)
     shape = (-1,) if machine is None else (-1, machine.num_states)
     return Solution(

@@ -19,6 +19,7 @@ from rewardspec.evaluation.relabel.functions import LoggedFunction
 from rewardspec.evaluation.relabel.labelling import LogLabeller
 from rewardspec.labels import numbers_in
 from rewardspec.machine import Fired, RewardMachine
+from rewardspec.product.guess import refuse_guess
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
 from rewardspec.success import Success
@@ -29,6 +30,7 @@ class Replay:
 
     def __init__(self, rules: Rules, labeller: LogLabeller) -> None:
         self._rules, self._labeller, self._machine = rules, labeller, rules.machine
+        refuse_guess(self._machine, "A log")
         self._success = Success(self._machine)
         self._unshaped = Rules(self._machine, None, rules.env_reward, rules.terminate)
         rewards = ((index, self._machine.rewards[index]) for index in rules.functions)
@@ -115,7 +117,7 @@ class Replay:
                     episode.id,
                     np.array(rewards + [0.0] * unused, float),
                     np.array(states + [state] * unused, np.intp),
-                    bool(success.holds(collected, state, move.amounts)),
+                    bool(success.holds(collected, state, move.amounts, true if env[1] else None)),
                     len(rewards),
                     bool(move.terminated),
                 )
@@ -154,8 +156,10 @@ class Replay:
         rewards = np.where(counts, step.reward, 0.0)
         states = np.insert(moves.state[latest].astype(np.intp), batch.starts, before[0])
         collected = self._collected(batch, before, paid, amounts, counts)
+        ended = np.flatnonzero(terminations[last]).tolist() if self._success.laps else []
+        finals = {n: frozenset(name for name in truths if truths[name][last[n]]) for n in ended}
         summaries = zip(
-            self._success.holds_batch(collected, moves.state[last], amounts[last]).tolist(),
+            self._success.holds_batch(collected, moves.state[last], amounts[last], finals).tolist(),
             (last + 1 - batch.starts).tolist(),
             step.terminated[last].tolist(),
             strict=True,

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 
 from rewardspec.agents.run import Settings, TrainingRun
 from rewardspec.errors import import_extra
-from rewardspec.evaluation.rollouts import Act, BareRollouts, Scores
+from rewardspec.evaluation.rollouts import BareRollouts, Scores
 from rewardspec.experiments.runner.jobs import Curve, Experiment, Job, Panel, Run
 from rewardspec.experiments.training import SHAPED, chosen_methods
 from rewardspec.shaping import Shaping
@@ -70,9 +71,9 @@ def cheetah(
 
 
 class _Undiscounted(TrainingRun):
-    def evaluate(self, act: Act, settings: Settings) -> Scores:
+    def evaluate(self, policy: Any, settings: Settings) -> Scores:
         rollouts = BareRollouts(self.env, self.tasks, self.labeller, _EPISODE)
-        return rollouts.scores(act, 1.0, self.seed, _EPISODES_EACH)
+        return rollouts.scores(policy, 1.0, self.seed, _EPISODES_EACH)
 
 
 def _train(run: Run, steps: int, checkpoints: Path) -> list[Curve]:

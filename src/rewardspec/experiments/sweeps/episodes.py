@@ -10,6 +10,7 @@ from rewardspec.experiments.problem import Copy, Problem
 from rewardspec.experiments.sweeps import recording
 from rewardspec.labels import Labeller
 from rewardspec.product.environments import snapshot
+from rewardspec.product.guess import labelled, split
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
 
@@ -55,10 +56,12 @@ def _greedy(agent: Agent, made: Copy, task: int, seed: int) -> Iterator[tuple[An
     labeller.reset()
     while True:
         obs = snapshot(obs)
-        action = agent.act(obs, q, task)
+        action, guess = agent.act(obs, q, task), False
+        if machine.guesses:
+            action, guess = split(made.env.action_space, action)
         next_obs, _, terminated, truncated, info = made.env.step(action)
         experience = Experience(obs, action, next_obs, info)
-        true = labeller(experience)
+        true = labelled(labeller(experience), guess)
         step = rules.step(q, true, experience, 0.0, bool(terminated), bool(truncated))
         yield action, step.state != q or step.reward != 0
         if step.done:

@@ -26,6 +26,8 @@ class Outcomes:
         collected = fired if ends else fired - self._at_end
         if any(is_open[state, goal] > is_open[target, goal] for goal in goals - collected):
             return FAILURE
+        if any(is_open[state, lap] > is_open[target, lap] for lap in self._success.laps):
+            return FAILURE
         choices = sorted(self._success.choices)
         if is_open[state, choices].any() > (
             is_open[target, choices].any() or bool(self._success.choices & collected)
@@ -41,7 +43,7 @@ class Outcomes:
 
     def _without_goals(self, state: int, fired: Fired) -> str:
         prospects = self._prospects
-        gains = prospects.where(lambda reward: callable(reward.value) or reward.value > 0)
+        gains = prospects.where(lambda reward: callable(reward.payment) or reward.constant > 0)
         if gains & fired or not self._success.needs_payment:
             return SUCCESS
         penalty = sum(prospects.rewards[index].constant for index in sorted(fired))

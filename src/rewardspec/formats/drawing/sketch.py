@@ -277,7 +277,8 @@ def _wrapped_name(name: str) -> list[str]:
 
 def _amount(machine: RewardMachine, reward: Reward) -> str:
     line = f"+{reward.function}()" if callable(reward.value) else f"{reward.value:+g}"
+    line = f"cost {line.removeprefix('+')}" if reward.cost else line
     if len(machine.rewards) > 1 and reward.name != default_name(reward):
         line += f" {reward.name}"
     line = line if len(line) <= _LONGEST_PAYMENT else f"{line[:_LONGEST_PAYMENT]}…"
-    return printable(line) + " at the end" * (reward.pay == "end")
+    return printable(line) + " at the end" * (reward.pay == "end") + " a lap" * reward.laps

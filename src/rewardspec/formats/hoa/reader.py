@@ -1,15 +1,18 @@
-"""Automata in the Hanoi Omega-Automata format, read over finite traces.
+"""Automata in the Hanoi Omega-Automata format, read over finite traces or over infinite ones.
 
-HOA has no word for that, so the conventions are Spot's. A step is paid if it takes a marked edge
-(`ltlf2dfa`) or enters a marked state (`autfilt --to-finite`); in a Mealy machine, if it sets an
-output.
+HOA has no word for finite traces, so the conventions are Spot's. A step is paid if it takes a
+marked edge (`ltlf2dfa`) or enters a marked state (`autfilt --to-finite`); in a Mealy machine, if it
+sets an output. Over infinite traces, a step is paid if it completes a lap through the marks.
 """
 
+import re
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
-from rewardspec.automata import FALSE, TRUE, Diagrams, explore
+from rewardspec.automata import FALSE, TRUE, Automaton, Diagrams, explore, map_outputs
+from rewardspec.automata.buchi import GUESS, explore_laps, limit_deterministic
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions
@@ -21,28 +24,33 @@ from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Reward
 
 _OURS = f"{HEADER}:"
+_BUCHI = re.compile(r"Inf\d{1,9}(&Inf\d{1,9})*")
 _SINGLE = ("HOA:", "States:", "AP:", "Acceptance:", "controllable-AP:", _OURS)
 
 
 class _PaidEdge(NamedTuple):
-    """An edge, for the labels on which it pays `fired`."""
+    """An edge, for the labels on which it pays `fired`: rewards, or on infinite traces marks."""
 
     labels: int
     target: Token
     fired: Fired
 
 
-def read(path: StrPath, functions: Functions | None) -> RewardMachine:
-    return _Reader(HoaFile(Source(read_text(path), name=str(path)))).machine(functions)
+def read(path: StrPath, functions: Functions | None, infinite: bool = False) -> RewardMachine:
+    file = HoaFile(Source(read_text(path), name=str(path)))
+    return _Reader(file, infinite).machine(functions)
 
 
 class _Reader:
-    def __init__(self, file: HoaFile) -> None:
+    def __init__(self, file: HoaFile, infinite: bool) -> None:
         self.error = file.error
-        self.header = header = _Header(file)
+        self.header = header = _Header(file, infinite)
         self.inputs = sorted(set(range(len(header.names))).difference(header.outputs))
         # Outputs take the levels below 0, so that the top of a label's diagram says what it pays.
-        in_order = enumerate([*header.outputs, *self.inputs], -len(header.outputs))
+        # On infinite traces, level 0 is the guess.
+        in_order = enumerate(
+            [*header.outputs, *self.inputs], header.is_infinite - len(header.outputs)
+        )
         self.levels = {number: level for level, number in in_order}
         self.diagrams = Diagrams()
         self.aliases: dict[str, int] = {}
@@ -60,8 +68,46 @@ class _Reader:
         rewards, exclusive = self.header.rewards(functions)
         start = frozenset(map(self._listed, self.header.starts()))
         variables = [self.header.names[number] for number in self.inputs]
-        automaton = explore(self.diagrams, variables, start, self._successors)
-        return assemble(automaton, rewards, exclusive)
+        if not self.header.is_infinite:
+            automaton = explore(self.diagrams, variables, start, self._successors)
+            return assemble(automaton, rewards, exclusive)
+        laps = map_outputs(self._laps(variables, start), lambda is_lap: Fired([0] * is_lap))
+        return assemble(laps, rewards, exclusive)
+
+    def _laps(self, variables: list[str], start: frozenset[int]) -> Automaton[bool]:
+        if self.header.is_ours and len(start) == 1:
+            return explore_laps(self.diagrams, variables, min(start), self._first_and_last_edges)
+        starts = [(state, 0) for state in start]
+        return limit_deterministic(self.diagrams, variables, starts, cache(self._arrivals))
+
+    def _first_and_last_edges(self, state: int) -> int:
+        """In a file of our own, the second edge for a label is the guess."""
+        diagrams, sides = self.diagrams, []
+        for edges in (self.edges.get(state, [])[::-1], self.edges.get(state, [])):
+            side = diagrams.leaf((-1, False))
+            for labels, target, marks in edges:
+                is_lap = marks.issuperset(self.header.needed)
+                side = diagrams.ite(labels, diagrams.leaf((int(target.text), is_lap)), side)
+            sides.append(side)
+        return diagrams.node(0, *sides)
+
+    def _arrivals(self, place: tuple[int, int]) -> int:
+        """From a state and the number of the sets of marks that this lap has passed, in turn."""
+        diagrams, needed = self.diagrams, self.header.needed
+        result = diagrams.leaf(frozenset())
+        for labels, target, marks in self.edges[place[0]]:
+            passed = place[1]
+            while passed < len(needed) and needed[passed] in marks:
+                passed += 1
+            is_lap = passed == len(needed)
+            arrival = (int(target.text), 0 if is_lap else passed), is_lap
+
+            def joined(leaf: int, arrival: object = arrival) -> int:
+                diagrams.spend(1)
+                return diagrams.leaf(diagrams.value(leaf) | {arrival})
+
+            result = diagrams.ite(labels, diagrams.fold(result, joined, diagrams.node), result)
+        return result
 
     def _listed(self, token: Token) -> int:
         number = self.header.state(token)
@@ -98,11 +144,13 @@ class _Reader:
             label = edge.label or state.label
             labels = self._diagram(label) if label else self._implicit(state, index)
             entered = self.states[self._listed(edge.target)]
-            is_marked = self.header.is_marked([*edge.marks, *entered.marks])
+            marks = self.header.marks([*edge.marks, *entered.marks])
             if self.header.is_mealy:
                 yield from self._by_outputs(labels, edge.target)
+            elif self.header.is_infinite:
+                yield _PaidEdge(labels, edge.target, marks)
             else:
-                is_paid = {"Inf(0)": is_marked, "t": True, "f": False}[self.header.acceptance]
+                is_paid = marks.issuperset(self.header.needed)
                 yield _PaidEdge(labels, edge.target, Fired([0] if is_paid else []))
 
     def _by_outputs(self, labels: int, target: Token) -> Iterator[_PaidEdge]:
@@ -171,10 +219,11 @@ class _Header:
     Attributes:
         names: The propositions, outputs included.
         outputs: In a Mealy machine, the numbers of the propositions that stand for rewards.
-        acceptance: `"Inf(0)"`, `"t"` or `"f"`.
+        needed: The sets of marks that the acceptance asks for. If it is `f`, no edge has them.
+        is_infinite: Whether it is a Büchi automaton over infinite traces.
     """
 
-    def __init__(self, file: HoaFile) -> None:
+    def __init__(self, file: HoaFile, infinite: bool) -> None:
         self._file, self._error = file, file.error
         self._items = self._single_items()
         version = self._items["HOA:"]
@@ -184,7 +233,15 @@ class _Header:
         self.is_mealy = "controllable-AP:" in self._items
         listed = self._items["controllable-AP:"].values if self.is_mealy else []
         self.outputs = list(dict.fromkeys(map(self.proposition, listed)))
-        self.acceptance = self._acceptance()
+        self.is_ours = _OURS in self._items
+        self.is_infinite = not self.is_mealy and (infinite or self.is_ours)
+        if infinite and self.is_mealy:
+            problem = "A Mealy machine says itself what each step pays. Read it without `infinite`."
+            raise self._error(problem, self._items["controllable-AP:"].name)
+        if self.is_infinite and GUESS in self.names:
+            problem = f"On infinite traces, {GUESS!r} is the name of the agent's guess. Rename it."
+            raise self._error(problem, self._items["AP:"].name)
+        self.needed = self._acceptance()
         states = self._items.get("States:")
         self._num_states = None if states is None else int(self._only_number(states).text)
 
@@ -205,15 +262,15 @@ class _Header:
             return int(token.text)
         return self._below(token, self._num_states, "states")
 
-    def is_marked(self, marks: list[Token]) -> bool:
+    def marks(self, marks: list[Token]) -> Fired:
         num_sets = int(self._items["Acceptance:"].values[0].text)
-        return 0 in [self._below(mark, num_sets, "acceptance sets") for mark in marks]
+        return Fired(self._below(mark, num_sets, "acceptance sets") for mark in marks)
 
     def rewards(self, functions: Functions | None) -> tuple[list[Reward], list[list[str]]]:
         """The rewards and the exclusive groups. Without our own header item, each reward is 1."""
-        if _OURS not in self._items:
+        if not self.is_ours:
             if not self.is_mealy:
-                return [Reward("reward")], []
+                return [Reward("reward", laps=self.is_infinite)], []
             self._warn(f"there is no '{_OURS}' line with the rewards, so each output pays 1.")
             return [Reward(self.names[number]) for number in self.outputs], []
         name, values = self._items[_OURS]
@@ -222,7 +279,8 @@ class _Header:
             check_version(int(values[0].text) if kinds[:1] == ["number"] else None, VERSION)
             data = parse_json(values[1].string) if kinds == ["number", "string"] else None
             rewards, exclusive = rewards_from_json(data, functions)
-            if not self.is_mealy or len(rewards) != len(self.outputs):
+            is_lap = [reward.laps for reward in rewards] == [True]
+            if not (len(rewards) == len(self.outputs) if self.is_mealy else is_lap):
                 raise SpecError("Each reward needs one output in the 'controllable-AP:' line.")
         except SpecError as error:
             raise self._error(str(error), name) from None
@@ -255,20 +313,24 @@ class _Header:
             names[token.string] = None
         return list(names)
 
-    def _acceptance(self) -> str:
+    def _acceptance(self) -> list[int]:
         if "Acceptance:" not in self._items:
             problem = "The header lacks its acceptance. Add 'Acceptance: 1 Inf(0)'."
             raise self._error(problem, self._items["HOA:"].name)
         name, values = self._items["Acceptance:"]
         condition = "".join(token.text for token in values[1:])
+        is_buchi = _BUCHI.fullmatch(re.sub(r"[()]", "", condition)) is not None
         allowed = ("t",) if self.is_mealy else ("Inf(0)", "t", "f")
-        if condition not in allowed or values[0].kind != "number":
-            raise self._error(
+        if (condition in allowed or (is_buchi and self.is_infinite)) and values[0].kind == "number":
+            return [-1] if condition == "f" else sorted({*map(int, re.findall(r"\d+", condition))})
+        if self.is_infinite:
+            problem = "This is not Büchi acceptance. Convert it, as with Spot's autfilt --buchi."
+        else:
+            problem = (
                 "This acceptance has no meaning on finite traces. Use '1 Inf(0)', as Spot's "
-                "ltlf2dfa and autfilt --to-finite write it, or '0 t' for a Mealy machine.",
-                name,
-            )
-        return condition
+                "ltlf2dfa and autfilt --to-finite write it, or '0 t' for a Mealy machine."
+            ) + " For infinite traces, give infinite=True, or --language ltl." * is_buchi
+        raise self._error(problem, name)
 
     def _only_number(self, item: Item) -> Token:
         if [token.kind for token in item.values] != ["number"]:

@@ -43,7 +43,7 @@ class StateNames:
     def __init__(self, machine: RewardMachine) -> None:
         self.prospects = prospects = Prospects(machine)
         self._goals = prospects.goals | (prospects.wanted - prospects.repeatable())
-        exits = prospects.where(lambda r: r.ends and (callable(r.value) or r.value > 0))
+        exits = prospects.where(lambda r: r.ends and (callable(r.payment) or r.constant > 0))
         self._rivals = exits if len(exits) > 1 else Fired()
         # To take one rival is to lose the others, so such labels have no say in the warnings.
         self._warned = copy(prospects)

@@ -26,7 +26,7 @@ VERSION = 1
 
 _LIMITS = asdict(Limits())
 _SHARED_KEYS = ("exclusive", "objects", "ignore", *_LIMITS)
-_PAYMENT_KEYS: tuple[str, ...] = ("name", "value", "pay", "ends", "required")
+_PAYMENT_KEYS: tuple[str, ...] = ("name", "value", "pay", "ends", "required", "cost")
 _KEYS = {
     "": ("version", "reward", "edge", "initial", "terminal", *_SHARED_KEYS),
     "reward": (*_PAYMENT_KEYS, "language", "text", *_SHARED_KEYS, *LANGUAGES),

@@ -1,29 +1,47 @@
 """A closed grammar of English: task phrases, rules, and the Dwyer patterns with their scopes.
 
 A text becomes an LTLf formula, which is shown to its author, and that formula is compiled.
+With "keep visiting" or "eventually stay in", the whole of it is read as LTL on infinite traces.
 """
 
 from rewardspec.automata import Automaton
-from rewardspec.languages import ltlf
+from rewardspec.languages import ltl, ltlf
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.clauses import Clause, read_clause
-from rewardspec.languages.english.conditions import refuse_capitalised, sees_command
+from rewardspec.languages.english.conditions import (
+    accept_then_for_ever,
+    refuse_capitalised,
+    sees_command,
+)
 from rewardspec.languages.english.words import Words
 from rewardspec.languages.logic.formulas import Formula, Formulas
 from rewardspec.languages.syntax.source import Source
 
 
 def translate(source: Source) -> Automaton[bool]:
-    return ltlf.translate(Source(paraphrase(source)))
+    formula, never_ends = _read(source)
+    return (ltl if never_ends else ltlf).translate(Source(formula))
 
 
-def as_ltlf(source: Source) -> tuple[Formulas, Formula]:
-    return ltlf.as_ltlf(Source(paraphrase(source)))
+def as_ltlf(source: Source) -> tuple[Formulas, Formula] | None:
+    formula, never_ends = _read(source)
+    return None if never_ends else ltlf.as_ltlf(Source(formula))
+
+
+def is_infinite(source: Source) -> bool:
+    return _read(source)[1]
 
 
 def paraphrase(source: Source) -> str:
-    """The LTLf formula that the text means."""
-    return _read_clauses(Words(source))
+    """The formula that the text means."""
+    return _read(source)[0]
+
+
+def _read(source: Source) -> tuple[str, bool]:
+    formula = _read_clauses(words := Words(source))
+    if words.never_ends:  # The clauses before the one that said so must not look at the past.
+        formula = _read_clauses(Words(source, never_ends=True))
+    return formula, words.never_ends
 
 
 def _read_clauses(words: Words) -> str:
@@ -61,6 +79,8 @@ def _read_clauses(words: Words) -> str:
 
 def _link(words: Words, before: Clause) -> str:
     """What joins two clauses: a full stop, a new line, a bare `and`, or something with a comma."""
+    if accept_then_for_ever(words):
+        return "."  # No finite part of the trace matters to what follows, so neither does order.
     if words.accept("."):
         words.accept("and|but")
         return "."

@@ -7,6 +7,7 @@ from rewardspec.budget import check_limit
 from rewardspec.errors import SpecError
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.conditions import (
+    accept_for_ever,
     accept_verb,
     avoided,
     condition,
@@ -109,6 +110,8 @@ def _rule(words: Words, clause: Clause) -> str:
         }
         problem = "This has no end: no 'until', and no 'for N steps'."
         raise words.ambiguous(problem, readings, first)
+    if words.never_ends and not each_step:
+        return f"({cause} -> {response}) & G((!{cause} & X {cause}) -> X {response})"
     return f"G({cause if each_step else f'({cause} & !Y {cause})'} -> {response})"
 
 
@@ -174,6 +177,8 @@ def _read_body(words: Words, clause: Clause, *, triggered: bool) -> Pattern:
         is_filler = words.accept("first ,", "first") and sees_command(words)
     if is_filler:
         words.accept("first ,", "first")
+    if pattern := _for_ever(words, clause):
+        return pattern
     eventually = words.accept("eventually")
     if accept_verb(words, v.REACH):
         return _task(words, clause, triggered)
@@ -199,6 +204,35 @@ def _read_body(words: Words, clause: Clause, *, triggered: bool) -> Pattern:
     if clause.is_command:
         raise words.lost()
     return _relation(words)
+
+
+def _for_ever(words: Words, clause: Clause) -> Pattern | None:
+    """`keep visiting` and `eventually stay in`, with what to avoid meanwhile."""
+    first = words.at
+    with words.looking_ahead():
+        avoids = words.accept("eventually") and words.sees(*v.AVOID)
+    if accept_for_ever(words, v.PATROL):
+        places = listed(words)
+        is_one = words.accept_after_comma("at the same time", "simultaneously", "at once")
+        words.accept_after_comma("in any|either order")
+        parts = [f"G F {place}" for place in ([places.together] if is_one else places.items)]
+    elif accept_for_ever(words, v.SETTLE):
+        parts = [
+            f"F G !{joined(avoided(words), '|')}" if avoids else f"F G {listed(words).together}"
+        ]
+    else:
+        return None
+    words.accept("forever", "for ever|good")
+    read_invariants(words, meanwhile := Task(triggered=False))
+    words.never_ends = clause.is_command = True
+
+    def pattern(stretch: Stretch) -> str:
+        if stretch.end:
+            problem = "This goal never ends, so it takes no 'before', 'between' or 'until'."
+            raise words.error(problem, first)
+        return joined([*parts, *map(stretch.always, meanwhile.invariants)], "&")
+
+    return pattern
 
 
 def _task(words: Words, clause: Clause, triggered: bool) -> Pattern:

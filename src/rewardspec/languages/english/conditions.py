@@ -72,6 +72,25 @@ def sees_command(words: Words) -> bool:
         return words.accept(*v.MUST, *v.MUST_NOT)
 
 
+def accept_for_ever(words: Words, phrases: tuple[str, ...]) -> bool:
+    """Step over the verb of a goal that never ends. It needs its object, as a name does not."""
+    with words.looking_ahead():
+        is_verb = words.accept(*phrases) and not words.starts_line() and sees_condition(words)
+    return is_verb and words.accept(*phrases)
+
+
+def accept_then_for_ever(words: Words) -> bool:
+    """Step over a `then`, if a goal that never ends comes after it."""
+    first = words.at
+    words.accept(".|,")
+    words.accept("and")
+    with_then = words.accept(*v.THEN)
+    with words.looking_ahead():
+        is_found = with_then and accept_for_ever(words, (*v.PATROL, *v.SETTLE))
+    words.at = words.at if is_found else first
+    return is_found
+
+
 def listed(words: Words, *, commas: bool = True, ands: bool = True) -> Listed:
     """A list of conditions. An `and` that opens the next clause is left unread."""
     first = words.at

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from rewardspec.budget import check_limit, working_on
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.conditions import (
+    accept_then_for_ever,
     accept_verb,
     avoided,
     joined,
@@ -145,6 +146,9 @@ def _invariants(words: Words) -> list[str]:
 
 def _accept_then(words: Words, task: Task) -> bool:
     first = words.at
+    with words.looking_ahead():
+        if accept_then_for_ever(words):
+            return False
     resumed = not task.triggered and (words.accept(".") or words.starts_line())
     words.accept(",")
     words.accept("and")
@@ -237,4 +241,7 @@ def _deadline(words: Words, task: Task) -> None:
             f"within {steps} steps in total": "to count from the start of the episode",
         }
         raise words.ambiguous("Say when this deadline starts.", readings, first)
+    if words.never_ends and (earlier or stage.times > 1):
+        problem = "Beside a goal that never ends, a later goal takes 'within N more steps'."
+        raise words.error(problem, first)
     stage.by_step = steps

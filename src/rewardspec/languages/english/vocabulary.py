@@ -12,6 +12,8 @@ PHRASES = (
     "reach A, then B within N more steps",
     "reach A while avoiding B",
     "reach A while staying in B",
+    "keep visiting A and B",
+    "eventually stay in A",
     "stay in A until B",
     "stay in A for N steps",
     "stay in A while B",
@@ -56,6 +58,8 @@ STAY = ("stay|remain|keep in|at|on|inside|within", "keep")
 STAYING = ("staying|remaining|keeping in|at|on|inside|within", "keeping")
 AVOID = ("avoid", "stay|keep away from", "stay|keep out|clear of", "stay|keep off")
 AVOIDING = ("avoiding", "staying|keeping away from", "staying|keeping out|clear of")
+PATROL = tuple(f"keep{on} {verb}" for on in ("", " on") for verb in REACHING)
+SETTLE = tuple(f"eventually {verb}" for verb in (*STAY[:1], *AVOID, "always"))
 MUST = ("must|should|shall", "has|have|needs|need to")
 MUST_NOT = ("must|should|shall not", "mustn't|shouldn't")
 AGENT = ("the agent|robot", "agent|robot|you")
@@ -71,7 +75,7 @@ PATTERN_VERBS = ("precedes|responds|occurs", "at most")
 _GRAMMAR = "visit get collect go remain keep when upon globally once twice step do forever"
 RESERVED = frozenset(
     word for word in f"{' '.join(PHRASES)} {_GRAMMAR}".replace(",", "").split() if word.islower()
-) - {"time", "order", "a", "row"}
+) - {"time", "order", "a", "row", "visiting"}
 """Names only in quotes, so that no sentence has two readings."""
 
 _VAGUE = """

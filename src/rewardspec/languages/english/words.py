@@ -43,10 +43,11 @@ class Words:
         at: The index of the next token.
         clause_start: Where the clause that is being read began.
         names: The index of each token that was read as a name.
+        never_ends: Whether the text is known to speak of an infinite trace.
     """
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, never_ends: bool = False) -> None:
+        self.source, self.never_ends = source, never_ends
         try:
             self.tokens = list(scan(Source(_PUNCTUATION.sub(_unglued, source.text)), _LEXICON))
         except PlacedError as error:

@@ -46,9 +46,8 @@ class MultiTaskReward(MachineReward):
         super().__init__(env, supply.blank.machine, **settings)
         self._machine, self._random, self._earlier = None, task_generator(None), self._rules
         self._tracker = Tracker(labels, self._rules, supply.vocabulary)
-        self._observations = DescribedObservations(env.observation_space, self.propositions)
+        self._observe_with(DescribedObservations(env.observation_space, self.propositions))
         self._observations.outlook = supply.blank.outlook
-        self.observation_space = self._observations.space
 
     @property
     def _rewardspec_settings(self) -> Any:

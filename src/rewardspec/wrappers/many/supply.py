@@ -12,6 +12,7 @@ from rewardspec.arguments import function_of, instance_of
 from rewardspec.errors import LimitError, RewardWarning
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
+from rewardspec.product.guess import refuse_guess
 from rewardspec.product.outlook import Outlook
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Reward
@@ -65,6 +66,8 @@ class TaskSupply:
             self._listed = listed_tasks([tasks] if isinstance(tasks, RewardMachine) else tasks)
         else:
             function_of(self._function, "What draws the tasks", "rng")
+        for machine in self._listed:
+            refuse_guess(machine, "An environment with many tasks")
         names = shared_propositions(env, self._listed, self._function, labels, propositions)
         groups = {group for machine in self._listed for group in machine.exclusive}
         if isinstance(tasks, Sampler) and tasks.exclusive:
@@ -88,6 +91,7 @@ class TaskSupply:
         instance_of(machine, RewardMachine, "options['task'] is a machine, as from rs.compile")
         if (task := self._ready.pop(machine, None)) is None:
             require_within(machine, self.vocabulary.propositions)
+            refuse_guess(machine, "An environment with many tasks")
             task = self._prepared(machine)
             if self._checked < _CHECKED:
                 self._check(machine)

@@ -119,8 +119,8 @@ class VectorMultiTaskReward(VectorReward):
             reward[row], terminated[row], done[row] = step.reward, step.terminated, step.done
             success[row], own_labels[row] = follower.progress.is_success, own["label"]
             is_cut[row] &= not follower.rules.pays_at_end
-            for key, columns in by_name.items():
-                _put_row(columns, own[key], row, count)
+            for key in own.keys() & {"rewards", "satisfied", "costs"}:
+                _put_row(by_name.setdefault(key, {}), own[key], row, count)
         if self._weight:
             reward += self._weight * np.where(rows, env_reward, 0.0)
         self._labeller.note(labels, int(done.sum()))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.machine import RewardMachine
+from rewardspec.product.guess import refuse_guess
 from rewardspec.product.step import Rules, Transition
 from rewardspec.rewards import Experience
 from rewardspec.wrappers.tracker import Tracker
@@ -25,6 +26,7 @@ class Party:
     """
 
     def __init__(self, agent: Any, labels: Any, rules: Rules) -> None:
+        refuse_guess(rules.machine, "A PettingZoo environment")
         self.agent, self.tracker = agent, Tracker(labels, rules)
         self.has_begun = self.is_finished = self.is_success = False
 

@@ -11,8 +11,9 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 
 from rewardspec.arrays import Floats, Mask
 from rewardspec.labels import Labels
-from rewardspec.machine import RewardMachine
+from rewardspec.machine import RewardMachine, guesses, inputs
 from rewardspec.product.environments import explaining_steps, snapshot, wrappers_of
+from rewardspec.product.guess import masked_with_guess, split, with_guess
 from rewardspec.product.step import Rules
 from rewardspec.product.verdicts import Verdicts
 from rewardspec.rewards import Experience
@@ -148,8 +149,12 @@ class VectorReward(HasMachine, VectorWrapper):
         self._ended_by_env = (terminated | truncated) & rows
         self._ended_by_machine = done & rows & ~self._ended_by_env
         details.update(env_reward=env_reward, env_terminated=terminated, env_truncated=truncated)
-        added = marked({"is_success": success & rows, "rewardspec": marked(details, rows)}, rows)
-        if "is_success" in (own := experience.info):
+        own, ours = experience.info, {"is_success": success & rows}
+        if "costs" in details:
+            costs = (amounts for amounts in details["costs"].values() if amounts.dtype != bool)
+            ours["cost"] = rows * sum(costs, own.get("cost", np.zeros(self.num_envs)))
+        added = marked({**ours, "rewardspec": marked(details, rows)}, rows)
+        if "is_success" in own:
             added["env_is_success"] = own["is_success"]
             added["_env_is_success"] = own.get("_is_success", rows)
         return added
@@ -208,6 +213,23 @@ class VectorMachineReward(VectorReward):
         self._positions = [self._verdicts.start] * env.num_envs
         self._machine, self.machine_state = machine, np.full(env.num_envs, machine.initial)
         self._collected = np.zeros((env.num_envs, len(machine.rewards)), dtype=bool)
+        self._guesses, self._guessed = guesses(machine), np.zeros(env.num_envs, bool)
+        if self._guesses:
+            self.single_action_space = with_guess(env.single_action_space)
+            self.action_space = batch_space(self.single_action_space, env.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        obs, info = super().reset(seed=seed, options=options)
+        return obs, masked_with_guess(info) if self._guesses else info
+
+    def step(self, actions: Any) -> _StepResult:
+        if not self._guesses:
+            return super().step(actions)
+        actions, self._guessed = split(self.env.single_action_space, actions)
+        obs, reward, terminated, truncated, info = super().step(actions)
+        return obs, reward, terminated, truncated, masked_with_guess(info)
 
     def _pay(
         self,
@@ -218,11 +240,14 @@ class VectorMachineReward(VectorReward):
         rows: Mask,
     ) -> tuple[Floats, Mask, Mask, dict[str, Any]]:
         rules, state = self._rules, self.machine_state
-        truths, names = self._labeller(experience, rows), self.machine.propositions
+        truths, names = self._labeller(experience, rows), inputs(self.machine)
+        if self._guesses:
+            truths = np.vstack([truths, self._guessed])
         is_last = env_terminated | truncated
         moves = rules.moves(state, dict(zip(names, truths, strict=True)), is_last)
         paid, experiences = moves.paid & rows[:, None], []
-        if rules.has_extra_potential or paid[:, rules.functions].any():
+        functions = [callable(reward.value) for reward in self.machine.rewards]
+        if rules.has_extra_potential or (paid & functions).any():
             experiences = self._unbatch(experience, rows)
         from_env = env_reward, env_terminated, truncated
         values = self._values, self._labeller.values
@@ -238,7 +263,7 @@ class VectorMachineReward(VectorReward):
         self._collected = self._success.collect_batch(self._collected, state, paid, amounts)
 
         by_name: dict[str, Any] = {}
-        for index in np.flatnonzero(paid.any(axis=0)).tolist():
+        for index in sorted({*np.flatnonzero(paid.any(axis=0)).tolist()} - rules.costs):
             by_name |= marked({self.machine.rewards[index].name: amounts[:, index]}, paid[:, index])
         labels = [frozenset(compress(names, row)) for row in truths.T.tolist()]
         self._labeller.note(labels, int((step.done & rows).sum()))
@@ -249,9 +274,22 @@ class VectorMachineReward(VectorReward):
             "rewards": by_name,
             "satisfied": marked(self._satisfied(labels), rows),
         }
-        success = self._success.holds_batch(self._collected, self.machine_state, amounts)
+        if rules.costs:
+            details["costs"] = self._costs(paid, experiences)
+        finals = {row: labels[row] for row in np.flatnonzero(env_terminated).tolist()}
+        success = self._success.holds_batch(self._collected, self.machine_state, amounts, finals)
         added = self._close_step(experience, from_env, rows, step.done, success, details)
         return reward, terminated, truncated & (not rules.pays_at_end), added
+
+    def _costs(self, paid: Mask, experiences: list[Experience | None]) -> dict[str, Any]:
+        by_name: dict[str, Any] = {}
+        for index in sorted(self._rules.costs):
+            if (rows := paid[:, index]).any():
+                reward, amounts = self.machine.rewards[index], np.zeros(len(rows))
+                own = compress(experiences or [None] * len(rows), rows)
+                amounts[rows] = list(map(reward.amount, own))
+                by_name |= marked({reward.name: amounts}, rows)
+        return by_name
 
     def _satisfied(self, labels: list[frozenset[str]]) -> dict[str, Mask]:
         positions, verdicts = zip(*map(self._verdicts.step, self._positions, labels), strict=True)

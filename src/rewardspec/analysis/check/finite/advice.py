@@ -77,6 +77,7 @@ class Adviser:
         ]
         without = bench.replaced(self._formula, dict.fromkeys(recurring or endings.parts, BOTTOM))
         remedies = remedies or [_A_PATROL if recurring else _A_HOLD]
+        remedies.append('For a goal that never ends, use the language "ltl".')
         return Collapse(message, remedies, bench.automaton(without))
 
     def _as_written(self, part: Formula) -> Formula:

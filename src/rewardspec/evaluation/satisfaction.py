@@ -1,0 +1,229 @@
+"""`rs.satisfaction`: the exact probability of meeting a task, at best or under a given policy."""
+
+import inspect
+import reprlib
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from rewardspec.analysis.solver.dynamics import TransitionTable
+from rewardspec.analysis.solver.mdp import MDP
+from rewardspec.analysis.solver.model import Model, joint_actions, read_world
+from rewardspec.analysis.solver.readings import Readings
+from rewardspec.analysis.solver.real_world import name_of
+from rewardspec.analysis.solver.solve import Solution
+from rewardspec.analysis.solver.sparse import best_chances
+from rewardspec.arguments import instance_of
+from rewardspec.budget import check_limit, working_on
+from rewardspec.errors import RewardWarning, SpecError
+from rewardspec.evaluation.policies import is_agent, start_episode, wrapper_of
+from rewardspec.labels import Labels
+from rewardspec.machine import Fired, RewardMachine, lap_rewards
+from rewardspec.product.guess import labelled
+from rewardspec.product.step import Rules
+from rewardspec.success import Success
+from rewardspec.wrappers.observations import Observations
+
+
+def satisfaction(
+    env: gym.Env[Any, Any] | TransitionTable,
+    machine: RewardMachine,
+    labels: Labels = None,
+    *,
+    policy: Any = None,
+) -> float:
+    """Work out the exact probability of meeting a task in a tabular environment.
+
+    There is no time limit and no discount. A goal that never ends is met if its formula holds on
+    the infinite trace, where an environment that terminates repeats its last label. Any other task
+    is met if the episode ends as a success or, never ending, is a success from some step on.
+
+    Args:
+        env: An environment with a model, as for `rs.solve`, which is checked in the same way.
+        machine: The task.
+        labels: As for `rs.wrap`.
+        policy: An agent, a solution from `rs.solve`, or a function of `(obs, q)`; or a model or a
+            function for the wrapped observation. An agent with one task may be judged by another.
+
+    Returns:
+        The highest probability that any policy has; or that of `policy`.
+
+    Example:
+        >>> task, labels = rs.compile("F goal", pay="once"), {"goal": lambda e: e.next_obs == 15}
+        >>> round(17 * rs.satisfaction(gym.make("FrozenLake-v1"), task, labels), 9)
+        14.0
+    """
+    instance_of(machine, RewardMachine, "The task must be one machine, such as rs.compile('F a')")
+    if isinstance(env, gym.Env) and wrapper_of(env, None):
+        raise SpecError("Give rs.satisfaction the bare environment, with the task and the labels.")
+    judged, follower = _Judged(machine), None if policy is None else _follower(policy, machine, env)
+    tasks = [judged.rules, *([follower.rules] if follower else [])]
+    with working_on("the product of the environment and the machine"):
+        world, readings, doubts = read_world(env, tasks, labels, is_timed=True)
+        for doubt in doubts:
+            warnings.warn(doubt, RewardWarning, stacklevel=2)
+        assert readings
+        start, mdp, lasting, laps = _product(world, readings, judged, follower)
+        return float((start @ best_chances(mdp, lasting, laps)[: len(start)]).clip(0, 1))
+
+
+class _Judged:
+    """The task that is to be met. Its state is that of the machine, and what has been collected."""
+
+    def __init__(self, machine: RewardMachine) -> None:
+        self.rules, self.success = Rules(machine), Success(machine)
+        self.start = machine.initial, Fired()
+        success = self.success
+        self._matters = success.goals | success.choices | success.standing
+
+    def step(
+        self, state: tuple[int, Fired], true: frozenset[str], experience: Any, is_over: bool
+    ) -> tuple[Hashable, bool, bool, Fired]:
+        """The next state, whether the episode ends, whether it is a success so far, and laps."""
+        (q, collected), success = state, self.success
+        step = self.rules.step(q, true, experience, env_terminated=is_over)
+        last = self.rules.step(q, true, experience, env_terminated=is_over, truncated=True)
+        so_far = success.collect(collected, q, last.paid, last.amounts) | success.laps
+        holds = success.holds(so_far, step.state, last.amounts, true if is_over else None)
+        collected = success.collect(collected, q, step.paid, step.amounts) & self._matters
+        return (step.state, collected), step.terminated, holds, step.paid & success.laps
+
+
+class _Follower(NamedTuple):
+    """A policy, with the rules of the machine whose states it is given."""
+
+    act: Callable[[Any, int], Any]
+    rules: Rules
+
+
+def _follower(policy: Any, machine: RewardMachine, env: Any) -> _Follower:
+    if is_agent(policy := getattr(policy, "__self__", policy) if _is_act(policy) else policy):
+        return _following_agent(policy, machine)
+    if isinstance(policy, Solution):
+        return _Follower(policy.act, Rules(machine))
+    if not (callable(policy) or hasattr(policy, "predict")):
+        raise SpecError(
+            "The policy is an agent, a solution from rs.solve, a model with predict, or a function "
+            f"of (obs, q) or of the wrapped observation; not {reprlib.repr(policy)}."
+        )
+    if not hasattr(policy, "predict") and _takes_two(policy):
+        return _Follower(policy, Rules(machine))
+    space = getattr(env, "observation_space", gym.spaces.Discrete(1))
+    wrapped = Observations(space, machine.num_states).join
+    if hasattr(policy, "predict"):
+        return _Follower(
+            lambda *at: policy.predict(wrapped(*at), deterministic=True)[0], Rules(machine)
+        )
+    return _Follower(lambda *at: policy(wrapped(*at)), Rules(machine))
+
+
+def _following_agent(agent: Any, machine: RewardMachine) -> _Follower:
+    if (view := getattr(agent, "_view", None)) and view.memory > 1:
+        raise SpecError(
+            "This agent also sees the state of its shield's rule, which rs.satisfaction does not "
+            "follow. Use rs.evaluate."
+        )
+    if machine not in agent.tasks and getattr(agent, "follows_any_task", False):
+        agent.add_task(machine)
+    if machine not in agent.tasks and len(agent.tasks) > 1:
+        raise SpecError("The task is not one of the agent's. Give it one of agent.tasks.")
+    task = agent.tasks.index(machine) if machine in agent.tasks else 0
+
+    def act(obs: Any, q: int) -> Any:
+        start_episode(agent)  # The policy must not depend on the order of the questions.
+        return agent.act(obs, q, task)
+
+    return _Follower(act, Rules(agent.tasks[task], env_reward=getattr(agent, "env_reward", 0.0)))
+
+
+def _is_act(policy: Any) -> bool:
+    return inspect.ismethod(policy) and policy.__name__ == "act"
+
+
+def _takes_two(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return True
+    return False
+
+
+def _product(
+    world: Model, readings: Readings, judged: _Judged, follower: _Follower | None
+) -> tuple[Any, MDP, Any, list[Any]]:
+    """The starts' probabilities, all that can follow them, and what `best_chances` asks of it.
+
+    The task's own guess stays free under a policy, so that it is the trace that is judged.
+    """
+    mdp, guesses = world.mdp, range(1 + judged.rules.machine.guesses)  # type: ignore[attr-defined]
+    kinds: dict[Hashable, int] = {}  # Transitions that read alike, by the first of them.
+    leaving = defaultdict[int, dict[int, list[Any]]](dict)
+    columns = mdp.state, mdp.action, mdp.next_state, mdp.probability, mdp.terminated
+    for number, (obs, action, *rest, ended) in enumerate(
+        zip(*(c.tolist() for c in columns), strict=True)
+    ):
+        kind = kinds.setdefault((readings.expected[number], ended), number)
+        leaving[obs].setdefault(action, []).append((*rest, kind))
+
+    @cache
+    def step(state: Any, q: int, kind: int, guess: int, own_guess: int) -> tuple[Any, ...]:
+        true, experience = readings.expected[kind].true, readings.experiences[kind]
+        is_over, is_wrong = bool(mdp.terminated[kind]), False
+        if follower:
+            own = follower.rules.step(q, labelled(true, own_guess), experience)
+            is_wrong = own.terminated and not is_over and bool(lap_rewards(follower.rules.machine))
+            q, is_over = own.state, is_over or own.terminated
+        after, ends, holds, laps = judged.step(state, labelled(true, guess), experience, is_over)
+        return after, q, ends, holds and not is_wrong, laps
+
+    joint = joint_actions(world.actions, bool(follower and follower.rules.machine.guesses))  # type: ignore[attr-defined]
+    numbers = {action: number for number, action in enumerate(joint)}
+
+    @cache
+    def choices(obs: int, q: int) -> list[tuple[int, int]]:
+        """Each action that may be taken, with the policy's own guess."""
+        if not (follower and leaving[obs]):
+            return [(action, 0) for action in leaving[obs]]
+        chosen = name_of(follower.act(world.states[obs], q))
+        own_guess, action = divmod(numbers.get(chosen, -1), mdp.num_actions)
+        if own_guess < 0 or action not in leaving[obs]:
+            raise SpecError(
+                f"At {world.states[obs]!r} in state {q}, the policy gives {reprlib.repr(chosen)}, "
+                "which is not an action there."
+            )
+        return [(action, own_guess)]
+
+    starts = np.flatnonzero(world.start)
+    states = [(obs, judged.start, 0) for obs in starts.tolist()]
+    known = {state: number for number, state in enumerate(states)}
+
+    def transitions() -> Iterator[tuple[Any, ...]]:
+        for source, (obs, state, q) in enumerate(states):
+            check_limit("max_states", len(states))
+            for (action, own_guess), guess in ((c, g) for c in choices(obs, q) for g in guesses):
+                for next_obs, chance, kind in leaving[obs][action]:
+                    *after, ends, holds, laps = step(state, q, kind, guess, own_guess)
+                    target = source if ends else known.setdefault((next_obs, *after), len(states))
+                    if target == len(states):
+                        states.append((next_obs, *after))
+                    yield (
+                        source,
+                        action + guess * mdp.num_actions,
+                        target,
+                        chance,
+                        holds,
+                        ends,
+                        laps,
+                    )
+
+    *parts, laps = zip(*transitions(), strict=True)
+    state, action, target, chance, holds, ends = map(np.array, parts)
+    sizes = len(states), len(guesses) * mdp.num_actions
+    product = MDP(*sizes, state, action, target, chance, 1.0 * (holds & ends), ends)
+    recurring = [np.array([index in each for each in laps]) for index in judged.success.laps]
+    return world.start[starts], product, holds, recurring
