@@ -25,7 +25,7 @@ MODULES = {"rs": rs, "rs.samplers": rs.samplers, "rs.worlds": rs.worlds, "reward
 TOPICS = {
     "Specifications and machines": "compile RewardMachine Reward Experience from_edges Edge limits",
     "Files": "load save",
-    "Analysis": "check Finding explain diff solve",
+    "Analysis": "check Finding explain diff solve satisfaction",
     "Reward shaping": (
         "Shaping potentials shape distance_potential subgoal_potential audit_shaping"
     ),

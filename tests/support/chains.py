@@ -13,7 +13,9 @@ class Labelled(gym.Env):
         self.observation_space = gym.spaces.Discrete(len(transitions))
         self.action_space = gym.spaces.Discrete(len(transitions[0]))
         width = max(len(outcomes) for row in transitions for outcomes in row)
-        padded = np.array([[[*o, *[(0, 0)] * (width - len(o))] for o in row] for row in transitions])
+        padded = np.array(
+            [[[*o, *[(0, 0)] * (width - len(o))] for o in row] for row in transitions]
+        )
         after = padded[..., 1].astype(int)
         starts = np.bincount(np.atleast_1d(start), minlength=len(transitions)) / np.size(start)
         self.tables = rs.WorldTables(
@@ -24,7 +26,9 @@ class Labelled(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.at = int(self.tables.start.cumsum()[:-1].searchsorted(self.np_random.random(), "right"))
+        self.at = int(
+            self.tables.start.cumsum()[:-1].searchsorted(self.np_random.random(), "right")
+        )
         return self.at, {}
 
     def step(self, action):
@@ -59,3 +63,10 @@ def csrl_grid(starts):
     ]
     labels = [[name for name, own in CSRL_PLACES.items() if cell in own] for cell in CSRL_CELLS]
     return Labelled(transitions, labels, list(map(CSRL_CELLS.index, starts)))
+
+
+def farm(leak, length):
+    """Action 0 leads to `a` on every step, until a fall. Action 1 leads to a slow, safe round."""
+    ring = [[[(0.9, 3 + (n + 1) % length), (0.1, 3 + n)]] * 2 for n in range(length)]
+    moves = [[[(1, 1)], [(1, 3)]], [[(1 - leak, 1), (leak, 2)]] * 2, [[(1, 2)]] * 2, *ring]
+    return Labelled(moves, ["", "a", "", "a", *[""] * (length - 1)])

@@ -18,6 +18,7 @@ COMMANDS = (
     "diff",
     "train",
     "evaluate",
+    "satisfaction",
     "relabel",
     "reproduce",
     "sweep",

@@ -45,6 +45,8 @@ def command(
     max_episode_steps: Annotated[int | None, typer.Option(help="Where to cut an episode.")] = None,
     algorithm: Algorithm = None,
     gif: Gif = None,
+    shield: user_code.Shield = None,
+    predict: user_code.Predict = None,
     env_args: user_code.EnvArgs = None,
     functions: user_code.Functions = None,
     language: Language = None,
@@ -52,12 +54,17 @@ def command(
     json: Json = False,
 ) -> None:
     """Run a policy, and report its success rate, its rewards and why other episodes stopped."""
+    from rewardspec.wrappers.shield import shielded
+
     if (language or pay) and not spec:
         raise rs.SpecError("--language and --pay apply to the formula in --spec. Give one.")
     loaded = user_code.load_policy(policy, algorithm, functions)
     labelling = user_code.load_object(labels) if labels else None
     rendering = ["render_mode=rgb_array"] if gif else []
+    guard = user_code.read_shield(shield, predict)
+    guard["shield"] = guard["shield"] or (loaded.shield if isinstance(loaded, rs.Agent) else None)
     with user_code.make_env(env, [*rendering, *(env_args or ())]) as made:
+        made = shielded(made, guard["shield"], labelling, guard["predict"])
         if spec:
             (machine,) = user_code.read_tasks([spec], language, pay, functions)
             made, labelling = rs.wrap(made, machine, labelling), None

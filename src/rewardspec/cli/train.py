@@ -48,6 +48,11 @@ def command(
         bool, typer.Option("--margin", help="Shape by the distance of each variable to its goal.")
     ] = False,
     env_reward: Annotated[float, typer.Option(help="The weight of the environment's reward.")] = 0,
+    shield: user_code.Shield = None,
+    predict: user_code.Predict = None,
+    action_mask: Annotated[
+        bool, typer.Option("--action-mask", help="Obey the environment's info['action_mask'].")
+    ] = False,
     start_from: Annotated[
         Path | None, typer.Option(help="A saved deep agent, or its folder, to go on training.")
     ] = None,
@@ -77,6 +82,8 @@ def command(
         "gamma": gamma,
         "shaping": rs.Shaping(gamma, kind=kind) if shaping or margin else None,
         "env_reward": env_reward,
+        **user_code.read_shield(shield, predict),
+        "action_mask": action_mask,
         "seed": seed,
         "evaluate_every": every if every and tasks else None,
     }
@@ -132,4 +139,8 @@ def _report(result: dict[str, Any], evaluation: Any) -> str:
     if evaluation.stops:
         return "\n".join([*lines, "", str(evaluation), ""])
     episodes, steps = evaluation.episodes, evaluation.steps
-    return "\n".join([*lines, f"  success 100% of {episodes} new episodes, in {steps:.4g} steps"])
+    pace = (
+        f"in {steps:.4g} steps" if evaluation.laps is None else f"with {evaluation.laps:.4g} laps"
+    )
+    cost = f", at a cost of {evaluation.mean_cost:.4g}" * bool(evaluation.costs)
+    return "\n".join([*lines, f"  success 100% of {episodes} new episodes, {pace}{cost}"])

@@ -46,6 +46,16 @@ Functions = Annotated[
     str | None,
     typer.Option(metavar="FILE.py:NAME", help="A mapping of the function values that files name."),
 ]
+Shield = Annotated[
+    str | None,
+    typer.Option(metavar="RULE", help="A safety rule to shield: a file, or a formula in ltlf."),
+]
+Predict = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE.py:NAME", help="For a shield with no model: gives each action's label."
+    ),
+]
 
 _PACKAGE_FIRST = (
     "\nIf a package registers it, name the package first, as in minigrid:MiniGrid-Empty-5x5-v0."
@@ -64,6 +74,14 @@ def read_tasks(
             f"where name is a mapping such as {{{names[0]!r}: lambda e: ...}}."
         )
     return tasks
+
+
+def read_shield(rule: str | None, predict: str | None) -> dict[str, Any]:
+    """The keywords for `rs.wrap` and `rs.train`."""
+    return {
+        "shield": read_specs([rule], [None], None)[0] if rule else None,
+        "predict": load_object(predict) if predict else None,
+    }
 
 
 def load_object(reference: str) -> Any:

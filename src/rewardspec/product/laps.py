@@ -27,10 +27,11 @@ class Laps:
 
     Attributes:
         states: For each state and `end`, whether its task has one.
+        are_all: Whether every task has.
     """
 
     def __init__(self, states: TaskStates, gamma: float, each: list[LapDiscount | None]) -> None:
-        self._states, self._gamma, self._each = states, gamma, each
+        self.tasks, self.gamma, self._each, self.are_all = states, gamma, each, all(each)
         self.states = np.append(np.array(list(map(bool, each)))[states.task], False)
 
     @classmethod
@@ -39,8 +40,8 @@ class Laps:
         return cls(states, gamma, each) if any(each) else None
 
     def on(self, true: frozenset[str]) -> LapTables:
-        states, moves = self._states, self._states.moves(true)
-        discount, worth = np.full(states.end + 1, self._gamma), np.zeros(states.end + 1)
+        states, moves = self.tasks, self.tasks.moves(true)
+        discount, worth = np.full(states.end + 1, self.gamma), np.zeros(states.end + 1)
         for task, laps in enumerate(self._each):
             if laps:
                 own = np.flatnonzero(states.task == task)

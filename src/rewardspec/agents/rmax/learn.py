@@ -62,7 +62,7 @@ class _RMax:
         self._totals = np.zeros((0, len(states.functions)))
         self._explorer = Explorer(self.model, len(world.actions), run.seed)
         laps = Laps.of(states, below_one(run.gamma))
-        self._cuts_stale = laps is not None and laps.states[:-1].all()
+        self._cuts_stale = laps is not None and laps.are_all
         self._read = Reader(run.labels, run.labeller)
         self._require_room(declared_observations(run.env.observation_space))
 

@@ -61,11 +61,13 @@ def plan(
         limit: The most steps in an episode. It matters only to a task with a reward at the end.
         tolerance: The share of a value by which it must change, for that to be passed on.
     """
+    laps = Laps.of(states, gamma)
+    lapping: Any = laps and plan_laps(outcomes, truths, laps, shape)
+    if laps and laps.are_all:
+        return np.asarray(lapping)
     if states.guesses:
-        outcomes, amounts = np.tile(outcomes, 2), np.tile(amounts, (2, 1))
-        outcomes["action"][len(truths) :] += shape[1]
-        truths = [labelled(true, guess) for guess in (False, True) for true in truths]
-        shape = shape[0], 2 * shape[1]
+        outcomes, truths, shape = _with_guesses(outcomes, truths, shape)
+        amounts = np.tile(amounts, (2, 1))
     observations, actions = shape
     labels: dict[frozenset[str], int] = {}
     label = np.array([labels.setdefault(true, len(labels)) for true in truths])
@@ -89,22 +91,38 @@ def plan(
     q = np.tile(idle, (observations, actions, 1))
     values, moves = np.tile(idle, (observations, 1)), states.moves_of(list(labels))
     waiting = np.arange(observations), np.ones(observations, bool)
-    laps = Laps.of(states, gamma)
-    if not (laps and laps.states[:-1].all()):
-        compiled(_iterate, allocates=False)(graph, moves, q, values, *waiting)
+    compiled(_iterate, allocates=False)(graph, moves, q, values, *waiting)
     if laps:
-        discount, after_the_end = (part[label] for part in laps.on_each(list(labels)))
-        reward = moves.reward[label] + discount * after_the_end * outcomes["terminated"][:, None]
-        mdp = replace(
-            _product(outcomes, moves.next[label], reward, shape), discount=discount.ravel()
-        )
-        q[..., laps.states] = _as_table(mdp.only(laps.states[mdp.state % len(idle)]), gamma, shape)[
-            ..., laps.states
-        ]
+        q[..., laps.states] = lapping[..., laps.states]
     if states.pays_at_end:
         timed = _until_the_limit(outcomes, truths, amounts, states, shape, gamma, limit)
         q[..., states.judged_at_end] = timed[..., states.judged_at_end]
     return q
+
+
+def plan_laps(
+    outcomes: NDArray[Any], truths: Sequence[frozenset[str]], laps: Laps, shape: tuple[int, int]
+) -> Floats:
+    """`plan` for the states of the goals that never end, which have their own discounts."""
+    if laps.tasks.guesses:
+        outcomes, truths, shape = _with_guesses(outcomes, truths, shape)
+    labels: dict[frozenset[str], int] = {}
+    label = np.array([labels.setdefault(true, len(labels)) for true in truths])
+    following, earned, _ = (part[label] for part in laps.tasks.moves_of(list(labels)))
+    discount, after_the_end = (part[label] for part in laps.on_each(list(labels)))
+    reward = earned + discount * after_the_end * outcomes["terminated"][:, None]
+    mdp = replace(_product(outcomes, following, reward, shape), discount=discount.ravel())
+    return _as_table(mdp.only(laps.states[mdp.state % len(laps.states)]), laps.gamma, shape)
+
+
+def _with_guesses(
+    outcomes: NDArray[Any], truths: Sequence[frozenset[str]], shape: tuple[int, int]
+) -> tuple[NDArray[Any], list[frozenset[str]], tuple[int, int]]:
+    """The environment knows nothing of the guess, so each outcome serves with it and without."""
+    both = np.tile(outcomes, 2)
+    both["action"][len(outcomes) :] += shape[1]
+    labels = [labelled(true, guess) for guess in (False, True) for true in truths]
+    return both, labels, (shape[0], 2 * shape[1])
 
 
 def _until_the_limit(

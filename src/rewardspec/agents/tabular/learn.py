@@ -11,18 +11,21 @@ from rewardspec.agents.tabular.agent import TableAgent, by_task
 from rewardspec.agents.tabular.exploration import TRIES, random_state
 from rewardspec.agents.tabular.greedy import GreedyScores, greedy_policy
 from rewardspec.agents.tabular.hrm import hrm, options_of
+from rewardspec.agents.tabular.laps import AllSteps
 from rewardspec.agents.tabular.loop import EPISODE_OVER, RUN, STEP, QLearner, Update, loop_with
 from rewardspec.agents.tabular.memory import grown, require_memory
 from rewardspec.agents.tabular.methods import Table, crm, lpopl_states, q_learning, qrm
 from rewardspec.agents.tabular.observations import declared_observations
 from rewardspec.agents.tabular.world import NumberedWorld, below_one
 from rewardspec.arguments import finite, fraction, one_of
+from rewardspec.arrays import Floats
 from rewardspec.product.guess import labelled
 from rewardspec.product.laps import Laps
 from rewardspec.product.task_states import Moves, TaskStates
 
 _LONGEST_REPLAY = 1000
 _MOST_PATIENCE = 30
+_LOGGED_AT_ONCE, _FIRST_FULL_REPLAY = 2**16, 2**10
 
 
 class Method(NamedTuple):
@@ -96,13 +99,13 @@ def learn(run: TrainingRun, **given: Any) -> TableAgent:
     advance = (_in_tables if world.tables else _through_step)(run, world, tables, method.update)
 
     for start, stop in run.stretches():
-        advance(stop - start)
+        tables.train(advance, start, stop)
         if run.is_evaluated(stop):
-            scores.note(stop, tables.learner.table.q, tables.learner.table.options)
+            scores.note(stop, tables.values(), tables.learner.table.options)
 
     learner, table, known = tables.learner, tables.learner.table, len(world.observations)
     run.seen.update(*(true for true, label in tables.labels.items() if learner.occurred[label]))
-    actions, values = greedy_policy(table.q[:known], table.options, states)
+    actions, values = greedy_policy(tables.values()[:known], table.options, states)
     values += table.potential[:known]
     values[~learner.visited[:known]] = np.nan
     policies = by_task(actions, values, states.of_task)
@@ -185,6 +188,8 @@ class _GrowingTables:
             owners = np.repeat(owners, np.diff(options.first))
         self._idle = self._initial = states.idle_values(gamma)[owners]
         self.laps = None if options else Laps.of(states, gamma)
+        replays_all = settings.replay and method.counterfactual
+        self._all_steps = AllSteps(self.laps) if self.laps and replays_all else None
         if self.laps:
             # With a discount so near to 1, a value that is too high would take for ever to fall.
             self._initial = np.where(self.laps.states, 0.0, self._idle)
@@ -218,6 +223,7 @@ class _GrowingTables:
             ),
             tries=np.zeros((0, counted, len(world.actions)), TRIES),
             history=np.zeros(_LONGEST_REPLAY, STEP),
+            log=np.zeros(_LOGGED_AT_ONCE if self._all_steps else 0, STEP),
             visited=np.zeros(0, bool),
             occurred=np.zeros(1, bool),
             starts=states.starts,
@@ -234,13 +240,34 @@ class _GrowingTables:
             "patience": patience if settings.replay else 2 * patience,
             "max_episode_steps": world.max_episode_steps,
             "actions": len(world.actions),
-            "cuts_stale": bool(self.laps) and self.laps.states[:-1].all(),
+            "cuts_stale": self.laps is not None and self.laps.are_all,
             "replay": settings.replay,
             "first_on_ties": settings.ties == "first",
             "counterfactual": method.counterfactual,
             "action": EPISODE_OVER,
         }.items():
             self.learner.run[name] = value
+
+    def train(self, advance: Callable[[int], None], done: int, until: int) -> None:
+        """For goals that never end, all the steps are replayed each time their number doubles."""
+        if self._all_steps is None:
+            return advance(until - done)
+        while done < until:
+            due = max(2 ** done.bit_length(), _FIRST_FULL_REPLAY)
+            steps = min(until, due, done + _LOGGED_AT_ONCE) - done
+            advance(steps)
+            self._all_steps.add(self.learner.log[:steps])
+            self.learner.run["logged"], done = 0, done + steps
+            if done == due:
+                q, settled = self.learner.table.q, self.values()
+                np.copyto(q, settled, where=np.isfinite(settled) & np.isfinite(q))
+
+    def values(self) -> Floats:
+        """Those that the greedy policy goes by. To ask changes nothing in the training."""
+        table = self.learner.table
+        if self._all_steps is None:
+            return table.q
+        return self._all_steps.settled(table, self.labels, self.learner.tries.shape[-1])
 
     def admit(
         self, number: int, obs: Any, terminated: bool = False, values: Any = (), mask: Any = None

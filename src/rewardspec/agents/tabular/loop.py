@@ -55,7 +55,7 @@ RUN = np.dtype(
         ("exploring_credit", np.float64),
         ("episodes", np.int64, 2),  # Those that followed a task, and those that explored.
         ("changed", np.bool_),  # Whether any of the remembered steps has changed a value.
-        *((name, np.int64) for name in ("action", "length", "remembered")),
+        *((name, np.int64) for name in ("action", "length", "remembered", "logged")),
         *((name, np.uint32) for name in ("start", "start_state", "obs", "state", "previous_label")),
     ],
     align=True,
@@ -68,6 +68,7 @@ class QLearner(NamedTuple):
     Attributes:
         tries: `[obs, state, action]` of `TRIES`. Where all states learn at once, they share one.
         history: The latest steps of the episode, as `STEP`s.
+        log: Room for every step of a stretch of training, if all are replayed. Otherwise empty.
         visited: Whether each observation has occurred.
         occurred: Whether each label has occurred.
         starts: The state in which each task begins.
@@ -77,6 +78,7 @@ class QLearner(NamedTuple):
     table: Table
     tries: NDArray[np.void]
     history: NDArray[np.void]
+    log: NDArray[np.void]
     visited: Mask
     occurred: Mask
     starts: Ints
@@ -127,6 +129,9 @@ def observe(
     step.next_obs, step.label, step.terminated = next_obs, label, terminated
     step.previous_label, step.is_first = run.previous_label, run.length == 0
     learner.visited[next_obs] = learner.occurred[label] = True
+    if len(learner.log):
+        learner.log[run.logged] = step
+        run.logged += 1
 
     moves, read = learner.table.moves, np.uint32(label + (run.action >= run.actions))
     run.obs, run.state, run.previous_label = next_obs, moves.next[read, run.state], read

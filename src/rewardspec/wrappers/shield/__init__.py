@@ -98,6 +98,10 @@ def shielded(env: Any, rule: RewardMachine | None, labels: Labels, predict: Pred
             "A shield takes one Gymnasium environment. For a vector of them, wrap each: "
             "gymnasium.make_vec(..., wrappers=[lambda env: rs.wrap(env, ..., shield=rule)])."
         )
+    if rule is not None and "machine" in getattr(env.observation_space, "keys", tuple)():
+        raise SpecError("A shield goes on the bare environment: rs.wrap(env, task, shield=rule).")
+    if rule is not None and shield_of(env):
+        raise SpecError("This environment has a shield already. Join the two rules with &.")
     return env if rule is None else Shielded(env, rule, labels, predict)
 
 
