@@ -1,6 +1,6 @@
 """A goal that never ends: its discounts, and what becomes of it when an episode does end."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class Repeats:
 
     def __init__(self, machine: Machine, laps: Fired) -> None:
         self._machine, self._laps = machine, sorted(laps)
-        self._known: dict[frozenset[str], Mask] = {}
+        self._known: dict[frozenset[str], Any] = {}
 
     def accepted(self, true: frozenset[str]) -> Mask:
         """For each state, whether the laps would then go on, with a guess at the best time."""
@@ -27,7 +27,7 @@ class Repeats:
             is_paid, far = _sooner_or_later(following, paid[:, self._laps])
             after_guess = is_paid[far][self._machine.advance_all(true | {GUESS})[0]]
             self._known[true] = _sooner_or_later(following, after_guess)[0].all(axis=1)
-        return self._known[true]
+        return np.asarray(self._known[true])
 
 
 def _sooner_or_later(following: Indices, holds: Mask) -> tuple[Mask, Indices]:
@@ -70,4 +70,4 @@ class LapDiscount(NamedTuple):
 
     def after_the_end(self, true: frozenset[str]) -> Floats:
         """What each state is worth, once the environment has ended on this label."""
-        return self.forever * self.repeats.accepted(true)
+        return np.where(self.repeats.accepted(true), self.forever, 0.0)

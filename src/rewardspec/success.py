@@ -45,7 +45,7 @@ class Success:
         self.needs_payment = not (has_aims or self.laps) and (has_prize or not self.standing)
         if self.laps:
             self._repeats = Repeats(machine, self.laps)
-            self._can_lap = payable(machine)[:, sorted(self.laps)].all(axis=1)  # type: ignore[arg-type]
+            self._can_lap: Any = payable(machine)[:, sorted(self.laps)].all(axis=1)  # type: ignore[arg-type]
         self.needs_finish = self.needs_payment and _is_finished_by_hand(machine)
         self.is_possible = not self.needs_payment or bool(prizes(machine))
         self._wanted, self._terminal = self.goals | self.standing, machine.terminal

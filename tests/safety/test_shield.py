@@ -36,8 +36,10 @@ def world(*moves, labels, **settings):
 
 
 def can_keep(moves, labels, ends, rule):
+    states = 3 * len(moves)  # A game that can be lost at all can be lost within so many steps.
+
     @cache
-    def keeps(obs, memory, action, depth=3 * len(moves) + 1):
+    def keeps(obs, memory, action, depth=states):
         for after in moves[obs][action]:
             if (later := rule(memory, labels[after])) is None:
                 return False
@@ -124,7 +126,7 @@ def test_a_step_that_the_model_rules_out_stops_the_episode():
 
     env = rs.wrap(Sideways(lake()), errand(), LABELS, shield=rs.compile("G !hole"))
     env.reset()
-    with pytest.raises(rs.SpecError, match="cannot be trusted: action 0 led from 0 to 4.*Sideways"):
+    with pytest.raises(rs.SpecError, match=r"trusted: action 0 led from 0 to 4.*Sideways"):
         env.step(0)
 
 

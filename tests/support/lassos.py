@@ -61,7 +61,7 @@ def holds(formula, prefix, loop):
 
 
 def laps_go_on(machine, prefix, loop, guess_at=0, again=False):
-    """Whether the machine pays for ever, if the agent guesses on this step, and perhaps after it."""
+    """Whether the machine pays for ever, if the agent guesses on this step, or `again` after it."""
     word, q, at, time, paid, seen = prefix + loop, machine.initial, 0, 0, 0, {}
     while (q, at) not in seen:
         if time > guess_at:

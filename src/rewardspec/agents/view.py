@@ -60,7 +60,7 @@ class MaskedView:
             view._remembered = {key_of((obs, state)): mask for obs, state, mask in known}
         return view
 
-    def space(self, observations: spaces.Space[Any]) -> spaces.Tuple:
+    def space(self, observations: spaces.Space[Any]) -> spaces.Space[Any]:
         rest = spaces.Discrete(self.memory), spaces.MultiBinary(len(self.actions))
         return spaces.Tuple([observations, *rest])
 

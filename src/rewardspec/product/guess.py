@@ -19,13 +19,13 @@ def with_guess(space: spaces.Space[Any]) -> spaces.Space[Any]:
             return spaces.Discrete(2 * space.n, start=space.start)
         case spaces.MultiDiscrete():
             sizes, starts = np.append(space.nvec, 2), np.append(space.start, 0)
-            return spaces.MultiDiscrete(sizes, space.dtype, start=starts)  # type: ignore[arg-type]
+            return spaces.MultiDiscrete(sizes, space.dtype, start=starts)
         case spaces.MultiBinary():
             return spaces.MultiBinary(int(np.prod(space.shape)) + 1)
         case spaces.Box():
             least = -1 if np.issubdtype(space.dtype, np.floating) else 0
             low, high = np.append(space.low, least), np.append(space.high, 1)
-            return spaces.Box(low.astype(space.dtype), high.astype(space.dtype), dtype=space.dtype)  # type: ignore[arg-type]
+            return spaces.Box(low.astype(space.dtype), high.astype(space.dtype), dtype=space.dtype)
         case spaces.Tuple():
             return spaces.Tuple([*space.spaces, spaces.Discrete(2)])
         case spaces.Dict() if GUESS not in space.spaces:

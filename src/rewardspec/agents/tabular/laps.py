@@ -23,7 +23,8 @@ class AllSteps:
 
     def __init__(self, laps: Laps) -> None:
         self._laps = laps
-        self._kinds, self._counts = np.zeros((0, len(_KIND)), np.uint32), np.zeros(0)
+        self._kinds = np.zeros((0, len(_KIND)), np.uint32)
+        self._counts: Any = np.zeros(0)
 
     def add(self, steps: NDArray[np.void]) -> None:
         rows = np.concatenate([self._kinds, np.stack([steps[name] for name in _KIND], axis=1)])

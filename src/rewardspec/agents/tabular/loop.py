@@ -214,12 +214,14 @@ def _sample(learner: QLearner, run: Any, index: int, guess: int) -> Sample:
     """A copy stays in registers, whereas the record would be read again after every write."""
     step: Any = learner.history[index]
     tried = learner.tries[step.obs, _counted(run, step.state), step.action]
+    action: Any = np.uint32(step.action + guess * run.actions)
+    label: Any = np.uint32(step.label + guess)
     return Sample(
         step.obs,
         step.state,
-        np.uint32(step.action + guess * run.actions),
+        action,
         step.next_obs,
-        np.uint32(step.label + guess),
+        label,
         step.previous_label,
         step.is_first,
         step.terminated,

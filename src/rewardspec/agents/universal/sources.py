@@ -124,7 +124,7 @@ class _Vector:
     def _seen(self) -> list[Any]:
         rows, see = self._rows, self._run.see
         if not self._run.view:
-            return rows.obs  # type: ignore[no-any-return]
+            return rows.obs
         return [see(obs, rows.info_of(row), rows.is_due[row]) for row, obs in enumerate(rows.obs)]
 
 

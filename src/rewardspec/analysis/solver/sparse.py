@@ -56,7 +56,7 @@ def best_chances(mdp: MDP, lasting: Mask, recurring: Sequence[Mask]) -> Floats:
     def ending_in(states: Mask) -> MDP:
         enters = ~mdp.terminated & states[mdp.next_state]
         wins = enters | (mdp.terminated & (mdp.reward > 0))
-        return replace(mdp, reward=1.0 * wins, terminated=mdp.terminated | enters)
+        return replace(mdp, reward=wins.astype(float), terminated=mdp.terminated | enters)
 
     # A certain win may take very long, and that is where equations lose their precision.
     is_certain = is_winning | _certain(ending_in(is_winning))
@@ -87,7 +87,7 @@ def _certain(mdp: MDP) -> Mask:
 
 def _whole_actions(mdp: MDP, transitions: Mask) -> Mask:
     """Those transitions whose action has no others."""
-    return np.asarray(mdp.expected(1.0 * ~transitions)[mdp.state, mdp.action] == 0)
+    return np.asarray(mdp.expected((~transitions).astype(float))[mdp.state, mdp.action] == 0)
 
 
 def _distances(mdp: MDP, goals: Mask) -> Floats:
@@ -101,9 +101,8 @@ def _distances(mdp: MDP, goals: Mask) -> Floats:
 def _heading_for_rewards(mdp: MDP, distance: Floats) -> Indices:
     """In each state, the action that is likeliest to come nearer to a reward."""
     nears = ~mdp.terminated & (distance[mdp.next_state] < distance[mdp.state])
-    return np.asarray(
-        (mdp.expected(1.0 * (nears | (mdp.reward > 0))) + mdp.available).argmax(axis=1)
-    )
+    chances = mdp.expected((nears | (mdp.reward > 0)).astype(float))
+    return np.asarray((chances + mdp.available).argmax(axis=1))
 
 
 def _graph(mdp: MDP, transitions: Mask) -> Any:

@@ -8,11 +8,10 @@ sets an output. Over infinite traces, a step is paid if it completes a lap throu
 import re
 import warnings
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 from rewardspec.automata import FALSE, TRUE, Automaton, Diagrams, explore, map_outputs
-from rewardspec.automata.buchi import GUESS, explore_laps, limit_deterministic
+from rewardspec.automata.buchi import GUESS, explore_laps
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions
@@ -77,8 +76,10 @@ class _Reader:
     def _laps(self, variables: list[str], start: frozenset[int]) -> Automaton[bool]:
         if self.header.is_ours and len(start) == 1:
             return explore_laps(self.diagrams, variables, min(start), self._first_and_last_edges)
+        from rewardspec.automata.breakpoints import limit_deterministic  # SciPy loads slowly.
+
         starts = [(state, 0) for state in start]
-        return limit_deterministic(self.diagrams, variables, starts, cache(self._arrivals))
+        return limit_deterministic(self.diagrams, variables, starts, self._arrivals)
 
     def _first_and_last_edges(self, state: int) -> int:
         """In a file of our own, the second edge for a label is the guess."""

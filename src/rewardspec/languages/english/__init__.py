@@ -20,7 +20,7 @@ from rewardspec.languages.syntax.source import Source
 
 def translate(source: Source) -> Automaton[bool]:
     formula, never_ends = _read(source)
-    return (ltl if never_ends else ltlf).translate(Source(formula))
+    return (ltl.translate if never_ends else ltlf.translate)(Source(formula))
 
 
 def as_ltlf(source: Source) -> tuple[Formulas, Formula] | None:
