@@ -9,7 +9,8 @@ from rewardspec.automata.buchi import GUESS
 from rewardspec.errors import SpecError
 from rewardspec.machine import Fired, Machine
 
-_HIGHEST_GAMMA = 1 - 1e-5  # Beyond this, rounding would decide whether it pays to wait.
+# Beyond these, rounding would decide whether it pays to wait.
+_HIGHEST_GAMMA, _LEAST_LOSS_ON_A_STEP = 1 - 1e-6, 1e-10
 
 
 class Repeats:
@@ -62,7 +63,8 @@ class LapDiscount(NamedTuple):
                 f"{_HIGHEST_GAMMA:g}; not {gamma:.9g}. rs.satisfaction needs no discount."
             )
         repeats = Repeats(machine, Fired([machine.rewards.index(paying[0])]))
-        return cls(gamma, 1 - (1 - gamma) ** 2, paying[0].constant / (1 - gamma), repeats)
+        step = 1 - max((1 - gamma) ** 2, _LEAST_LOSS_ON_A_STEP)
+        return cls(gamma, step, paying[0].constant / (1 - gamma), repeats)
 
     def of_steps(self, earned: Floats) -> Floats:
         """The discount of all that follows each step, given what it earned."""

@@ -1,11 +1,14 @@
 """`rs.satisfaction`, and the discounts under which the best policy is the likeliest to satisfy."""
 
+import itertools
 import json
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from scipy.optimize import linprog
 from support.chains import CSRL_FREE, CSRL_TASK, Labelled, csrl_grid, farm
 from support.lake import LABELS, errand, lake
 
@@ -98,6 +101,22 @@ def test_no_discount_at_all_is_refused():
 )
 def test_the_slippery_lake(task):
     assert rs.satisfaction(lake(slippery=True), task, LABELS) == pytest.approx(14 / 17, abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_large_lakes_against_a_linear_program(unchecked, seed):
+    env = lake(slippery=True, desc=generate_random_map(20, p=0.88, seed=seed))
+    table, size = env.unwrapped.P, 400
+    bounds, wins = np.zeros((size, 4, size)), np.zeros((size, 4))
+    for obs, action in itertools.product(range(size), range(4)):
+        bounds[obs, action, obs] -= 1
+        for chance, after, reward, ends in table[obs][action]:
+            bounds[obs, action, after] += chance * (not ends)
+            wins[obs, action] += chance * reward
+    strict = {"primal_feasibility_tolerance": 1e-10}
+    least = linprog(np.ones(size), bounds.reshape(-1, size), -wins.ravel(), options=strict).x[0]
+    labels = {"goal": lambda e: e.next_obs == size - 1}
+    assert rs.satisfaction(env, rs.compile("F goal"), labels) == pytest.approx(least, abs=1e-6)
 
 
 def test_a_rule_alone_is_met_by_keeping_it_for_ever():

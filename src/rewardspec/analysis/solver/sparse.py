@@ -13,22 +13,21 @@ from rewardspec.analysis.solver.mdp import MDP, Optimum
 from rewardspec.arrays import Floats, Indices, Mask
 
 _TOLERANCE = 1e-13
-_MOST_ROUNDS = 1000
 
 
 def iterate_policies(mdp: MDP, discount: Any) -> Optimum:
     """Policy iteration, for rewards that are not negative and a discount for each transition.
 
-    The first policy heads for the rewards, and an action changes only for a strictly better one.
-    So even undiscounted, no policy goes round in a loop that it could leave with a gain.
+    With no discount, no policy may be able to go on for ever.
     """
     size, states = mdp.num_states, np.arange(mdp.num_states)
     distance = _distances(mdp, mdp.reward > 0)
-    # Where nothing can be earned the value is 0, and the equations would have no one solution.
+    # Where nothing can be earned the value is exactly 0, and no rounding should say otherwise.
     weight = mdp.probability * discount * (~mdp.terminated & np.isfinite(distance[mdp.next_state]))
     immediate = np.where(mdp.available, mdp.expected(mdp.reward), -np.inf)
-    policy = _heading_for_rewards(mdp, distance)
-    for _ in range(_MOST_ROUNDS):
+    policy, tried = _heading_for_rewards(mdp, distance), set[int]()
+    while hash(policy.tobytes()) not in tried:  # Among near ties, rounding may lead in a circle.
+        tried.add(hash(policy.tobytes()))
         taken = mdp.action == policy[mdp.state]
         moves = csr_matrix((weight[taken], (mdp.state[taken], mdp.next_state[taken])), (size, size))
         earned = np.where(mdp.has_action, immediate[states, policy], 0)
@@ -36,9 +35,7 @@ def iterate_policies(mdp: MDP, discount: Any) -> Optimum:
         q_values = immediate + mdp.expected(weight / mdp.probability * values[mdp.next_state])
         best = q_values.max(axis=1, keepdims=True)
         optimal = q_values >= best - _TOLERANCE * np.abs(best)
-        if (is_best := optimal[states, policy] | ~mdp.has_action).all():
-            break
-        policy = np.where(is_best, policy, q_values.argmax(axis=1))
+        policy = np.where(optimal[states, policy], policy, q_values.argmax(axis=1))
     return Optimum(values, q_values, optimal)
 
 
@@ -60,8 +57,34 @@ def best_chances(mdp: MDP, lasting: Mask, recurring: Sequence[Mask]) -> Floats:
 
     # A certain win may take very long, and that is where equations lose their precision.
     is_certain = is_winning | _certain(ending_in(is_winning))
-    values = iterate_policies(ending_in(is_certain).only(~is_certain[mdp.state]), 1.0).values
-    return np.where(is_certain, 1.0, values.clip(0, 1))
+    rest, entry = _without_loops(ending_in(is_certain).only(~is_certain[mdp.state]))
+    return np.where(is_certain, 1.0, iterate_policies(rest, 1.0).values[entry].clip(0, 1))
+
+
+def _without_loops(mdp: MDP) -> tuple[MDP, Indices]:
+    """A process that no policy can keep going for ever, and where each state's value is in it.
+
+    Within an end component any state can be reached for free, so all have one value. Its states
+    become a binary tree, with two more actions that lead down it to the choice of an exit.
+    """
+    component, home = _end_components(mdp, ~mdp.terminated), np.full(mdp.num_states, -1)
+    home[mdp.state[component >= 0]] = component[component >= 0]
+    members = np.argsort(home, kind="stable")[np.count_nonzero(home < 0) :]
+    first, entry = home[members].searchsorted(home[members]), np.arange(mdp.num_states)
+    entry[members] = members[first]
+    (below,) = np.nonzero(np.arange(len(members)) > first)
+    parent, side = np.divmod(below - first[below] - 1, 2)
+    exits = mdp.only(component < 0)
+    return MDP(
+        mdp.num_states,
+        mdp.num_actions + 2,
+        state=np.append(exits.state, members[first[below] + parent]),
+        action=np.append(exits.action, mdp.num_actions + side),
+        next_state=np.append(entry[exits.next_state], members[below]),
+        probability=np.append(exits.probability, np.ones(len(below))),
+        reward=np.append(exits.reward, np.zeros(len(below))),
+        terminated=np.append(exits.terminated, np.zeros(len(below), bool)),
+    ), entry
 
 
 def _end_components(mdp: MDP, allowed: Mask) -> Indices:
