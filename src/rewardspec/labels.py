@@ -39,14 +39,14 @@ class Labeller:
         resettable: The label objects that have a `reset`, and so remember something.
     """
 
-    def __init__(self, labels: Labels, machines: Iterable[Machine]) -> None:
+    def __init__(self, labels: Labels, machines: Iterable[Machine], user: str = "The task") -> None:
         if not (labels is None or callable(labels) or isinstance(labels, Mapping)):
             raise SpecError(
                 "labels is a mapping from each name to a function of an Experience, such as "
                 "{'key': lambda e: e.next_obs == 2}, or one function that returns the true "
                 f"names; not {reprlib.repr(labels)}."
             )
-        self._labels = labels
+        self._labels, self._user = labels, user
         self._machines = tuple(machines)
         self.propositions = sorted({name for m in self._machines for name in m.propositions})
         self.functions: dict[str, LabelFunction] | None = None
@@ -231,7 +231,7 @@ class Labeller:
             unused = [str(name) for name in labels if name not in needed]
             raise SpecError(
                 " ".join(
-                    f"The task uses {name!r}, but labels has no function for it."
+                    f"{self._user} uses {name!r}, but labels has no function for it."
                     + did_you_mean(name, unused)
                     for name in list(dict.fromkeys(missing))[:5]
                 )

@@ -39,7 +39,7 @@ def test_saving_and_loading_changes_nothing(tmp_path):
 
 def test_a_newer_version_is_refused(tmp_path):
     with pytest.raises(rs.SpecError, match="Upgrade rewardspec"):
-        rs.load_agent(edited(tmp_path / "new", version=4))
+        rs.load_agent(edited(tmp_path / "new", version=5))
 
 
 def test_a_damaged_file_is_refused(tmp_path):

@@ -173,12 +173,33 @@ def test_the_trace_is_judged_so_a_guess_is_not_needed_but_a_wrong_one_ends_the_e
     assert rs.satisfaction(env, task, policy=lambda obs, q: np.int64(obs > 0)) == 1
 
 
+def test_a_solution_follows_its_own_task_when_another_judges_it():
+    env, door = lake(slippery=True), rs.compile("F door", pay="once")
+    best = rs.solve(env, errand(), LABELS, gamma=0.99)
+    own = rs.satisfaction(env, errand(), LABELS, policy=best.policy)
+    assert 0 < own <= rs.satisfaction(env, door, LABELS, policy=best) + 1e-9
+
+
+def test_actions_may_have_names():
+    table = {"hall": {"go": [(1, "dock", 0, False)]}, "dock": {"wait": [(1, "dock", 0, False)]}}
+    task, labels = rs.compile("FG d", "ltl", value=0), {"d": lambda e: e.next_obs == "dock"}
+    for plan in ({"hall": "go", "dock": "wait"}, {"hall": ("go", 1), "dock": ("wait", 0)}):
+        assert rs.satisfaction(table, task, labels, policy=lambda obs, q, p=plan: p[obs]) == 1
+
+
+def test_a_patrol_in_ltlf_is_warned_of():
+    with pytest.warns(rs.RewardWarning, match="finite-trace"):
+        rs.satisfaction(lake(), rs.compile("GF key & GF door"), LABELS)
+
+
 def test_refusals():
-    task = errand()
+    task, random = errand(), np.random.default_rng(0)
     for arguments, policy, cause in [
         ((gym.make("CartPole-v1"), task, LABELS), None, "no complete model"),
         ((rs.wrap(lake(), task, LABELS), task), None, "bare environment"),
         ((lake(), "F door", LABELS), None, "one machine"),
+        ((lake(), rs.compile("F hole", value=-1), LABELS), None, "nothing positive"),
+        ((lake(), task, LABELS), lambda obs: random.integers(4), "no chance"),
         ((lake(), task, LABELS), 3, "The policy is"),
         ((lake(), task, LABELS), lambda obs, q: 7, "not an action"),
     ]:

@@ -149,7 +149,11 @@ def test_task_phrases(sentence):
 def test_every_phrase_that_errors_suggest_is_in_the_grammar_and_shows_its_formula():
     for phrase in PHRASES:
         machine = rs.compile(re.sub(r"\bN\b", "3", phrase), "english")
-        assert rs.diff(machine, rs.compile(machine.rewards[0].understood)) is None
+        (reward,) = machine.rewards
+        assert (
+            rs.diff(machine, rs.compile(reward.understood, "ltl" if reward.laps else "ltlf"))
+            is None
+        )
 
 
 def test_atoms_are_those_of_every_language():

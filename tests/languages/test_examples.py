@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_one_task_gives_one_machine_in_every_language_that_can_state_it():
     rewards = rs.load(EXAMPLES / "one_task.toml").rewards
-    assert {reward.language for reward in rewards} == set(LANGUAGES) - {"safe"}
+    assert {reward.language for reward in rewards} == set(LANGUAGES) - {"safe", "ltl"}
     first, *others = (rs.compile(reward.text, reward.language, pay="once") for reward in rewards)
     assert first.run([{"door"}, {"key"}, {"door"}, {"door"}]) == [0, 0, 1, 0]
     for machine in others:

@@ -18,7 +18,7 @@ TEMPORAL = [
     "G(a -> O[>=2] (b S[<3] Y[2] start)) <-> X[2] obs[1] = 'x y' W final",
 ]
 SAMPLES = {
-    **dict.fromkeys(["ltlf", "pltl", "safe", "cosafe", "fltl", "ltlre"], TEMPORAL),
+    **dict.fromkeys(["ltlf", "ltl", "pltl", "safe", "cosafe", "fltl", "ltlre"], TEMPORAL),
     "ldlf": ["[(a + (b*))](<((?(<a>tt));!b)*>(ff | end)) & forall r in room: <at(r)>last"],
     "regex": ["(x > 2 | nil)?; if a then b{2} else (while c do d+)"],
     "golog": ["proc go(r) any*; at(r)? end pi r in room: go(r); (a | nil); reach b"],

@@ -153,7 +153,7 @@ def test_declared_objects():
         ("phi = a U b", "ltlf", "Leave out 'phi ='"),
         ("G[a -> F b]", "ltlf", "Only round brackets"),
         (r"\Diamond{a \land b}", "ltlf", "Only round brackets"),
-        ("F a", "ltl", "Did you mean 'ltlf'"),
+        ("F a", "ltlff", "Did you mean 'ltlf'"),
     ],
 )
 def test_refusals(formula, language, message):

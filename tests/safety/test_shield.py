@@ -114,6 +114,67 @@ def test_refusals_give_the_reason():
             rs.wrap(env, ANY_STEP, **settings)
 
 
+def by_hand(place, value=1.0):
+    return rs.from_edges([rs.Edge(0, 0, f"!{place}", value), rs.Edge(0, 1, place)], terminal=[1])
+
+
+@pytest.mark.parametrize("first", [rs.compile("G !hole"), by_hand("hole")])
+def test_a_sum_is_all_its_rules(first):
+    env = rs.wrap(lake(), errand(), LABELS, shield=first + rs.compile("H !key", "pltl"))
+    env.reset()
+    assert env.step(2)[4]["action_mask"].tolist() == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("rule", "reason"),
+    [
+        (by_hand("hole") + by_hand("key"), "exactly one"),
+        (by_hand("hole", 0), "exactly one"),
+        (rs.compile("G !key") + rs.compile("!hole", "pltl"), "No step can break .* `!hole`"),
+    ],
+)
+def test_no_part_of_a_rule_is_silently_dropped(rule, reason):
+    with pytest.raises(rs.SpecError, match=reason):
+        rs.wrap(lake(), errand(), LABELS, shield=rule)
+
+
+def test_a_label_that_the_model_never_shows_is_warned_of():
+    labels = {"cliff": lambda e: 36 < e.next_obs < 47}
+    with pytest.warns(rs.RewardWarning, match="'cliff', which no transition"):
+        rs.wrap(cliff.Falls(), ANY_STEP, labels, shield=rs.compile("G !cliff"))
+
+
+def test_the_tasks_labels_may_remember_and_see_the_environments_own_mask():
+    class Seen(list):
+        def __call__(self, e):
+            return self.append(e.info["action_mask"].tolist()) or False
+
+        def reset(self):
+            self.clear()
+
+    taxi = gym.make(max(name for name in gym.registry if name.startswith("Taxi-v")))
+    labels = {"seen": Seen(), "corner": lambda e: e.next_obs == 1}
+    scaled = gym.wrappers.TransformReward(taxi, abs)
+    env = rs.wrap(scaled, rs.compile("F seen"), labels, shield=rs.compile("G !corner"))
+    env.reset(seed=0)
+    obs, *_, info = env.step(0)
+    own = taxi.unwrapped.action_mask(obs["observation"]).tolist()
+    assert labels["seen"] == [own] == [info["env_action_mask"].tolist()]
+    assert info["action_mask"].all()
+
+
+def test_an_agent_is_not_run_under_another_shield_unawares(tmp_path):
+    task, rule = errand(), rs.compile("G !hole")
+    rs.train(lake(), task, LABELS, steps=50, shield=rule, predict=lambda *_: ()).save(
+        tmp_path / "a"
+    )
+    with pytest.raises(rs.SpecError, match="its file does not keep"):
+        rs.evaluate(lake(), rs.load_agent(tmp_path / "a"), LABELS)
+    agent = rs.train(lake(), task, LABELS, steps=50, shield=rs.compile("!door W key"))
+    with pytest.raises(rs.SpecError, match="observes the state"):
+        rs.evaluate(rs.wrap(lake(), task, LABELS, shield=rule), agent)
+
+
 def test_a_goal_in_the_rule_is_warned_of():
     with pytest.warns(rs.RewardWarning, match="does not make the agent reach"):
         rs.wrap(lake(), errand(), LABELS, shield=rs.compile("!hole U door"))

@@ -19,7 +19,7 @@ from rewardspec.arrays import Mask
 from rewardspec.errors import Error, RewardWarning, SpecError
 from rewardspec.formats.machine_json import from_json, to_json
 from rewardspec.machine import RewardMachine
-from rewardspec.wrappers.shield import OWN_MASK, STATE, shield_of
+from rewardspec.wrappers.shield import MASK, OWN_MASK, STATE, shield_of
 
 Seen = tuple[Any, int, Mask]
 
@@ -32,7 +32,8 @@ class MaskedView:
     Attributes:
         actions: The environment's.
         obeys_env: Whether the environment's own mask counts.
-        rule: That of the shield, if there is one; `predict` is its function, which is not saved.
+        rule: That of the shield, if there is one.
+        is_one_step: Whether the shield looks ahead by `predict`, which is not saved.
         memory: How many states of that rule are told apart.
     """
 
@@ -41,6 +42,7 @@ class MaskedView:
     ) -> None:
         self.actions, self.obeys_env, self.rule, self.memory = actions, obeys_env, rule, memory
         self.predict: Any = None
+        self.is_one_step = False
         self._remembered: dict[Key, Mask] | None = None
         self._everything, self._has_warned = np.ones(len(actions), bool), False
 
@@ -54,6 +56,7 @@ class MaskedView:
         rule, memory = (shield.rule, shield.memory) if shield else (None, 1)
         view = cls(range(space.start, space.start + space.n), obeys_env, rule, memory)
         view.predict = shield and shield.predict
+        view.is_one_step = view.predict is not None
         with suppress(Error):
             bounds_of(env.observation_space)
             known = shield.guard.known() if shield else ()
@@ -66,7 +69,7 @@ class MaskedView:
 
     def in_training(self, obs: Any, info: dict[str, Any], is_last: bool = False) -> Seen:
         """After an episode's last step, the environment need not offer an action."""
-        mask, state = self._mask_in(info), info.get(STATE, 0)
+        mask, state = self._mask_in(info), self._state_in(info)
         if mask is None or not mask.any():
             if is_last:
                 return obs, state, self._everything
@@ -81,7 +84,7 @@ class MaskedView:
 
     def seen(self, obs: Any, info: dict[str, Any] | None) -> Seen:
         """Without the masks of an `info`, those that were there in training."""
-        mask, state = self._mask_in(info or {}), (info or {}).get(STATE, 0)
+        mask, state = self._mask_in(info or {}), self._state_in(info or {})
         is_blind = mask is None and self.memory > 1
         if mask is None and self._remembered:
             mask = self._remembered.get(key_of((obs, state)))
@@ -110,6 +113,7 @@ class MaskedView:
             "obeys_env": self.obeys_env,
             "rule": self.rule and to_json(self.rule),
             "memory": self.memory,
+            "is_one_step": self.is_one_step,
             "observations": list(known),
         }
         return header, {"masks": np.array([*known.values()], bool).reshape(-1, len(self.actions))}
@@ -121,20 +125,20 @@ class MaskedView:
         if masks.shape[1:] != (len(view.actions),):
             raise ValueError("its masks do not fit its actions")
         pairs = zip(map(tuple, header["observations"]), masks.astype(bool), strict=True)
-        view._remembered = dict(pairs)
+        view._remembered, view.is_one_step = dict(pairs), bool(header["is_one_step"])
         return view
+
+    def _state_in(self, info: dict[str, Any]) -> int:
+        return int(info.get(STATE, 0)) if self.memory > 1 else 0
 
     def _mask_in(self, info: dict[str, Any]) -> Mask | None:
         """Where the shield and the environment have no action in common, the shield wins."""
-        is_shielded = STATE in info
-        own = (
-            self._read(info.get(OWN_MASK if is_shielded else "action_mask"))
-            if self.obeys_env
-            else self._everything
-        )
-        if not is_shielded:
-            return None if self.rule else own
-        safe = self._read(info["action_mask"])
+        own: Mask | None = self._everything
+        if self.obeys_env:
+            own = self._read(info.get(OWN_MASK, info.get("action_mask")))
+        if not self.rule and MASK not in info:
+            return own
+        safe = self._read(info.get(MASK))
         if own is None or safe is None:
             return None
         return safe & own if (safe & own).any() else safe

@@ -54,6 +54,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Run a policy, and report its success rate, its rewards and why other episodes stopped."""
+    from rewardspec.evaluation.policies import under_own_shield
     from rewardspec.wrappers.shield import shielded
 
     if (language or pay) and not spec:
@@ -62,9 +63,11 @@ def command(
     labelling = user_code.load_object(labels) if labels else None
     rendering = ["render_mode=rgb_array"] if gif else []
     guard = user_code.read_shield(shield, predict)
-    guard["shield"] = guard["shield"] or (loaded.shield if isinstance(loaded, rs.Agent) else None)
+    if predict and not shield:
+        guard["shield"] = getattr(loaded, "shield", None)
     with user_code.make_env(env, [*rendering, *(env_args or ())]) as made:
         made = shielded(made, guard["shield"], labelling, guard["predict"])
+        made = under_own_shield(made, loaded, labelling)
         if spec:
             (machine,) = user_code.read_tasks([spec], language, pay, functions)
             made, labelling = rs.wrap(made, machine, labelling), None

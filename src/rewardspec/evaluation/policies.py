@@ -9,6 +9,8 @@ import gymnasium as gym
 import numpy as np
 
 from rewardspec.analysis.check import count_as_checked
+from rewardspec.analysis.diff import diff
+from rewardspec.analysis.solver.safety import name_of_rule
 from rewardspec.analysis.solver.solve import Solution
 from rewardspec.arguments import function_of, index
 from rewardspec.errors import Error, SpecError
@@ -30,7 +32,14 @@ def wrapper_of(env: gym.Env[Any, Any], labels: Labels) -> MachineReward | None:
 def under_own_shield(env: gym.Env[Any, Any], agent: Any, labels: Labels) -> Any:
     """A bare environment with the shield that an agent was trained under, if any."""
     if (rule := getattr(agent, "shield", None)) is None or shield_of(env):
+        _require_same_rule(env, agent)
         return env
+    if agent._view.is_one_step and agent._view.predict is None:
+        raise SpecError(
+            "This agent was trained under a shield with predict=, which its file does not keep. "
+            "Give that again: rs.wrap(env, task, labels, shield=agent.shield, predict=...), or "
+            "--predict in the shell."
+        )
     return Shielded(env, rule, labels, agent._view.predict)
 
 
@@ -75,6 +84,7 @@ class Actor:
         if is_agent(policy):
             if not self._takes_task:
                 _require_same_task(task_of(policy, task), wrapper.machine, task)
+            _require_same_rule(env, policy)
             act = acting(policy)
             self._act = lambda obs, info: act(*self._bare(obs), self._task, info)
         elif isinstance(solution := getattr(policy, "__self__", policy), Solution):
@@ -198,6 +208,16 @@ def _layout(space: gym.Space[Any]) -> Any:
 
 def is_agent(policy: Any) -> bool:
     return hasattr(policy, "tasks") and hasattr(policy, "act")
+
+
+def _require_same_rule(env: gym.Env[Any, Any], agent: Any) -> None:
+    """An agent that observes the state of its rule would misread that of another."""
+    view, shield = getattr(agent, "_view", None), shield_of(env)
+    if view and view.memory > 1 and not (shield and diff(shield.rule, view.rule) is None):
+        raise SpecError(
+            f"This agent observes the state of its shield's rule, {name_of_rule(view.rule)}. Wrap "
+            "the environment with that one: shield=agent.shield."
+        )
 
 
 def _require_same_task(learnt: Any, shown: Any, task: int) -> None:

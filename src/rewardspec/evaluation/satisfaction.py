@@ -1,33 +1,33 @@
 """`rs.satisfaction`: the exact probability of meeting a task, at best or under a given policy."""
 
-import inspect
 import reprlib
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from rewardspec.analysis.check import check
 from rewardspec.analysis.solver.dynamics import TransitionTable
 from rewardspec.analysis.solver.mdp import MDP
 from rewardspec.analysis.solver.model import Model, joint_actions, read_world
 from rewardspec.analysis.solver.readings import Readings
 from rewardspec.analysis.solver.real_world import name_of
-from rewardspec.analysis.solver.solve import Solution
 from rewardspec.analysis.solver.sparse import best_chances
 from rewardspec.arguments import instance_of
 from rewardspec.budget import check_limit, working_on
-from rewardspec.errors import RewardWarning, SpecError
-from rewardspec.evaluation.policies import is_agent, start_episode, wrapper_of
+from rewardspec.errors import LimitError, RewardWarning, SpecError
+from rewardspec.evaluation.followers import Follower, follower_of
+from rewardspec.evaluation.policies import wrapper_of
 from rewardspec.labels import Labels
 from rewardspec.machine import Fired, RewardMachine, lap_rewards
 from rewardspec.product.guess import labelled
 from rewardspec.product.step import Rules
 from rewardspec.success import Success
-from rewardspec.wrappers.observations import Observations
 
 
 def satisfaction(
@@ -47,8 +47,9 @@ def satisfaction(
         env: An environment with a model, as for `rs.solve`, which is checked in the same way.
         machine: The task.
         labels: As for `rs.wrap`.
-        policy: An agent, a solution from `rs.solve`, or a function of `(obs, q)`; or a model or a
-            function for the wrapped observation. An agent with one task may be judged by another.
+        policy: An agent or a solution from `rs.solve`, which follows its own task; an array
+            `[obs, q]` or a function of `(obs, q)`; or a model or a function for the wrapped
+            observation. It must be deterministic, and have no memory.
 
     Returns:
         The highest probability that any policy has; or that of `policy`.
@@ -61,7 +62,18 @@ def satisfaction(
     instance_of(machine, RewardMachine, "The task must be one machine, such as rs.compile('F a')")
     if isinstance(env, gym.Env) and wrapper_of(env, None):
         raise SpecError("Give rs.satisfaction the bare environment, with the task and the labels.")
-    judged, follower = _Judged(machine), None if policy is None else _follower(policy, machine, env)
+    judged, follower = (
+        _Judged(machine),
+        None if policy is None else follower_of(policy, machine, env),
+    )
+    if not judged.success.is_possible:
+        raise SpecError(
+            "This task pays nothing positive, so no episode counts as a success. State what is to "
+            'hold as a formula with a positive value, such as rs.compile("G !hole").'
+        )
+    with suppress(LimitError):
+        for finding in (each for each in check(machine) if each.code == "finite-trace"):
+            warnings.warn(str(finding), RewardWarning, stacklevel=2)
     tasks = [judged.rules, *([follower.rules] if follower else [])]
     with working_on("the product of the environment and the machine"):
         world, readings, doubts = read_world(env, tasks, labels, is_timed=True)
@@ -94,67 +106,8 @@ class _Judged:
         return (step.state, collected), step.terminated, holds, step.paid & success.laps
 
 
-class _Follower(NamedTuple):
-    """A policy, with the rules of the machine whose states it is given."""
-
-    act: Callable[[Any, int], Any]
-    rules: Rules
-
-
-def _follower(policy: Any, machine: RewardMachine, env: Any) -> _Follower:
-    if is_agent(policy := getattr(policy, "__self__", policy) if _is_act(policy) else policy):
-        return _following_agent(policy, machine)
-    if isinstance(policy, Solution):
-        return _Follower(policy.act, Rules(machine))
-    if not (callable(policy) or hasattr(policy, "predict")):
-        raise SpecError(
-            "The policy is an agent, a solution from rs.solve, a model with predict, or a function "
-            f"of (obs, q) or of the wrapped observation; not {reprlib.repr(policy)}."
-        )
-    if not hasattr(policy, "predict") and _takes_two(policy):
-        return _Follower(policy, Rules(machine))
-    space = getattr(env, "observation_space", gym.spaces.Discrete(1))
-    wrapped = Observations(space, machine.num_states).join
-    if hasattr(policy, "predict"):
-        return _Follower(
-            lambda *at: policy.predict(wrapped(*at), deterministic=True)[0], Rules(machine)
-        )
-    return _Follower(lambda *at: policy(wrapped(*at)), Rules(machine))
-
-
-def _following_agent(agent: Any, machine: RewardMachine) -> _Follower:
-    if (view := getattr(agent, "_view", None)) and view.memory > 1:
-        raise SpecError(
-            "This agent also sees the state of its shield's rule, which rs.satisfaction does not "
-            "follow. Use rs.evaluate."
-        )
-    if machine not in agent.tasks and getattr(agent, "follows_any_task", False):
-        agent.add_task(machine)
-    if machine not in agent.tasks and len(agent.tasks) > 1:
-        raise SpecError("The task is not one of the agent's. Give it one of agent.tasks.")
-    task = agent.tasks.index(machine) if machine in agent.tasks else 0
-
-    def act(obs: Any, q: int) -> Any:
-        start_episode(agent)  # The policy must not depend on the order of the questions.
-        return agent.act(obs, q, task)
-
-    return _Follower(act, Rules(agent.tasks[task], env_reward=getattr(agent, "env_reward", 0.0)))
-
-
-def _is_act(policy: Any) -> bool:
-    return inspect.ismethod(policy) and policy.__name__ == "act"
-
-
-def _takes_two(function: Callable[..., Any]) -> bool:
-    try:
-        inspect.signature(function).bind(None)
-    except TypeError:
-        return True
-    return False
-
-
 def _product(
-    world: Model, readings: Readings, judged: _Judged, follower: _Follower | None
+    world: Model, readings: Readings, judged: _Judged, follower: Follower | None
 ) -> tuple[Any, MDP, Any, list[Any]]:
     """The starts' probabilities, all that can follow them, and what `best_chances` asks of it.
 
@@ -182,7 +135,10 @@ def _product(
         return after, q, ends, holds and not is_wrong, laps
 
     joint = joint_actions(world.actions, bool(follower and follower.rules.machine.guesses))  # type: ignore[attr-defined]
-    numbers = {action: number for number, action in enumerate(joint)}
+    # An action with a name of its own is that action without the guess.
+    numbers = {
+        name: number for names in (world.actions, joint) for number, name in enumerate(names)
+    }
 
     @cache
     def choices(obs: int, q: int) -> list[tuple[int, int]]:

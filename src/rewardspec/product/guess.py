@@ -16,7 +16,7 @@ from rewardspec.errors import SpecError
 def with_guess(space: spaces.Space[Any]) -> spaces.Space[Any]:
     match space:
         case spaces.Discrete():
-            return spaces.Discrete(2 * space.n, start=space.start)
+            return spaces.Discrete(2 * int(space.n), start=int(space.start))
         case spaces.MultiDiscrete():
             sizes, starts = np.append(space.nvec, 2), np.append(space.start, 0)
             return spaces.MultiDiscrete(sizes, space.dtype, start=starts)
@@ -44,8 +44,8 @@ def split(space: Any, joint: Any) -> tuple[Any, Any]:
         return {key: joint[key] for key in space.spaces}, np.greater(joint[GUESS], 0)
     joint = np.asarray(joint)
     if isinstance(space, spaces.Discrete):
-        guesses = joint >= space.start + space.n
-        action = joint - space.n * guesses
+        guesses = joint >= int(space.start) + int(space.n)
+        action = joint - int(space.n) * guesses
         return (action if action.ndim else action.item()), guesses
     if joint.shape[-1:] != (np.prod(space.shape) + 1,):
         raise SpecError(

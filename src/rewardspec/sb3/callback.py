@@ -136,6 +136,7 @@ class SuccessCallback(BaseCallback):
         result = evaluate(self._eval_env, self.model, episodes=self._episodes, seed=self._seed)
         figures = {outcome: getattr(result, outcome) for outcome in get_args(Outcome)}
         figures |= {"return": result.mean_return, **_by_reward(result.rewards)}
+        figures |= {"cost": result.mean_cost} if result.costs else {}
         self._record("eval", figures | ({"steps": result.steps} if result.success else {}))
         self.logger.record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
         self.logger.dump(self.num_timesteps)
@@ -167,7 +168,7 @@ class _EpisodeLog:
 
     def follow(self, machine: RewardMachine) -> None:
         """Judge by this task, the episode under way too."""
-        self._judge = Judge(machine)
+        self._judge, self._has_costs = Judge(machine), any(r.cost for r in machine.rewards)
         self._indices = {r.name: index for index, r in enumerate(machine.rewards) if not r.cost}
 
     def add(self, info: dict[str, Any], done: bool) -> None:
@@ -176,6 +177,7 @@ class _EpisodeLog:
         step = Transition(details["next_state"], None, terminated, done, None, amounts, None)
         self._rollout.steps.append(step)
         self._rollout.labels[:] = [details["label"]]  # Only the last one can matter.
+        self._rollout.costs.update(details.get("costs", ()))
         self._rollout.env_terminated = details["env_terminated"]
         if self._weight:
             self._rollout.env_reward += self._weight * details["env_reward"]
@@ -195,6 +197,7 @@ class _EpisodeLog:
             **{name: float(name == outcome) for name in get_args(Outcome)},
             "progress": 1.0 if outcome == "success" else self._judge.progress(rollout),
             "return": math.fsum([*totals.values(), rollout.env_reward]),
+            **({"cost": math.fsum(rollout.costs.values())} if self._has_costs else {}),
             **_by_reward(totals),
         }
 

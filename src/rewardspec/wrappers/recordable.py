@@ -38,12 +38,13 @@ class RecordableInfo(dict[str, Any]):
         label, paid = details.get("label", ()), details.get("rewards", {})
         columns = {
             "label": {name: name in label for name in inputs(machine)},
-            "rewards": {reward.name: paid.get(reward.name, 0.0) for reward in machine.rewards},
+            "rewards": {r.name: paid.get(r.name, 0.0) for r in machine.rewards if not r.cost},
             **{key: details.get(key, machine.initial) for key in ("state", "next_state")},
             **{key: details.get(key, default) for key, default in _NUMBERS.items()},
         }
         entries = {**self, "is_success": self.get("is_success", False), "rewardspec": columns}
-        if any(reward.cost for reward in machine.rewards):
+        if costs := [reward.name for reward in machine.rewards if reward.cost]:
+            columns["costs"] = {name: details.get("costs", {}).get(name, 0.0) for name in costs}
             entries.setdefault("cost", 0.0)
         if "shield_state" in entries:
             entries = {"shield_action": -1, "action_replaced": False, **entries}

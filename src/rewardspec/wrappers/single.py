@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
+from rewardspec.arguments import finite
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine, guesses
@@ -27,7 +28,7 @@ from rewardspec.wrappers.neighbours import (
 from rewardspec.wrappers.observations import Observations
 from rewardspec.wrappers.potential import PotentialShaping
 from rewardspec.wrappers.recordable import RecordableInfo, may_be_recorded
-from rewardspec.wrappers.shield import STATE, TAKEN, shield_of
+from rewardspec.wrappers.shield import STATE, TAKEN, shield_of, with_shields_mask
 from rewardspec.wrappers.tracker import Tracker
 
 _SHIELD = "shield"
@@ -172,8 +173,10 @@ class MachineReward(
         self, obs: Any, state: int, info: dict[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         joined = self._observations.join(obs, state)
-        if self._shows_rule:
-            joined[_SHIELD] = info[STATE]
+        if self._shield:
+            info = with_shields_mask(info)
+            if self._shows_rule:
+                joined[_SHIELD] = info[STATE]
         if self._guesses:
             info = masked_with_guess(info)
         return joined, RecordableInfo(info, self._machine) if self._may_be_recorded else info
@@ -189,7 +192,10 @@ def with_details(own: dict[str, Any], is_success: bool, details: dict[str, Any])
         info["env_is_success"] = own["is_success"]
     if "costs" in details:
         details["costs"] = details["costs"].copy()
-        info["cost"] = own.get("cost", 0.0) + math.fsum(details["costs"].values())
+        from_env = finite(
+            own.get("cost", 0.0), "The environment's own info['cost'], to which ours is added,"
+        )
+        info["cost"] = from_env + math.fsum(details["costs"].values())
     return info
 
 

@@ -91,6 +91,8 @@ class Checkpoint:
             "spaces": _digest([learner.features.parts, learner.actions.table]),
             "map": None if starts is None else _digest(jax.tree.leaves(starts)),
             "tasks": _digest([identity_json(task) for task in run.tasks]),
+            "shield": run.view and run.view.rule and _digest([identity_json(run.view.rule)]),
+            "action_mask": bool(run.view and run.view.obeys_env),
             **own,
             "max_episode_steps": episode_limit(run.env, settings.max_episode_steps),
             "keep_best": bool(settings.keep_best),

@@ -33,12 +33,13 @@ class RealWorld:
         unknown_wrappers: The names of those that may change a step.
     """
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, rewards_count: bool = True) -> None:
         self._env, self._seeds = env, count()
         self._wrappers: list[Any] = list(wrappers_of(env))
         self.unwrapped = self._wrappers[-1].env if self._wrappers else env
         for wrapper in self._wrappers:
-            _require_same_spaces(wrapper)
+            if rewards_count or not isinstance(wrapper, gym.RewardWrapper):
+                _require_same_spaces(wrapper)
         self.unknown_wrappers = self._overriding("step")
         is_timed = any(isinstance(each, gym.wrappers.TimeLimit) for each in self._wrappers)
         self.time_limit = episode_limit(env, None) if is_timed else None

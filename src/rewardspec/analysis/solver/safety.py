@@ -27,20 +27,22 @@ SAFE = np.iinfo(np.int32).max
 def monitor_of(rule: RewardMachine) -> Automaton[bool]:
     """Outputs whether the rule is still kept: whether each of its formulas can still hold.
 
-    A machine that has no formula is kept for as long as it can pay.
+    A reward that has no formula is kept for as long as it can be paid.
     """
     instance_of(rule, RewardMachine, f"shield is a machine for a safety formula, {_EXAMPLE}")
     if rule.guesses:
         raise SpecError(f"A shield's rule is a safety formula, {_EXAMPLE}. This one needs a guess.")
-    if all(reward.language for reward in rule.rewards):
-        parts = [_formula_of(rule, index) for index in range(len(rule.rewards))]
-    else:
-        parts = [map_outputs(rule.automaton, bool)]
-    kept = stop_after(product_of(map(_unbroken, parts), and_), lambda is_kept: not is_kept, False)
-    if all(kept.outputs):
+    if sum(not reward.language for reward in rule.rewards) > 1 or not rule.rewards:
         raise SpecError(
-            f"No step can break the shield's rule {name_of_rule(rule)}, so it would mask nothing. "
-            f"Give a formula that must always hold, {_EXAMPLE}."
+            "A rule that is built from edges is kept for as long as its reward can be paid, so it "
+            "needs exactly one. Pay the same value on each edge that keeps the rule, or write the "
+            f"rule as a formula, {_EXAMPLE}."
+        )
+    parts = [_unbroken(_formula_of(rule, index)) for index in range(len(rule.rewards))]
+    for index in (index for index, part in enumerate(parts) if all(part.outputs)):
+        raise SpecError(
+            f"No step can break the shield's rule {called(rule, [index])}, so it would mask "
+            f"nothing. Give a formula that must always hold, {_EXAMPLE}."
         )
     for index in (index for index, reward in enumerate(rule.rewards) if _has_goal(reward)):
         warnings.warn(
@@ -49,7 +51,7 @@ def monitor_of(rule: RewardMachine) -> Automaton[bool]:
             RewardWarning,
             stacklevel=4,
         )
-    return kept
+    return stop_after(product_of(parts, and_), lambda is_kept: not is_kept, False)
 
 
 def name_of_rule(rule: RewardMachine) -> str:

@@ -44,6 +44,7 @@ class Solution:
     q_values: Floats = field(repr=False)
     policy: Indices = field(repr=False)
     _model: Model = field(repr=False)
+    _task: tuple[RewardMachine, float] | None = field(default=None, repr=False)  # With env_reward.
 
     def act(self, obs: Any, q: int = 0) -> Any:
         """An optimal action."""
@@ -129,6 +130,7 @@ def solve(
         best.q_values.reshape(*shape, model.mdp.num_actions),
         best.policy.reshape(shape),
         model,
+        None if machine is None else (machine, env_reward or 0.0),
     )
 
 

@@ -114,6 +114,11 @@ def plan_sweep(
             "A sweep scores the tasks' own rewards, so it takes no env_reward. To keep the "
             "environment's reward, call rs.train with a list of seeds."
         )
+    for name in sorted(settings.keys() & {"shield", "predict", "action_mask"}):
+        raise SpecError(
+            f"A sweep compares runs with the optimum of all actions, so it takes no {name}. Call "
+            "rs.train with a list of seeds."
+        )
     for name in settings.keys() & inspect.signature(train).parameters:
         raise SpecError(
             f"A sweep sets {name} itself, so it is no setting to pass on. The methods are chosen "

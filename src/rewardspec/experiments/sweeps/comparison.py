@@ -11,6 +11,7 @@ from rewardspec.experiments.runner.jobs import Curve, Job, Panel, Run
 from rewardspec.experiments.sweeps.episodes import episodes_of
 from rewardspec.experiments.sweeps.probe import Probe
 from rewardspec.experiments.training import Training
+from rewardspec.machine import lap_rewards
 
 _PLAIN = "discounted return"
 
@@ -25,8 +26,9 @@ class Comparison:
     def of(cls, title: str, training: Training, probe: Probe) -> "Comparison":
         """Scores are shares of the optimum only if that is positive, and its model is sound."""
         plain = cls(Panel(title, y_label=_PLAIN, normalised=False), training, probe)
-        with training.problem.copied() as (env, _, _):
-            if not count_transitions(env.unwrapped):
+        with training.problem.copied() as (env, tasks, _):
+            # The best policy for laps is not the one with the highest return under one discount.
+            if not count_transitions(env.unwrapped) or any(map(lap_rewards, tasks)):
                 return plain
         try:
             returns, is_certain = training.optimum

@@ -14,12 +14,12 @@ from rewardspec.product.environments import explaining_steps, snapshot, wrappers
 from rewardspec.rewards import Experience
 from rewardspec.wrappers.shield.guards import Guard, ModelGuard, OneStepGuard, Predict
 
-STATE, TAKEN, OWN_MASK = "shield_state", "shield_action", "env_action_mask"
-"""Keys of `info`: the state of the rule, the action that was taken, and the environment's mask."""
+# Keys of `info`. The shield's mask takes the place of the environment's once labels have read it.
+STATE, TAKEN, MASK, OWN_MASK = "shield_state", "shield_action", "shield_mask", "env_action_mask"
 
 
 class Shielded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """An environment whose `info["action_mask"]` is the shield's.
+    """An environment that takes only the actions in its `info[MASK]`.
 
     Attributes:
         memory: How many states of the rule an agent has to tell apart.
@@ -40,7 +40,9 @@ class Shielded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs)
         if not isinstance(space := env.action_space, gym.spaces.Discrete):
             raise SpecError(f"A shield masks Discrete actions, but this environment has {space}.")
         self._actions = range(space.start, space.start + space.n)
-        self._labeller = Labeller(labels, [rule])
+        # The task's other labels may remember things.
+        needed = Labeller(labels, [rule], "The shield's rule").functions
+        self._labeller = Labeller(labels if needed is None else needed, [rule])
         if self._labeller.has_memory:
             raise SpecError(
                 "A shield looks ahead, so its labels must not remember their episode, as one with "
@@ -85,24 +87,31 @@ class Shielded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs)
         return obs, reward, terminated, truncated, info
 
     def _with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
-        own = {OWN_MASK: info["action_mask"]} if "action_mask" in info else {}
-        return {**info, **own, "action_mask": self._mask.astype(np.int8), STATE: self._state}
+        return {**info, MASK: self._mask.astype(np.int8), STATE: self._state}
+
+
+def with_shields_mask(info: dict[str, Any]) -> dict[str, Any]:
+    """A shielded step's `info`, with the mask where other libraries look for it."""
+    own = {OWN_MASK: info["action_mask"]} if "action_mask" in info else {}
+    return {**info, **own, "action_mask": info[MASK]}
 
 
 def shielded(env: Any, rule: RewardMachine | None, labels: Labels, predict: Predict | None) -> Any:
     """The environment under the `shield` and `predict` of `rs.wrap` or `rs.train`."""
-    if rule is None and predict is not None:
-        raise SpecError('predict serves a shield. Give its rule too: shield=rs.compile("G !pit").')
-    if rule is not None and not isinstance(env, gym.Env):
-        raise SpecError(
-            "A shield takes one Gymnasium environment. For a vector of them, wrap each: "
+    if rule is None:
+        if predict is not None:
+            raise SpecError('predict serves a shield. Give its rule: shield=rs.compile("G !pit").')
+        return env
+    if not isinstance(env, gym.Env):
+        remedy = (
+            " For a vector of them, wrap each: "
             "gymnasium.make_vec(..., wrappers=[lambda env: rs.wrap(env, ..., shield=rule)])."
         )
-    if rule is not None and "machine" in getattr(env.observation_space, "keys", tuple)():
-        raise SpecError("A shield goes on the bare environment: rs.wrap(env, task, shield=rule).")
-    if rule is not None and shield_of(env):
+        is_vector = isinstance(env, gym.vector.VectorEnv)
+        raise SpecError("A shield takes one Gymnasium environment." + remedy * is_vector)
+    if shield_of(env):
         raise SpecError("This environment has a shield already. Join the two rules with &.")
-    return env if rule is None else Shielded(env, rule, labels, predict)
+    return Shielded(env, rule, labels, predict)
 
 
 def shield_of(env: gym.Env[Any, Any]) -> Shielded | None:

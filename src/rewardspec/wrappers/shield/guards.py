@@ -62,7 +62,7 @@ class ModelGuard:
                 f"FrozenLake has, and no `.tables`, as Office has. {_ONE_STEP}"
             )
         try:
-            real = RealWorld(env)
+            real = RealWorld(env, rewards_count=False)
             outcomes, start = read_dynamics(real.unwrapped)
             labels = [each.true for each in Readings([], labeller, outcomes).expected]
         except SpecError as error:
@@ -84,6 +84,14 @@ class ModelGuard:
         self._steps[~world.mdp.has_action] = SAFE
         for number in np.flatnonzero(world.start).tolist():
             self.allowed_at_start(world.states[number])
+        if never := sorted(set(rule.propositions).difference(*labels)):
+            warnings.warn(
+                f"The shield's rule {name_of_rule(rule)} uses {', '.join(map(repr, never))}, which "
+                "no transition of the model makes true. If it can happen, the shield does not see "
+                "it: check the name, and that its label needs only e.obs, e.action and e.next_obs.",
+                RewardWarning,
+                stacklevel=5,
+            )
 
     def allowed_at_start(self, obs: Any) -> Mask:
         if (number := self._numbers.get(name_of(obs))) is None:
