@@ -4,10 +4,11 @@ OLDEST := .venv-oldest
 
 # Between them, these use every dependency. They leave out long learning runs and fuzzing.
 QUICK_TESTS := tests/agents tests/deep tests/universal tests/experiments tests/formats tests/sb3 tests/wrappers tests/evaluation \
-	tests/languages tests/test_docs.py tests/test_interface.py tests/test_reference.py \
+	tests/endless tests/safety tests/languages tests/test_docs.py tests/test_interface.py tests/test_reference.py \
 	--ignore-glob='*/test_learning.py' --ignore-glob='*/test_fuzz.py'
 # CliffWalking-v1 is newer than the oldest Gymnasium.
 QUICK_TESTS += --deselect tests/experiments/test_sweep.py::test_without_a_positive_optimum
+QUICK_TESTS += --deselect 'tests/test_docs.py::test_examples[docs/safety.md]'
 # It makes warnings errors, and the oldest Matplotlib calls what pyparsing has deprecated.
 QUICK_TESTS += --deselect tests/experiments/test_results.py::test_a_title_is_never_read_as_math
 

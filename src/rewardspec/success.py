@@ -39,11 +39,8 @@ class Success:
     def __init__(self, machine: Machine) -> None:
         self.goals, self.choices = _aims(machine)
         has_aims, laps = self.goals or self.choices, _where(machine, lambda r: r.laps)
-        self.laps = (
-            Fired()
-            if has_aims
-            else laps & (prizes(machine) or _where(machine, lambda r: not r.value))
-        )
+        wanted = prizes(machine) or _where(machine, lambda r: r.value == 0)
+        self.laps = Fired() if has_aims else laps & wanted
         self.standing = _where(machine, lambda r: _is_demanded(r) and not _is_one_time(r)) - laps
         has_prize = bool(_where(machine, lambda r: r.constant > 0) - self.standing)
         self.needs_payment = not (has_aims or self.laps) and (has_prize or not self.standing)

@@ -2,12 +2,15 @@
 
 import itertools
 import random
+from pathlib import Path
 
 import pytest
 from support import lassos
+from support.lake import LABELS, lake
 
 import rewardspec as rs
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMULAS = ["GF a & GF b & G !c", "FG a", "(FG a | FG b) & G !c", "GF a <-> GF b", "FG x > 1"]
 
 
@@ -130,3 +133,16 @@ def test_specifications_drawings_and_edges(tmp_path):
     assert "guess & a<br>+1 a lap" in drawing.read_text()
     with pytest.raises(rs.SpecError, match="no guess"):
         rs.save(machine, tmp_path / "task.txt")
+
+
+def test_stored_machines_and_agents_keep_opening():
+    stay = rs.compile("(FG a | FG b) & G !c", "ltl")
+    assert rs.diff(rs.load(FIXTURES / "stay_v3.hoa"), stay) is None
+    assert (
+        rs.diff(rs.load(FIXTURES / "stay_v3.json"), stay + rs.compile("b", "pltl", cost=True))
+        is None
+    )
+    agent = rs.load_agent(FIXTURES / "shielded_agent_v4.npz")
+    assert (agent.shield.rewards[0].text, agent.tasks[0].guesses) == ("G !key", True)
+    for task in (agent.tasks[0], agent.shield):
+        assert rs.satisfaction(lake(), task, LABELS, policy=agent) == 1

@@ -8,6 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from support.chains import Labelled
 
 import rewardspec as rs
+from rewardspec.agents.universal.guesses import guessing_states, with_guesses_made
 
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")
 
@@ -194,3 +195,24 @@ def test_the_counterfactual_buffer_replays_the_guess():
     guesses_on_a = (batch.actions > 1) & (batch.next_observations["observation"] % 2 == 1)
     assert (batch.rewards[waiting] == guesses_on_a[waiting]).all()
     assert guesses_on_a[waiting].any()
+
+
+@pytest.mark.parametrize(
+    ("formula", "trace", "guessed_at"),
+    [
+        ("FG a", [set(), {"a"}, {"a"}], 1),
+        ("FG a & F(b & F c)", [{"a"}, {"b"}, {"a"}, {"c"}, {"a"}], 4),
+        ("FG !c & GF a & GF b", [{"c"}, {"a"}, {"b"}], 1),
+    ],
+)
+def test_the_universal_agent_guesses_once_the_worlds_labels_allow_laps(formula, trace, guessed_at):
+    """No two labels hold together here, so `a` for good would rule out `b` and `c`."""
+    machine, labels = rs.compile(formula, "ltl"), list(map(frozenset, ["", "a", "b", "c"]))
+    guessing = guessing_states(machine, labels)
+    made, q, first = with_guesses_made(machine, guessing), machine.initial, None
+    for time, label in enumerate(trace):
+        step = machine.step(q, label | ({"guess"} if guessing[q] else set()))
+        assert made.step(q, label) == step
+        first = time if first is None and step != machine.step(q, label) else first
+        q = step[0]
+    assert (first, step[1], made.guesses) == (guessed_at, 1, False)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from typing import Any
 
 import gymnasium as gym
@@ -24,7 +25,7 @@ from rewardspec.errors import LimitError, RewardWarning, SpecError
 from rewardspec.evaluation.followers import Follower, follower_of
 from rewardspec.evaluation.policies import wrapper_of
 from rewardspec.labels import Labels
-from rewardspec.machine import Fired, RewardMachine, lap_rewards
+from rewardspec.machine import Fired, RewardMachine, guesses, lap_rewards
 from rewardspec.product.guess import labelled
 from rewardspec.product.step import Rules
 from rewardspec.success import Success
@@ -62,10 +63,7 @@ def satisfaction(
     instance_of(machine, RewardMachine, "The task must be one machine, such as rs.compile('F a')")
     if isinstance(env, gym.Env) and wrapper_of(env, None):
         raise SpecError("Give rs.satisfaction the bare environment, with the task and the labels.")
-    judged, follower = (
-        _Judged(machine),
-        None if policy is None else follower_of(policy, machine, env),
-    )
+    judged = _Judged(machine)
     if not judged.success.is_possible:
         raise SpecError(
             "This task pays nothing positive, so no episode counts as a success. State what is to "
@@ -74,14 +72,14 @@ def satisfaction(
     with suppress(LimitError):
         for finding in (each for each in check(machine) if each.code == "finite-trace"):
             warnings.warn(str(finding), RewardWarning, stacklevel=2)
+    follower = None if policy is None else follower_of(policy, machine, env)
     tasks = [judged.rules, *([follower.rules] if follower else [])]
     with working_on("the product of the environment and the machine"):
         world, readings, doubts = read_world(env, tasks, labels, is_timed=True)
         for doubt in doubts:
             warnings.warn(doubt, RewardWarning, stacklevel=2)
         assert readings
-        start, mdp, lasting, laps = _product(world, readings, judged, follower)
-        return float((start @ best_chances(mdp, lasting, laps)[: len(start)]).clip(0, 1))
+        return _Product(world, readings, judged, follower).chance()
 
 
 class _Judged:
@@ -106,80 +104,87 @@ class _Judged:
         return (step.state, collected), step.terminated, holds, step.paid & success.laps
 
 
-def _product(
-    world: Model, readings: Readings, judged: _Judged, follower: Follower | None
-) -> tuple[Any, MDP, Any, list[Any]]:
-    """The starts' probabilities, all that can follow them, and what `best_chances` asks of it.
+class _Product:
+    """All that can follow the starts. A state is the world's, the task's and the policy's.
 
     The task's own guess stays free under a policy, so that it is the trace that is judged.
     """
-    mdp, guesses = world.mdp, range(1 + judged.rules.machine.guesses)  # type: ignore[attr-defined]
-    kinds: dict[Hashable, int] = {}  # Transitions that read alike, by the first of them.
-    leaving = defaultdict[int, dict[int, list[Any]]](dict)
-    columns = mdp.state, mdp.action, mdp.next_state, mdp.probability, mdp.terminated
-    for number, (obs, action, *rest, ended) in enumerate(
-        zip(*(c.tolist() for c in columns), strict=True)
-    ):
-        kind = kinds.setdefault((readings.expected[number], ended), number)
-        leaving[obs].setdefault(action, []).append((*rest, kind))
 
-    @cache
-    def step(state: Any, q: int, kind: int, guess: int, own_guess: int) -> tuple[Any, ...]:
-        true, experience = readings.expected[kind].true, readings.experiences[kind]
-        is_over, is_wrong = bool(mdp.terminated[kind]), False
-        if follower:
-            own = follower.rules.step(q, labelled(true, own_guess), experience)
-            is_wrong = own.terminated and not is_over and bool(lap_rewards(follower.rules.machine))
-            q, is_over = own.state, is_over or own.terminated
-        after, ends, holds, laps = judged.step(state, labelled(true, guess), experience, is_over)
-        return after, q, ends, holds and not is_wrong, laps
+    def __init__(
+        self, world: Model, readings: Readings, judged: _Judged, follower: Follower | None
+    ) -> None:
+        self._world, self._readings, self._judged, self._follower = (
+            world,
+            readings,
+            judged,
+            follower,
+        )
+        self._guesses = range(1 + guesses(judged.rules.machine))
+        self._step, self._choices = cache(self._step_of), cache(self._choices_at)
+        joint = joint_actions(world.actions, bool(follower and guesses(follower.rules.machine)))
+        # An action with a name of its own is that action without the guess.
+        self._numbers = {name: n for each in (world.actions, joint) for n, name in enumerate(each)}
 
-    joint = joint_actions(world.actions, bool(follower and follower.rules.machine.guesses))  # type: ignore[attr-defined]
-    # An action with a name of its own is that action without the guess.
-    numbers = {
-        name: number for names in (world.actions, joint) for number, name in enumerate(names)
-    }
+        mdp, kinds = (
+            world.mdp,
+            dict[Hashable, int](),
+        )  # Those that read alike, by the first of them.
+        self._leaving = defaultdict[int, dict[int, list[Any]]](dict)
+        columns = mdp.state, mdp.action, mdp.next_state, mdp.probability, mdp.terminated
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for number, (obs, action, next_obs, chance, ended) in enumerate(rows):
+            kind = kinds.setdefault((readings.expected[number], ended), number)
+            self._leaving[obs].setdefault(action, []).append((next_obs, chance, kind))
 
-    @cache
-    def choices(obs: int, q: int) -> list[tuple[int, int]]:
-        """Each action that may be taken, with the policy's own guess."""
-        if not (follower and leaving[obs]):
-            return [(action, 0) for action in leaving[obs]]
-        chosen = name_of(follower.act(world.states[obs], q))
-        own_guess, action = divmod(numbers.get(chosen, -1), mdp.num_actions)
-        if own_guess < 0 or action not in leaving[obs]:
-            raise SpecError(
-                f"At {world.states[obs]!r} in state {q}, the policy gives {reprlib.repr(chosen)}, "
-                "which is not an action there."
-            )
-        return [(action, own_guess)]
+    def chance(self) -> float:
+        starts = np.flatnonzero(self._world.start)
+        states = [(obs, self._judged.start, 0) for obs in starts.tolist()]
+        *parts, laps = zip(*self._transitions(states), strict=True)
+        state, action, target, chance, holds, ends = map(np.array, parts)
+        sizes = len(states), len(self._guesses) * self._world.mdp.num_actions
+        mdp = MDP(*sizes, state, action, target, chance, (holds & ends).astype(float), ends)
+        recurring = [np.array([lap in own for own in laps]) for lap in self._judged.success.laps]
+        chances = best_chances(mdp, holds, recurring)[: len(starts)]
+        return float((self._world.start[starts] @ chances).clip(0, 1))
 
-    starts = np.flatnonzero(world.start)
-    states = [(obs, judged.start, 0) for obs in starts.tolist()]
-    known = {state: number for number, state in enumerate(states)}
-
-    def transitions() -> Iterator[tuple[Any, ...]]:
+    def _transitions(self, states: list[Any]) -> Iterator[tuple[Any, ...]]:
+        """The `states` grow to all that can be reached."""
+        known = {state: number for number, state in enumerate(states)}
         for source, (obs, state, q) in enumerate(states):
             check_limit("max_states", len(states))
-            for (action, own_guess), guess in ((c, g) for c in choices(obs, q) for g in guesses):
-                for next_obs, chance, kind in leaving[obs][action]:
-                    *after, ends, holds, laps = step(state, q, kind, guess, own_guess)
+            for (action, own_guess), guess in product(self._choices(obs, q), self._guesses):
+                choice = action + guess * self._world.mdp.num_actions
+                for next_obs, chance, kind in self._leaving[obs][action]:
+                    *after, ends, holds, laps = self._step(state, q, kind, guess, own_guess)
                     target = source if ends else known.setdefault((next_obs, *after), len(states))
                     if target == len(states):
                         states.append((next_obs, *after))
-                    yield (
-                        source,
-                        action + guess * mdp.num_actions,
-                        target,
-                        chance,
-                        holds,
-                        ends,
-                        laps,
-                    )
+                    yield source, choice, target, chance, holds, ends, laps
 
-    *parts, laps = zip(*transitions(), strict=True)
-    state, action, target, chance, holds, ends = map(np.array, parts)
-    sizes = len(states), len(guesses) * mdp.num_actions
-    product = MDP(*sizes, state, action, target, chance, 1.0 * (holds & ends), ends)
-    recurring = [np.array([index in each for each in laps]) for index in judged.success.laps]
-    return world.start[starts], product, holds, recurring
+    def _step_of(
+        self, state: Any, q: int, kind: int, guess: int, own_guess: int
+    ) -> tuple[Any, ...]:
+        true, step = self._readings.expected[kind].true, self._readings.experiences[kind]
+        is_over, is_lost = bool(self._world.mdp.terminated[kind]), False
+        if follower := self._follower:
+            own = follower.rules.step(q, labelled(true, own_guess), step)
+            is_lost = own.terminated and not is_over and bool(lap_rewards(follower.rules.machine))
+            q, is_over = own.state, is_over or own.terminated
+        after, ends, holds, laps = self._judged.step(state, labelled(true, guess), step, is_over)
+        # A policy that has lost its laps has no last label to repeat. It just stops.
+        is_cut_off = is_lost and bool(self._judged.success.laps)
+        return after, q, ends, holds and not is_cut_off, laps
+
+    def _choices_at(self, obs: int, q: int) -> list[tuple[int, int]]:
+        """Each action that may be taken, with the policy's own guess."""
+        actions, name = self._leaving[obs], self._world.states[obs]
+        if not (self._follower and actions):
+            return [(action, 0) for action in actions]
+        chosen = name_of(self._follower.act(name, q))
+        own_guess, action = divmod(self._numbers.get(chosen, -1), self._world.mdp.num_actions)
+        if own_guess < 0 or action not in actions:
+            raise SpecError(
+                f"At {name!r} in state {q}, the policy gives {reprlib.repr(chosen)}, which is not "
+                "an action there."
+            )
+        return [(action, own_guess)]

@@ -179,7 +179,6 @@ class _GrowingTables:
         self.states, self._max_memory = states, settings.max_memory
         self.labels: dict[frozenset[str], int] = {}
         self._with_extra: set[int] = set()
-
         self._guesses, self._masked = range(1 + run.guesses), set[int]()
 
         gamma, actions, size = below_one(run.gamma), world.choices, states.end + 1
