@@ -16,7 +16,7 @@ from rewardspec.product.guess import labelled, split
 from rewardspec.product.step import Rules, Transition
 from rewardspec.rewards import Experience
 from rewardspec.success import Success
-from rewardspec.wrappers.shield import TAKEN
+from rewardspec.wrappers.shield import TAKEN, shield_of
 from rewardspec.wrappers.single import MachineReward
 
 Act = Callable[[Any, int, int, dict[str, Any]], Any]
@@ -75,6 +75,7 @@ class BareRollouts:
         env_reward: float = 0.0,
     ) -> None:
         self._env, self._labeller, self._limit = env, labeller, limit
+        self._is_shielded = shield_of(env) is not None
         self._rules = [Rules(task, env_reward=env_reward) for task in tasks]
 
     def scores(self, act: Act, gamma: float, seed: int, episodes: int) -> Scores:
@@ -100,7 +101,8 @@ class BareRollouts:
             if may_guess:
                 action, guess = split(env.action_space, action)
             next_obs, reward, terminated, truncated, info = env.step(action)
-            experience = Experience(obs, info.get(TAKEN, action), snapshot(next_obs), info)
+            action = info[TAKEN] if self._is_shielded else action
+            experience = Experience(obs, action, snapshot(next_obs), info)
             true, is_cut = labelled(labeller(experience), guess), bool(truncated) or length == limit
             step = rules.step(q, true, experience, reward, bool(terminated), is_cut)
             if rules.env_reward:
