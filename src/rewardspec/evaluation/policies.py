@@ -31,16 +31,17 @@ def wrapper_of(env: gym.Env[Any, Any], labels: Labels) -> MachineReward | None:
 
 def under_own_shield(env: gym.Env[Any, Any], agent: Any, labels: Labels) -> Any:
     """A bare environment with the shield that an agent was trained under, if any."""
-    if (rule := getattr(agent, "shield", None)) is None or shield_of(env):
+    view = getattr(agent, "_view", None)
+    if view is None or view.rule is None or shield_of(env):
         _require_same_rule(env, agent)
         return env
-    if agent._view.is_one_step and agent._view.predict is None:
+    if view.is_one_step and view.predict is None:
         raise SpecError(
             "This agent was trained under a shield with predict=, which its file does not keep. "
             "Give that again: rs.wrap(env, task, labels, shield=agent.shield, predict=...), or "
             "--predict in the shell."
         )
-    return Shielded(env, rule, labels, agent._view.predict)
+    return Shielded(env, view.rule, labels, view.predict)
 
 
 def task_of(agent: Any, task: int) -> Any:
