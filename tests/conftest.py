@@ -11,10 +11,8 @@ os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # The tests' networks are tiny, so JAX would spend far longer optimising code than running it.
-QUICK_COMPILING = (
-    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
-    "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-)
+# Level 0 is quicker still, but with these emitters it turns the actor-critic's numbers into NaN.
+QUICK_COMPILING = "--xla_backend_optimization_level=1 --xla_cpu_use_fusion_emitters=false"
 if "XLA_FLAGS" not in os.environ:
     os.environ["XLA_FLAGS"] = QUICK_COMPILING
     # A release of JAX that lacks one of these flags aborts its process.
