@@ -69,8 +69,7 @@ def plan(
         outcomes, truths, shape = _with_guesses(outcomes, truths, shape)
         amounts = np.tile(amounts, (2, 1))
     observations, actions = shape
-    labels: dict[frozenset[str], int] = {}
-    label = np.array([labels.setdefault(true, len(labels)) for true in truths])
+    labels, label = _distinct(truths)
     pair = outcomes["state"] * actions + outcomes["action"]
     by_pair, by_target = np.argsort(pair, kind="stable"), np.argsort(outcomes["next_state"])
     graph = _Graph(
@@ -89,7 +88,7 @@ def plan(
     )
     idle = states.idle_values(gamma)
     q = np.tile(idle, (observations, actions, 1))
-    values, moves = np.tile(idle, (observations, 1)), states.moves_of(list(labels))
+    values, moves = np.tile(idle, (observations, 1)), states.moves_of(labels)
     waiting = np.arange(observations), np.ones(observations, bool)
     compiled(_iterate, allocates=False)(graph, moves, q, values, *waiting)
     if laps:
@@ -106,13 +105,19 @@ def plan_laps(
     """`plan` for the states of the goals that never end, which have their own discounts."""
     if laps.tasks.guesses:
         outcomes, truths, shape = _with_guesses(outcomes, truths, shape)
-    labels: dict[frozenset[str], int] = {}
-    label = np.array([labels.setdefault(true, len(labels)) for true in truths])
-    following, earned, _ = (part[label] for part in laps.tasks.moves_of(list(labels)))
-    discount, after_the_end = (part[label] for part in laps.on_each(list(labels)))
+    labels, label = _distinct(truths)
+    following, earned, _ = (part[label] for part in laps.tasks.moves_of(labels))
+    discount, after_the_end = (part[label] for part in laps.on_each(labels))
     reward = earned + discount * after_the_end * outcomes["terminated"][:, None]
     mdp = replace(_product(outcomes, following, reward, shape), discount=discount.ravel())
     return _as_table(mdp.only(laps.states[mdp.state % len(laps.states)]), laps.gamma, shape)
+
+
+def _distinct(truths: Sequence[frozenset[str]]) -> tuple[list[frozenset[str]], Indices]:
+    """Each label once, and the place among those of each of the `truths`."""
+    places: dict[frozenset[str], int] = {}
+    place = np.array([places.setdefault(true, len(places)) for true in truths])
+    return list(places), place
 
 
 def _with_guesses(

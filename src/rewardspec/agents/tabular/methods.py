@@ -116,8 +116,8 @@ def lpopl_states(tasks: tuple[RewardMachine, ...]) -> Ints:
     def without_names(task: RewardMachine, fired: Fired) -> tuple[Any, ...]:
         paid = [task.rewards[index] for index in sorted(fired)]
         now, at_end = ([r for r in paid if (r.pay == "end") == later] for later in (False, True))
-        # A time limit terminates a task that has end rewards, whether or not one is due.
         is_lapped = bool(lap_rewards(task))  # Its discounts may be others.
+        # A time limit terminates a task that has end rewards, whether or not one is due.
         return amount(now), amount(at_end) if end_rewards(task) else None, is_lapped
 
     def amount(paid: list[Reward]) -> tuple[float, ...]:
