@@ -213,6 +213,7 @@ class VectorMachineReward(VectorReward):
         self._positions = [self._verdicts.start] * env.num_envs
         self._machine, self.machine_state = machine, np.full(env.num_envs, machine.initial)
         self._collected = np.zeros((env.num_envs, len(machine.rewards)), dtype=bool)
+        self._is_function = np.array([callable(reward.value) for reward in machine.rewards], bool)
         self._guesses, self._guessed = guesses(machine), np.zeros(env.num_envs, bool)
         if self._guesses:
             self.single_action_space = with_guess(env.single_action_space)
@@ -246,8 +247,7 @@ class VectorMachineReward(VectorReward):
         is_last = env_terminated | truncated
         moves = rules.moves(state, dict(zip(names, truths, strict=True)), is_last)
         paid, experiences = moves.paid & rows[:, None], []
-        functions = [callable(reward.value) for reward in self.machine.rewards]
-        if rules.has_extra_potential or (paid & functions).any():
+        if rules.has_extra_potential or (paid & self._is_function).any():
             experiences = self._unbatch(experience, rows)
         from_env = env_reward, env_terminated, truncated
         values = self._values, self._labeller.values
