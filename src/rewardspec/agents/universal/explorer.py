@@ -31,8 +31,6 @@ class Guide(NamedTuple):
 class Explorer:
     """Fills the store. It holds each action for `stride` steps, or a multiple of that."""
 
-    is_masked = False
-
     def __init__(
         self,
         source: Source,
@@ -40,11 +38,13 @@ class Explorer:
         store: StepStore,
         table: LabelTable,
         random: np.random.Generator,
+        is_masked: bool,
     ) -> None:
         self._source, self._actions, self._store, self._table = source, actions, store, table
         self._rows, (choices, self._alternatives) = len(source.obs[0]), controls_of(actions)
         self._held = np.zeros((self._rows, choices), np.int32)
         self._hold, self._random, self.stride = np.zeros(self._rows, int), random, 1
+        self._is_masked = is_masked
 
     def gather(self, steps: int, epsilon: float, guide: Guide | None) -> None:
         """Store so many steps. About the share `epsilon` are random, and the others guided."""
@@ -56,7 +56,7 @@ class Explorer:
             if guide and (is_free := self._hold == 0).any():
                 greedy = best(guide.network, guide.weights, obs, guide.options.take(pursued))[0]
                 self._held[is_free], self._hold[is_free] = np.asarray(greedy)[is_free], self.stride
-            if self.is_masked:
+            if self._is_masked:
                 self._leave_masked(obs[-1])
             choices = self._held.copy()
             outcome = self._source.step(as_action(self._actions, choices))

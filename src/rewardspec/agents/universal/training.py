@@ -54,8 +54,9 @@ class Training:
         self._table, self._practice = LabelTable(len(self._names)), Practice(run, self._random)
         source = source_for(reading, features, self._actions, self._limit)
         self.evaluates_apart = source.is_compiled
-        self._explorer = Explorer(source, self._actions, self._store, self._table, self._random)
-        self._explorer.is_masked = bool(run.view)
+        self._explorer = Explorer(
+            source, self._actions, self._store, self._table, self._random, is_masked=bool(run.view)
+        )
         self._explorer.stride = settings.stride or 1
         self._epsilon = _EPSILON if settings.epsilon is None else settings.epsilon
         self._progress: Any = None
