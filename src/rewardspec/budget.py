@@ -66,7 +66,7 @@ def limits(
     """
     given = zip(_UNITS, (max_length, max_depth, max_states, max_nodes), strict=True)
     changes = {name: whole_number(value, name) for name, value in given if value is not None}
-    with _setting(_limits, replace(current_limits(), **changes)):
+    with setting(_limits, replace(current_limits(), **changes)):
         yield
 
 
@@ -92,7 +92,7 @@ def working_on(part: str | Callable[[], str]) -> Iterator[None]:
     # Inside other work a `MemoryError` stays as it is, so that no `except Error` there hides it.
     with (
         nullcontext() if outer else within_memory(part),
-        _setting(_parts, (*outer, part if callable(part) else lambda: part)),
+        setting(_parts, (*outer, part if callable(part) else lambda: part)),
     ):
         yield
 
@@ -117,7 +117,7 @@ def within_memory(work: str | Callable[[], str]) -> Iterator[None]:
 
 def reporting_to(listener: Callable[[str], None]) -> AbstractContextManager[None]:
     """Send a line of text to `listener` now and then while a large automaton is being built."""
-    return _setting(_listener, listener)
+    return setting(_listener, listener)
 
 
 def report_size(states: int, nodes: int) -> None:
@@ -141,7 +141,7 @@ def _is_want_of_memory(error: BaseException | None) -> bool:
 
 
 @contextmanager
-def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

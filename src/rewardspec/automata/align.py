@@ -41,6 +41,16 @@ def with_order(automaton: Automaton[Output], variables: tuple[str, ...]) -> Auto
     return tabulate(diagrams, variables, range(automaton.num_states), transitions.__getitem__)
 
 
+def without_unused(automaton: Automaton[Output]) -> Automaton[Output]:
+    """The same automaton over only the variables that it tests."""
+    inner = automaton.level != LEAF
+    level = automaton.level.copy()
+    tested, level[inner] = np.unique(level[inner], return_inverse=True)
+    return replace(
+        automaton, variables=tuple(automaton.variables[at] for at in tested), level=level
+    )
+
+
 def side_by_side(automata: Sequence[Automaton[Output]]) -> Automaton[Output]:
     """One automaton, not minimal, with the states of each in turn. Equal outputs become one."""
     variables = reduce(merged_order, (automaton.variables for automaton in automata))

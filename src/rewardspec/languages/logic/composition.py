@@ -1,10 +1,13 @@
 """A formula as an automaton: split at its Boolean top, translate the pieces, multiply."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
 from rewardspec.automata import Automaton, Diagrams, map_outputs, product, product_of
-from rewardspec.budget import check_limit, working_on
+from rewardspec.automata.align import without_unused
+from rewardspec.budget import check_limit, setting, working_on
 from rewardspec.languages.logic.formulas import (
     TOP,
     Formula,
@@ -17,6 +20,30 @@ from rewardspec.languages.logic.formulas import (
 from rewardspec.languages.logic.progression import LOOKING_BACK, progress
 from rewardspec.languages.syntax.parsing import Walk, each, run
 
+Conjunct = tuple[Automaton[bool], str]
+"""A conjunct's minimal automaton, over the variables that it tests; and its text, or ""."""
+
+_kept: ContextVar[list[Conjunct] | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def keeping_conjuncts() -> Iterator[list[Conjunct]]:
+    """Have a translation leave its top-level conjuncts in a list, and not multiply them.
+
+    It then returns the automaton of `true`, over all the formula's variables. A formula that is no
+    conjunction adds nothing to the list, nor does a language that pays for more than each conjunct
+    can tell, as `safe` does. Either way, the text is satisfied where the returned automaton and
+    all those in the list say so.
+    """
+    kept: list[Conjunct] = []
+    with setting(_kept, kept):
+        yield kept
+
+
+def multiplying() -> AbstractContextManager[None]:
+    """Undo `keeping_conjuncts`, for a translation that goes on to work with the whole automaton."""
+    return setting(_kept, None)
+
 
 def automaton_of(
     formulas: Formulas,
@@ -24,6 +51,7 @@ def automaton_of(
     *,
     at_latest: bool = False,
     describe: Callable[[Formula], str | None] = lambda _: None,
+    finish: Callable[[Automaton[bool]], Automaton[bool]] = lambda automaton: automaton,
 ) -> Automaton[bool]:
     """The minimal automaton that says whether the trace so far satisfies a formula.
 
@@ -32,6 +60,7 @@ def automaton_of(
         formula: What to translate.
         at_latest: Judge it at the latest step, as past formulas are, and not at the first.
         describe: A subformula's text, for saying which part grew past a limit.
+        finish: A last step that goes through `&`, so that conjuncts kept apart can each take it.
     """
     level_of = _variable_order(formulas, formula)
     temporal = formulas.containing(formula, (Kind.NEXT, Kind.UNTIL, *LOOKING_BACK))
@@ -61,7 +90,7 @@ def automaton_of(
     def translate(part: Formula, diagrams: Diagrams) -> Automaton[bool]:
         return progress(formulas, formulas.at_end(part) if at_latest else part, level_of, diagrams)
 
-    return compose(formulas, formula, split, translate, describe)
+    return compose(formulas, formula, split, translate, describe, finish)
 
 
 def compose(
@@ -70,6 +99,7 @@ def compose(
     split: Callable[[Formula], Sequence[Formula]],
     translate: Callable[[Formula, Diagrams], Automaton[bool]],
     describe: Callable[[Formula], str | None],
+    finish: Callable[[Automaton[bool]], Automaton[bool]] = lambda automaton: automaton,
 ) -> Automaton[bool]:
     """`automaton_of`, for any way to `translate` a piece.
 
@@ -104,7 +134,30 @@ def compose(
                 check_limit("max_nodes", nodes_held)
         return known[part] if part == given else map_outputs(known[part], operator.not_)
 
-    return run(automaton(formula))
+    kept = _kept.get()
+    if kept is not None and len(conjuncts := _conjuncts(formulas, formula, split)) > 1:
+        for part in conjuncts:
+            kept.append((without_unused(finish(run(automaton(part)))), describe(part) or ""))
+        formula = TOP
+    return finish(run(automaton(formula)))
+
+
+def _conjuncts(
+    formulas: Formulas, formula: Formula, split: Callable[[Formula], Sequence[Formula]]
+) -> list[Formula]:
+    """The conjuncts, split as far as they go, each once and in the order of the text."""
+    found, seen, todo = [], set(), [formula]
+    while todo:
+        if (part := todo.pop()) not in seen:
+            seen.add(part)
+            kind = formulas[part].kind
+            is_other = kind is Kind.IFF or (kind is Kind.AND and is_negated(part))
+            pieces = () if is_other else split(part)
+            if len(pieces) > 1:
+                todo += reversed(pieces)
+            else:
+                found.append(part)
+    return found
 
 
 def _variable_order(formulas: Formulas, formula: Formula) -> dict[str, int]:

@@ -10,7 +10,7 @@ from typing import Any
 from lark import Token
 
 from rewardspec.automata import Automaton, anticipate
-from rewardspec.languages.logic.composition import automaton_of
+from rewardspec.languages.logic.composition import automaton_of, multiplying
 from rewardspec.languages.logic.formulas import Formula, Formulas, Kind, negated
 from rewardspec.languages.logic.temporal import MUST_END, PAST, TemporalReader, refusing
 from rewardspec.languages.syntax.lexicons import LTL
@@ -35,13 +35,18 @@ def decided_prefixes(source: Source, verdict: bool) -> Automaton[bool]:
         token, what = found
         problem = f"{what} {_OUTSIDE[verdict]} or 'ltlf', or give it a bound such as [<=20]."
         raise source.error(problem, *span(token), names_language=True)
-    return good_prefixes(reader, formula if verdict else negated(formula))
+    return _anticipated(reader, formula) if verdict else good_prefixes(reader, negated(formula))
 
 
 def good_prefixes(reader: TemporalReader, formula: Formula) -> Automaton[bool]:
-    """Whether every way to go on satisfies a co-safe formula."""
+    """Whether every way to go on satisfies a co-safe formula. No conjunct is kept apart."""
+    with multiplying():
+        return _anticipated(reader, formula)
+
+
+def _anticipated(reader: TemporalReader, formula: Formula) -> Automaton[bool]:
     shown = _with_strong_next(reader.formulas, formula)
-    return anticipate(automaton_of(reader.formulas, shown, describe=reader.describe))
+    return automaton_of(reader.formulas, shown, describe=reader.describe, finish=anticipate)
 
 
 def outside_fragment(reader: TemporalReader, tree: Any, verdict: bool) -> tuple[Token, str] | None:
