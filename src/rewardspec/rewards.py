@@ -47,6 +47,7 @@ class Reward:
         objects: The objects over which its formula quantifies, as pairs of a type and its names.
         cost: Whether the amount goes to `info["cost"]`, and not into the reward.
         laps: Whether it is paid for each lap of a goal that never ends, as in `ltl`.
+        propositions: The names that were declared for its formula, or `None`.
 
     Example:
         >>> (reward,) = rs.compile("F goal", name="arrive", value=5).rewards
@@ -68,6 +69,7 @@ class Reward:
     objects: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), compare=False)
     cost: bool = False
     laps: bool = False
+    propositions: tuple[str, ...] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:

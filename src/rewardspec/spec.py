@@ -11,6 +11,7 @@ from rewardspec.budget import check_limit, current_limits, limits, working_on
 from rewardspec.errors import Error, RewardWarning, SpecError
 from rewardspec.exclusive import refuse_misspelt
 from rewardspec.languages import front_end
+from rewardspec.languages.names import checked_propositions
 from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
@@ -33,6 +34,7 @@ def compile(
     name: str | None = None,
     exclusive: bool | Iterable[Iterable[str]] = (),
     objects: Mapping[str, Iterable[str | int]] | None = None,
+    propositions: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     max_length: int | None = None,
     max_depth: int | None = None,
@@ -57,6 +59,7 @@ def compile(
         exclusive: Groups of propositions of which at most one holds on a step, or `True` for
             all. It informs shaping, checks and drawings, and never changes what is paid.
         objects: The objects of each type, for `forall` and `exists`.
+        propositions: The names that the labels give. Any other atom is then an error.
         ignore: Codes of `rs.check` findings that are intended.
         max_length: As in `rs.limits`, and so are the other three.
 
@@ -76,15 +79,17 @@ def compile(
     if not isinstance(text, str):
         raise SpecError(f"A formula is text, not {type(text).__name__}. rs.load reads a file.")
     reader = front_end(language)
-    source = Source(text, checked_objects({} if objects is None else objects))
+    members = checked_objects({} if objects is None else objects)
     called = "reward" if name is None else name
     reward = Reward(
         *(called, value, pay, ends, language, text),
         ignore=finding_codes(ignore),
         required=required,
         cost=cost,
-        objects=tuple((kind, tuple(names)) for kind, names in source.objects.items()),
+        objects=tuple((kind, tuple(names)) for kind, names in members.items()),
+        propositions=checked_propositions(propositions),
     )
+    source = source_of(reward)
     if ends and pay == "end":
         warnings.warn(
             f"Reward {called!r} is paid when the episode is over, so ends=True does nothing. To "
@@ -114,7 +119,8 @@ def compile(
 
 
 def source_of(reward: Reward) -> Source:
-    return Source(reward.text, {kind: list(names) for kind, names in reward.objects})
+    objects = {kind: list(names) for kind, names in reward.objects}
+    return Source(reward.text, objects, propositions=reward.propositions)
 
 
 def verdicts(reward: Reward, machine: RewardMachine) -> Automaton[bool] | None:
@@ -141,7 +147,7 @@ def verdicts(reward: Reward, machine: RewardMachine) -> Automaton[bool] | None:
 
 
 def _key(reward: Reward) -> Hashable:
-    return reward.language, reward.text, reward.objects
+    return reward.language, reward.text, reward.objects, reward.propositions
 
 
 def checked_objects(objects: Mapping[str, Iterable[str | int]]) -> dict[str, list[str]]:

@@ -96,7 +96,7 @@ def test_an_unknown_capitalised_header_is_reported(load_text):
         (UNTIL.replace("AP: 2", "AP: 3"), 4, "as many names"),
         (UNTIL.replace('"b"', '"a"'), 4, "name of its own"),
         (UNTIL.replace("Inf", "Fin"), 5, "finite traces"),
-        (UNTIL.replace("--BODY", "rewardspec: 4 --BODY"), 6, "Upgrade"),
+        (UNTIL.replace("--BODY", "rewardspec: 5 --BODY"), 6, "Upgrade"),
         (UNTIL.replace("[0&!1]", "[0&!2]"), 8, "2 propositions"),
         (UNTIL.replace("[0&!1]", "[(0&!1]"), 8, "never closed"),
         (UNTIL.replace("[0&!1]", "[@x]"), 8, "Alias"),

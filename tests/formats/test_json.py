@@ -56,7 +56,7 @@ def test_a_machine_that_is_not_minimal_is_minimised():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 4}, "Upgrade"),
+        ({"version": 5}, "Upgrade"),
         ({"version": "1"}, "whole number"),
         ({"format": "other"}, "not a machine"),
         ({"roots": []}, "no states"),

@@ -17,11 +17,13 @@ class Source:
         text: As it was typed.
         objects: The declared objects of each type, which quantifiers range over.
         name: What errors call it, such as the path of its file.
+        propositions: The declared names, if any are. Every atom must then be one of them.
     """
 
     text: str
     objects: Mapping[str, Sequence[str]] = field(default_factory=dict)
     name: str = ""
+    propositions: tuple[str, ...] | None = None
 
     def error(
         self, message: str, start: int, end: int | None = None, *, names_language: bool = False
