@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -24,6 +24,8 @@ from rewardspec.languages.logic.temporal import (
     NOT_IN_GUARDS,
     TemporalReader,
 )
+from rewardspec.languages.names import Declared, check_atoms
+from rewardspec.languages.names.reading import plain_text
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import parse
 from rewardspec.languages.syntax.scanner import Lexicon, as_atom, spell_atom
@@ -69,6 +71,8 @@ def from_edges(
     terminal: Iterable[Hashable] = (),
     exclusive: bool | Iterable[Iterable[str]] = (),
     ignore: Iterable[str] = (),
+    propositions: Iterable[str] | None = None,
+    constants: Mapping[str, float | str] | None = None,
 ) -> RewardMachine:
     """Build a reward machine by hand, from a list of its transitions.
 
@@ -81,7 +85,7 @@ def from_edges(
         terminal: The states where the task is over. They have no edges, or only an unpaid loop.
         exclusive: As in `rs.compile`. Edges may overlap or leave a gap on the labels that it rules
             out: there the first matching edge wins, and with none the machine stays, unpaid.
-        ignore: As in `rs.compile`.
+        ignore: As in `rs.compile`, and so are the other two.
 
     Returns:
         The minimal `RewardMachine` that pays as the edges say. Its states are numbered afresh.
@@ -97,7 +101,8 @@ def from_edges(
     if isinstance(edges, str | Edge) or not isinstance(edges, Iterable):
         raise SpecError(f"from_edges takes a list of rs.Edge, not {edges!r}.")
     checked = [_as_edge(index, edge) for index, edge in enumerate(edges)]
-    return build(checked, initial, terminal, exclusive, ignore, _naming)
+    declared = Declared.of(propositions, constants)
+    return build(checked, initial, terminal, exclusive, ignore, _naming, declared)
 
 
 class Entry(NamedTuple):
@@ -113,10 +118,12 @@ class Entry(NamedTuple):
 class EdgeTable:
     """Collects the edges `leaving` each state. The first that matches wins, and `else` is last.
 
-    The edges `at_end` of each state only add their rewards.
+    The edges `at_end` of each state only add their rewards. Guards that users wrote for us come
+    with the names that they `declared`, and their atoms are checked.
     """
 
-    def __init__(self, lexicon: Lexicon = LTL) -> None:
+    def __init__(self, lexicon: Lexicon = LTL, declared: Declared | None = None) -> None:
+        self._declared = declared
         self.leaving: dict[str, list[Entry]] = {}
         self.at_end: dict[str, list[Entry]] = {}
         self._lexicon = lexicon
@@ -246,8 +253,13 @@ class EdgeTable:
 
     def _translate(self, text: str) -> tuple[int, Pay]:
         check_limit("max_length", len(text))
-        reader = _GuardReader(text, self._lexicon)
-        earlier, at_end = reader.read_as(BOTTOM), reader.read_as(TOP) if reader.has_last else None
+        declared = self._declared and self._declared.for_text(text)
+        with plain_text(text, "guard", declared.constants if declared else ()) as plain:
+            reader = _GuardReader(plain, self._lexicon)
+            earlier = reader.read_as(BOTTOM)
+            at_end = reader.read_as(TOP) if reader.has_last else None
+        if declared:
+            check_atoms(reader.formulas.atoms, text, "guard", declared)
         for atom in reader.formulas.atoms:
             self._levels.setdefault(atom, len(self._levels))
         diagram_of = boolean_diagrams(reader.formulas, self._diagrams, self._variable)
@@ -328,11 +340,12 @@ def build(
     exclusive: bool | Iterable[Iterable[str]],
     ignore: Iterable[str],
     blame: Blame,
+    declared: Declared,
 ) -> RewardMachine:
     """`from_edges`, for a caller that knows where each part was written."""
     if not edges:
         raise SpecError("A machine needs at least one edge.")
-    table = EdgeTable()
+    table = EdgeTable(declared=declared)
     for index, edge in enumerate(edges):
         with blame("edge", index, "guard"):
             _, pay = table.read(edge.guard)

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from rewardspec.arrays import Floats
-from rewardspec.atoms import Comparison, as_comparison
+from rewardspec.atoms import Comparison, as_comparison, variables_in
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
-from rewardspec.machine import Machine, truth_value, truths
+from rewardspec.machine import Machine, doubts_of, truth_value, truths, warn_of_doubts
 from rewardspec.rewards import Experience
 
 LabelFunction = Callable[[Experience], Any]
@@ -53,7 +53,9 @@ class Labeller:
         self._comparisons: dict[str, Comparison] = {}
         self._remembered: dict[Hashable, frozenset[str]] = {}
         self._names_seen, self._unmeasured = set(self.propositions), set[str]()
+        self._doubts = doubts_of(*self._machines)
         if isinstance(labels, Mapping):
+            self.warn_of_texts(labels)
             self.functions = self._needed_functions(labels)
         objects = [labels, *labels.values()] if isinstance(labels, Mapping) else [labels]
         distinct: list[Any] = list({id(each): each for each in objects}.values())
@@ -170,7 +172,7 @@ class Labeller:
 
     def never_true_message(self, names: Iterable[str], span: str) -> str:
         """What to say of propositions that held on no step of a `span`, such as "9 episodes"."""
-        variables = {c.variable for c in map(as_comparison, self.propositions) if c}
+        variables = variables_in(self.propositions)
         others = sorted(map(str, self._names_seen.difference(self.propositions, variables)))
         unused = textwrap.shorten(", ".join(map(repr, others)), 200)
         return (
@@ -179,12 +181,17 @@ class Labeller:
             + (f" The labels have names that no task uses: {unused}." if unused else "")
         )
 
+    def warn_of_texts(self, names: Iterable[Any]) -> None:
+        """Warn once of each name among these that a task compares with as a text."""
+        warn_of_doubts(self._doubts, names)
+
     def warn_of_misspellings(self, label: Iterable[Any]) -> None:
         """Other names may serve other tasks, so only one that is nearly ours is suspect."""
         if len(self._names_seen) > len(self.propositions) + _MOST_REMEMBERED:
             return
         for name in set(label) - self._names_seen:
             self._names_seen.add(name)
+            self.warn_of_texts([name] if isinstance(label, Mapping) else ())
             if problem := self._taken_as_keyword(name):
                 warnings.warn(problem, RewardWarning, stacklevel=2)
             for atom in self.propositions:
@@ -215,18 +222,18 @@ class Labeller:
         missing = []
         for atom in self.propositions:
             comparison = None if atom in labels else as_comparison(atom)
-            name = comparison.variable if comparison else atom
             if comparison:
                 self._comparisons[atom] = comparison
-            if name not in labels:
-                missing.append(name)
-            elif callable(labels[name]):
-                needed[name] = labels[name]
-            else:
-                raise SpecError(
-                    f"labels[{name!r}] must be a function of an Experience, such as "
-                    f"lambda e: e.next_obs == 2; not {reprlib.repr(labels[name])}."
-                )
+            for name in comparison.variables if comparison else [atom]:
+                if name not in labels:
+                    missing.append(name)
+                elif callable(labels[name]):
+                    needed[name] = labels[name]
+                else:
+                    raise SpecError(
+                        f"labels[{name!r}] must be a function of an Experience, such as "
+                        f"lambda e: e.next_obs == 2; not {reprlib.repr(labels[name])}."
+                    )
         if missing:
             unused = [str(name) for name in labels if name not in needed]
             raise SpecError(
@@ -258,7 +265,7 @@ class Labeller:
             atom
             for atom in self.propositions
             if (
-                comparison.holds(value_of[comparison.variable])
+                comparison.holds_in(value_of)
                 if (comparison := self._comparisons.get(atom))
                 else truth_value(atom, value_of[atom])
             )

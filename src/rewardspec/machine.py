@@ -1,6 +1,7 @@
 """Reward machines (Camacho et al. 2019, Definition 4)."""
 
 import math
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -10,13 +11,19 @@ import numpy as np
 
 from rewardspec import arguments
 from rewardspec.arrays import Mask
-from rewardspec.atoms import Comparison, as_comparison, canonical_name, possible_labels
+from rewardspec.atoms import (
+    Comparison,
+    as_comparison,
+    canonical_name,
+    doubtful_words,
+    possible_labels,
+)
 from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
 from rewardspec.automata.align import side_by_side
 from rewardspec.automata.buchi import GUESS
 from rewardspec.automata.outputs import can_output, split_on, stop_when_lost
 from rewardspec.budget import working_on
-from rewardspec.errors import SpecError, did_you_mean
+from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.exclusive import exclusive_groups
 from rewardspec.rewards import Experience, Reward
 
@@ -182,7 +189,7 @@ class RewardMachine:
             >>> paid[0].name
             'fetch'
         """
-        return self._fire(self._checked(q), truths(self, label, with_guess=True), last)
+        return self._fire(self._checked(q), self._true_in(label), last)
 
     def run(self, trace: Iterable[Label], experiences: Iterable[Experience] = ()) -> list[float]:
         """Read a trace of labels from the initial state (Definition 5), as a whole episode.
@@ -195,7 +202,7 @@ class RewardMachine:
             [0.0, 0.0, 1.0]
         """
         state, rewards, remaining = self.initial, [], iter(experiences)
-        steps = [(truths(self, each, with_guess=True), next(remaining, None)) for each in trace]
+        steps = [(self._true_in(each), next(remaining, None)) for each in trace]
         for number, (true, experience) in enumerate(steps, 1):
             state, paid = self._fire(state, true, last=number == len(steps))
             rewards.append(earned(paid, experience))
@@ -289,6 +296,15 @@ class RewardMachine:
         tests = ({index}.intersection for index in range(len(self.rewards)))
         by_reward = np.array(can_output(self.automaton, tests), bool)
         return by_reward.reshape(len(self.rewards), self.num_states).T
+
+    @cached_property
+    def _doubts(self) -> dict[str, str]:
+        return doubts_of(self)
+
+    def _true_in(self, label: Label) -> frozenset[str]:
+        if self._doubts and isinstance(label, Mapping):
+            warn_of_doubts(self._doubts, label)
+        return truths(self, label, with_guess=True)
 
     def _fire(self, q: int, true: frozenset[str], last: bool) -> tuple[int, tuple[Reward, ...]]:
         next_state, fired = self.automaton.step(q, true)
@@ -431,9 +447,26 @@ def truths(machine: Machine, label: Label, *, with_guess: bool = False) -> froze
     if not all(isinstance(name, str) for name in names):
         raise SpecError(f"A label lists the true names as text, but this one is {label!r}.")
     for atom, comparison in comparisons.items():
-        if comparison.variable in names and comparison.variable not in machine.propositions:
-            raise _no_value(atom, comparison, ())
+        for variable in comparison.variables:
+            if variable in names and variable not in machine.propositions:
+                raise _no_value(atom, variable, ())
     return frozenset([*names, *map(canonical_name, names)]).intersection(known)
+
+
+def doubts_of(*machines: Machine) -> dict[str, str]:
+    """The warning for each name that a machine compares with as a text, should a label have it."""
+    found: dict[str, str] = {}
+    for machine in machines:
+        texts = [reward.text for reward in getattr(machine, "rewards", ())] or [""]
+        found |= doubtful_words(machine.propositions, texts)
+    return found
+
+
+def warn_of_doubts(doubts: dict[str, str], names: Iterable[Any]) -> None:
+    """Give the warnings for these names of labels, and take them out of `doubts`."""
+    if doubts and not doubts.keys().isdisjoint(names):
+        for name in sorted(doubts.keys() & set(names)):
+            warnings.warn(doubts.pop(name), RewardWarning, stacklevel=4)
 
 
 def truth_value(name: str, value: Any) -> bool:
@@ -465,15 +498,16 @@ def _holds(name: str, comparison: Comparison | None, label: Mapping[str, Any]) -
         return truth_value(name, label[name])
     if comparison is None:
         return False
-    if comparison.variable not in label:
-        raise _no_value(name, comparison, map(str, label))
-    return comparison.holds(label[comparison.variable])
+    for variable in comparison.variables:
+        if variable not in label:
+            raise _no_value(name, variable, map(str, label))
+    return comparison.holds_in(label)
 
 
-def _no_value(atom: str, comparison: Comparison, given: Iterable[str]) -> SpecError:
+def _no_value(atom: str, variable: str, given: Iterable[str]) -> SpecError:
     return SpecError(
-        f"The atom {atom!r} needs the value of {comparison.variable!r}: give the label as a "
-        f"mapping from name to value.{did_you_mean(comparison.variable, given)}"
+        f"The atom {atom!r} needs the value of {variable!r}: give the label as a "
+        f"mapping from name to value.{did_you_mean(variable, given)}"
     )
 
 

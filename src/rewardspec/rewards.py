@@ -48,6 +48,7 @@ class Reward:
         cost: Whether the amount goes to `info["cost"]`, and not into the reward.
         laps: Whether it is paid for each lap of a goal that never ends, as in `ltl`.
         propositions: The names that were declared for its formula, or `None`.
+        constants: The constants that its formula names, as pairs of a name and its value.
 
     Example:
         >>> (reward,) = rs.compile("F goal", name="arrive", value=5).rewards
@@ -70,6 +71,7 @@ class Reward:
     cost: bool = False
     laps: bool = False
     propositions: tuple[str, ...] | None = field(default=None, compare=False)
+    constants: tuple[tuple[str, int | float | str], ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:

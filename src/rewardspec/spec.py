@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from rewardspec.arguments import instance_of
@@ -11,7 +12,8 @@ from rewardspec.budget import check_limit, current_limits, limits, working_on
 from rewardspec.errors import Error, RewardWarning, SpecError
 from rewardspec.exclusive import refuse_misspelt
 from rewardspec.languages import front_end
-from rewardspec.languages.names import checked_propositions
+from rewardspec.languages.names import Declared, check_atoms
+from rewardspec.languages.names.reading import plain_text, text_of
 from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
@@ -23,7 +25,7 @@ _keeping: WeakKeyDictionary[Automaton[Fired], Automaton[bool]] = WeakKeyDictiona
 
 
 def compile(
-    text: str,
+    text: str | tuple[Any, ...],
     language: str = "ltlf",
     *,
     value: float | RewardFunction = 1.0,
@@ -35,6 +37,7 @@ def compile(
     exclusive: bool | Iterable[Iterable[str]] = (),
     objects: Mapping[str, Iterable[str | int]] | None = None,
     propositions: Iterable[str] | None = None,
+    constants: Mapping[str, float | str] | None = None,
     ignore: Iterable[str] = (),
     max_length: int | None = None,
     max_depth: int | None = None,
@@ -46,9 +49,9 @@ def compile(
     Add machines with `+` to pay several rewards, in any mix of languages.
 
     Args:
-        text: The formula.
+        text: The formula. One of LTL may be nested tuples, as in `("eventually", "goal")`.
         language: `ltlf`, `ltl`, `pltl`, `safe`, `cosafe`, `ldlf`, `ltlre`, `regex`, `fltl`,
-            `golog`, `tla`, `english` or `pddl3`.
+            `golog`, `tla`, `english`, `pddl3` or `declare`.
         value: A finite number, or a function of an `Experience`.
         pay: On `"every"` step at which the formula is satisfied, only `"once"`, or at the `"end"`:
             on the episode's last step, if the whole trace satisfies it.
@@ -60,6 +63,8 @@ def compile(
             all. It informs shaping, checks and drawings, and never changes what is paid.
         objects: The objects of each type, for `forall` and `exists`.
         propositions: The names that the labels give. Any other atom is then an error.
+        constants: The number or text for each name that the formula writes as `@name`. In a
+            comparison, any other `@name` is the value of that label.
         ignore: Codes of `rs.check` findings that are intended.
         max_length: As in `rs.limits`, and so are the other three.
 
@@ -77,9 +82,11 @@ def compile(
         [0.0, 0.0, 1.0]
     """
     if not isinstance(text, str):
-        raise SpecError(f"A formula is text, not {type(text).__name__}. rs.load reads a file.")
+        with limits(max_length=max_length, max_depth=max_depth):
+            text = text_of(text)
     reader = front_end(language)
     members = checked_objects({} if objects is None else objects)
+    declared = Declared.of(propositions, constants).for_text(text)
     called = "reward" if name is None else name
     reward = Reward(
         *(called, value, pay, ends, language, text),
@@ -87,9 +94,9 @@ def compile(
         required=required,
         cost=cost,
         objects=tuple((kind, tuple(names)) for kind, names in members.items()),
-        propositions=checked_propositions(propositions),
+        propositions=declared.propositions,
+        constants=declared.constants,
     )
-    source = source_of(reward)
     if ends and pay == "end":
         warnings.warn(
             f"Reward {called!r} is paid when the episode is over, so ends=True does nothing. To "
@@ -104,15 +111,18 @@ def compile(
         working_on(f"reward {name!r}" if name else "the formula"),
     ):
         check_limit("max_length", len(text))
-        if hasattr(reader, "is_infinite"):
-            reward = replace(reward, laps=reader.is_infinite(source))
-        satisfied = whole = reader.translate(source)
-        if hasattr(reader, "paraphrase"):
-            reward = replace(reward, understood=reader.paraphrase(source))
+        with plain_text(text, language, reward.constants) as plain:
+            source = Source(plain, members, propositions=reward.propositions)
+            if hasattr(reader, "is_infinite"):
+                reward = replace(reward, laps=reader.is_infinite(source))
+            satisfied = whole = reader.translate(source)
+            if hasattr(reader, "paraphrase"):
+                reward = replace(reward, understood=reader.paraphrase(source))
         if pay == "once":
             satisfied = stop_after(satisfied, bool, False)
         paid = map_outputs(satisfied, lambda holds: Fired([0] if holds else []))
         machine = assemble(paid, [reward], exclusive)
+    check_atoms(machine.propositions, text, language, declared)
     refuse_misspelt(machine.exclusive, machine.propositions)
     _at_hand[_key(reward)] = _keeping[machine.automaton] = whole
     return machine
@@ -120,7 +130,8 @@ def compile(
 
 def source_of(reward: Reward) -> Source:
     objects = {kind: list(names) for kind, names in reward.objects}
-    return Source(reward.text, objects, propositions=reward.propositions)
+    with plain_text(reward.text, reward.language, reward.constants) as plain:
+        return Source(plain, objects, propositions=reward.propositions)
 
 
 def verdicts(reward: Reward, machine: RewardMachine) -> Automaton[bool] | None:
@@ -147,7 +158,7 @@ def verdicts(reward: Reward, machine: RewardMachine) -> Automaton[bool] | None:
 
 
 def _key(reward: Reward) -> Hashable:
-    return reward.language, reward.text, reward.objects, reward.propositions
+    return reward.language, reward.text, reward.objects, reward.propositions, reward.constants
 
 
 def checked_objects(objects: Mapping[str, Iterable[str | int]]) -> dict[str, list[str]]:

@@ -129,7 +129,7 @@ def test_declared_objects():
         ("F a &\r\n  G ? b", "ltlf", "line 2, column 5"),
         ("O a & F b", "ltlf", "'pltl'"),
         ("F a", "pltl", "'ltlf'"),
-        ("F(x > y)", "ltlf", "against a constant"),
+        ("F(x > y)", "ltlf", "x > @y"),
         ("F(0 < x < 1)", "ltlf", "Join two with &"),
         ("F[3] a", "ltlf", r"\[<=5\]"),
         ("F[5,3] a", "ltlf", "some step meets"),

@@ -14,7 +14,7 @@ from rewardspec.analysis.traces import (
     spell_label,
     spell_payments,
 )
-from rewardspec.atoms import as_comparison
+from rewardspec.atoms import variables_in
 from rewardspec.budget import within_memory
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
 from rewardspec.formats.names import names_of
@@ -112,7 +112,7 @@ def explain(
     if isinstance(trace, Mapping) or not isinstance(trace, Iterable):
         raise SpecError(f"A trace is a list of labels, such as [{{'key'}}, set()]; not {trace!r}.")
     labels = read_trace(trace) if isinstance(trace, str) else list(trace)
-    compared = {c.variable for c in map(as_comparison, machine.propositions) if c}
+    compared = variables_in(machine.propositions)
     with within_memory("rs.explain"):
         prospects = names_of(machine).prospects
         graph, judge = prospects.graph, _Judge(machine)

@@ -54,7 +54,9 @@ def as_labels(propositions: Sequence[str], steps: Iterable[Truths]) -> list[Labe
     """Sets of names; or, where there are comparisons, mappings with a value for each variable."""
     compared: dict[str, list[Comparison]] = defaultdict(list)
     for comparison in filter(None, map(as_comparison, propositions)):
-        compared[comparison.variable].append(comparison)
+        for variable in comparison.variables:
+            compared[variable].append(comparison)
+    linked = {name for name, own in compared.items() if any(each.other for each in own)}
     if not compared:
         return [set(true) for true in steps]
 
@@ -62,8 +64,10 @@ def as_labels(propositions: Sequence[str], steps: Iterable[Truths]) -> list[Labe
     def mapping(true: Truths) -> dict[str, Any]:
         label: dict[str, Any] = {name: True for name in sorted(true) if not as_comparison(name)}
         for variable, comparisons in compared.items():
-            value = None if variable in propositions else _value_for(comparisons, true)
+            is_alone = variable not in propositions and variable not in linked
+            value = _value_for(comparisons, true) if is_alone else None
             # No value fits a name that is also a proposition, or is both a number and a word.
+            # For one that is compared with another variable, too, the atoms say what holds.
             atoms = {comparison.name: comparison.name in true for comparison in comparisons}
             label |= atoms if value is None else {variable: value}
         return label
@@ -74,7 +78,7 @@ def as_labels(propositions: Sequence[str], steps: Iterable[Truths]) -> list[Labe
 def _value_for(comparisons: list[Comparison], true: Truths) -> Constant | None:
     """A plain value that satisfies just the true comparisons."""
     wanted = [comparison.name in true for comparison in comparisons]
-    constants = [comparison.constant for comparison in comparisons]
+    constants: list[Any] = [comparison.constant for comparison in comparisons]
     words = sorted(constant for constant in constants if isinstance(constant, str))
     numbers = sorted(constant for constant in constants if not isinstance(constant, str))
     with suppress(SpecError, OverflowError):
@@ -166,7 +170,7 @@ def _read_braces(source: Source) -> list[Label]:
             if not isinstance(atom, Atom):
                 raise source.error(f"A name belongs here, as in {_EXAMPLE}.", start, end)
             name, value = atom.name(), token.type != "NOT"
-            if atom.relation == "=" and value:
+            if atom.relation == "=" and value and not isinstance(atom.constant, Atom):
                 name, value = atom._replace(relation="").name(), atom.constant  # type: ignore[assignment]
             if labels[-1].setdefault(name, value) != value:
                 raise source.error(f"This step gives {name!r} two values. Keep one.", start, end)

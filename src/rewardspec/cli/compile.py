@@ -81,6 +81,7 @@ def _reward_lines(reward: Reward) -> list[str]:
     ends = ", and ends the task" if reward.ends else ""
     ends += "; it is required" if reward.required else ""
     formulas = {reward.language: reward.text, "understood": reward.understood}
+    formulas["constants"] = ", ".join(f"{name} = {value!r}" for name, value in reward.constants)
     return [
         f"reward:        {reward.name!r} {'costs' if reward.cost else 'pays'} {value} {when}{ends}",
         *(f"  {key + ':':13}{' '.join(text.split())}" for key, text in formulas.items() if text),

@@ -5,6 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import wraps
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ import typer
 
 from rewardspec.budget import limits
 from rewardspec.cli.common import showing_compilation
+from rewardspec.cli.declarations import Constants, Propositions, declaring
 from rewardspec.errors import LimitError, SpecError
 from rewardspec.formats import holds_formula, load, read_formula
 from rewardspec.formats.functions import UNBOUND, Functions
@@ -43,6 +45,12 @@ _LIMITS = {
     "max_states": "Machine states.",
     "max_nodes": "Diagram nodes.",
 }
+# The flags that say how to read a specification: each one's annotation and default.
+_READING: dict[str, tuple[Any, Any]] = {
+    "propositions": (Propositions, None),
+    "constant": (Constants, None),
+}
+_reading = ContextVar[dict[str, Any]]("reading")
 
 
 def read_spec(spec: str, language: str | None, pay: str | None) -> RewardMachine:
@@ -54,19 +62,23 @@ def read_specs(
     languages: Sequence[str | None],
     pay: str | None,
     functions: Functions | None = UNBOUND,
+    *,
+    is_task: bool = True,
 ) -> list[RewardMachine]:
     """The machine for each argument. A language and `pay` apply to those that are formulas."""
     arguments = [
         (spec, language, not _is_path(spec) or holds_formula(spec, language))
         for spec, language in zip(specs, languages, strict=True)
     ]
-    with showing_compilation():
+    flags = _reading.get({name: default for name, (_, default) in _READING.items()})
+    with showing_compilation(), declaring(flags["propositions"], flags["constant"]) as declarations:
         machines = [
             _formula(spec, language, pay or "every")
             if is_formula
             else load(spec, functions=functions, infinite=_is_buchi(spec, language))
             for spec, language, is_formula in arguments
         ]
+    declarations.check(specs, machines, every_constant=is_task)
     is_unused = pay or (any(languages) and not any(map(_is_buchi, specs, languages)))
     if is_unused and not any(is_formula for *_, is_formula in arguments):
         raise SpecError(
@@ -114,21 +126,24 @@ def _reads(language: str, text: str) -> bool:
 
 
 def with_limit_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each keyword of `rs.limits`, and run it within those limits."""
+    """Give a command the flags of `_READING` and of the limits, and run it under them."""
 
     @wraps(command)
     def limited(**arguments: Any) -> None:
-        with limits(**{name: arguments.pop(name) for name in _LIMITS}):
-            command(**arguments)
+        token = _reading.set({name: arguments.pop(name) for name in _READING})
+        try:
+            with limits(**{name: arguments.pop(name) for name in _LIMITS}):
+                command(**arguments)
+        finally:
+            _reading.reset(token)
 
-    flags = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[int | None, typer.Option(help=text, rich_help_panel="Limits")],
-        )
+    options = _READING | {
+        name: (Annotated[int | None, typer.Option(help=text, rich_help_panel="Limits")], None)
         for name, text in _LIMITS.items()
+    }
+    flags = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in options.items()
     ]
     # Typer finds a command's options in its signature.
     own = inspect.signature(command).parameters.values()

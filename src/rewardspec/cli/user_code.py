@@ -79,7 +79,7 @@ def read_tasks(
 def read_shield(rule: str | None, predict: str | None) -> dict[str, Any]:
     """The keywords for `rs.wrap` and `rs.train`."""
     return {
-        "shield": read_specs([rule], [None], None)[0] if rule else None,
+        "shield": read_specs([rule], [None], None, is_task=False)[0] if rule else None,
         "predict": load_object(predict) if predict else None,
     }
 

@@ -11,7 +11,7 @@ from rewardspec.budget import check_limit
 from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions, bind
-from rewardspec.languages.names import checked_propositions
+from rewardspec.languages.names import Declared
 from rewardspec.machine import Fired, RewardMachine, assemble
 from rewardspec.rewards import Reward
 from rewardspec.spec import checked_objects
@@ -19,7 +19,7 @@ from rewardspec.spec import checked_objects
 FORMAT = "rewardspec machine"
 VERSION = 4
 """Version 2 adds `pay="end"`, `required` and `objects`, version 3 `cost` and `laps`, and
-version 4 `propositions`."""
+version 4 `propositions` and `constants`."""
 
 _CHARACTERS_PER_NODE = 24
 _STORED_LEAF = -1
@@ -74,13 +74,15 @@ def to_json(machine: RewardMachine) -> dict[str, Any]:
 
 def identity_json(machine: RewardMachine) -> dict[str, Any]:
     """For digests, which outlive a version. The automaton already shows what declarations did."""
-    rewards = tuple(replace(r, objects=(), propositions=None) for r in machine.rewards)
+    rewards = tuple(
+        replace(r, objects=(), propositions=None, constants=()) for r in machine.rewards
+    )
     return to_json(replace(machine, rewards=rewards))
 
 
 def version_of(machine: RewardMachine) -> int:
     """The oldest version of the format that can hold a machine."""
-    if any(reward.propositions is not None for reward in machine.rewards):
+    if any(reward.propositions is not None or reward.constants for reward in machine.rewards):
         return 4
     if any(reward.cost or reward.laps for reward in machine.rewards):
         return 3
@@ -144,21 +146,22 @@ def _reward_to_json(reward: Reward) -> dict[str, Any]:
     entry |= {key: entry[key] or "" for key in ("required", "cost", "laps")}
     entry["objects"] = {kind: list(names) for kind, names in reward.objects}
     entry["propositions"] = list(reward.propositions or ())
+    entry["constants"] = dict(reward.constants)
     del entry["value" if callable(reward.value) else "function"]
     return {key: value for key, value in entry.items() if value not in ("", [], {})}
 
 
 def _reward(entry: dict[str, Any], functions: Functions | None) -> Reward:
     for key, value in entry.items():
-        if key not in ("value", "ignore", "objects", "propositions"):
+        if key not in ("value", "ignore", "objects", *Declared._fields):
             _require(type(value) is _REWARD_TYPES.get(key), f"a reward has {key!r}: {value!r}")
     _require("name" in entry, "a reward has no name")
     _require(("value" in entry) != ("function" in entry), "a reward needs one value or function")
     value = entry["value"] if "value" in entry else bind(entry["function"], functions)
     ignore = tuple(_list(entry.get("ignore", []), "ignore", str))
     objects = tuple((k, tuple(v)) for k, v in checked_objects(entry.get("objects", {})).items())
-    declared = {"objects": objects, "propositions": checked_propositions(entry.get("propositions"))}
-    return Reward(**{**entry, "value": value, "ignore": ignore, **declared})
+    declared = Declared.of(entry.get("propositions"), entry.get("constants"))._asdict()
+    return Reward(**{**entry, "value": value, "ignore": ignore, "objects": objects, **declared})
 
 
 def _automaton(data: dict[str, Any], num_rewards: int) -> Automaton[Fired]:

@@ -35,7 +35,7 @@ _STEPS_SHOWN = 12
 def translate(source: Source) -> Automaton[bool]:
     tokens = list(scan(source, _LEXICON))
     for token in tokens:
-        if token.type == "UNTIL":
+        if token.type == "UNTIL" and token != "M":
             token.type = "WEAK_UNTIL"
     syntax = parse_tokens(source, "logic/temporal", _LEXICON, tokens)
     reader = _FltlReader(source, _REFUSALS)

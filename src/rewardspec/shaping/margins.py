@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rewardspec.arrays import Floats, Indices, Mask
-from rewardspec.atoms import Comparison, as_comparison
+from rewardspec.atoms import Comparison, Other, as_comparison, variables_in
 from rewardspec.automata import LEAF, Automaton
 from rewardspec.automata.graph import FAR, Graph
 from rewardspec.machine import Machine, RewardMachine, feasible, with_last_step
@@ -74,7 +74,7 @@ class Margins:
     """Φ(values, q), where `values` has a number for each of `variables`, or NaN if it is unknown.
 
     Attributes:
-        variables: Those that the machine compares with numbers, sorted.
+        variables: Those that the machine compares with numbers or with each other, sorted.
     """
 
     def __init__(self, machine: RewardMachine, gamma: float) -> None:
@@ -118,7 +118,10 @@ class Margins:
         if (test := self._tests[level]) is None:
             return _UNMEASURED, 0.0
         (variable, relation, constant), scale = test
-        above = (values[..., self.variables.index(variable), None] - float(constant)) / scale.length
+        above = values[..., self.variables.index(variable), None] - _threshold(constant)
+        if isinstance(constant, Other):
+            above = above - values[..., self.variables.index(constant.name), None]
+        above = above / scale.length
         margin = {"<": -above, ">": above, "=": -abs(above), "!": abs(above)}[relation[0]]
         distance, is_unknown = abs(margin), margin != margin
         pull = _AT_THE_THRESHOLD * scale.closeness(distance, xp)
@@ -135,7 +138,7 @@ class Margins:
 
 
 def variables_of(machine: Machine) -> tuple[str, ...]:
-    return tuple(sorted({each.variable for each in map(_numeric, machine.propositions) if each}))
+    return tuple(sorted(variables_in(filter(_numeric, machine.propositions))))
 
 
 def _numeric(atom: str) -> Comparison | None:
@@ -143,13 +146,18 @@ def _numeric(atom: str) -> Comparison | None:
     return comparison if comparison and not isinstance(comparison.constant, str) else None
 
 
+def _threshold(constant: Any) -> float:
+    """Two variables are measured by their difference."""
+    return 0.0 if isinstance(constant, Other) else float(constant)
+
+
 def _with_scales(atoms: Iterable[str], bounds: set[str]) -> dict[str, tuple[Comparison, _Scale]]:
     """Bounds have a scale of their own, since they say nothing of how far apart the goals are."""
     measured, thresholds = {a: each for a in atoms if (each := _numeric(a))}, defaultdict(set)
-    for atom, (variable, _, constant) in measured.items():
-        thresholds[variable, atom in bounds].add(float(constant))
+    for atom, each in measured.items():
+        thresholds[each.variables, atom in bounds].add(_threshold(each.constant))
     scales = {group: _Scale.of(own) for group, own in thresholds.items()}
-    return {atom: (each, scales[each.variable, atom in bounds]) for atom, each in measured.items()}
+    return {atom: (each, scales[each.variables, atom in bounds]) for atom, each in measured.items()}
 
 
 def _bounds_of(machine: RewardMachine) -> set[str]:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from rewardspec.atoms import as_comparison
+from rewardspec.atoms import Comparison, as_comparison
 from rewardspec.automata.buchi import GUESS
 from rewardspec.errors import SpecError, did_you_mean
-from rewardspec.machine import RewardMachine, guesses, inputs
+from rewardspec.machine import RewardMachine, doubts_of, guesses, inputs, warn_of_doubts
 from rewardspec.product.outlook import Description, Outlook, description_size
 from rewardspec.product.stack import Stack
 from rewardspec.product.step import Rules
@@ -123,6 +123,7 @@ class StepFunction:
 
     def __init__(self, rules: Rules) -> None:
         self._rules, self.propositions = rules, inputs(rules.machine)
+        self._doubts = doubts_of(rules.machine)
 
     def __call__(
         self,
@@ -164,6 +165,7 @@ class StepFunction:
     def _truths(self, label: Any) -> list[Any]:
         propositions = self.propositions
         if isinstance(label, Mapping):
+            warn_of_doubts(self._doubts, label)
             return [_truth(atom, label) for atom in propositions]
         if getattr(label, "shape", ())[-1:] != (len(propositions),):
             raise SpecError(
@@ -184,6 +186,7 @@ class StackedStepFunction(StepFunction):
     def __init__(self, rules: Sequence[Rules], propositions: tuple[str, ...]) -> None:
         self.tasks: tuple[Any, ...] = tuple(each.machine for each in rules)
         self.propositions, self._stack = propositions, Stack(rules, propositions)
+        self._doubts = doubts_of(*self.tasks)
 
     @cached_property
     def descriptions(self) -> Description:
@@ -242,18 +245,31 @@ def _truth(atom: str, label: Mapping[str, Any]) -> Any:
     if atom in label:
         return _boolean(atom, label[atom])
     comparison = as_comparison(atom)
-    name = comparison.variable if comparison else atom
-    if comparison is None or name not in label:
-        raise SpecError(f"The label has no value for {name!r}.{did_you_mean(name, label)}")
-    values = label[name]
-    is_text = _kind(values) in "UO"
-    if is_text != isinstance(comparison.constant, str):
-        raise SpecError(f"The atom {atom!r} cannot be compared with the value {values!r}.")
+    for name in comparison.variables if comparison else [atom]:
+        if name not in label:
+            raise SpecError(f"The label has no value for {name!r}.{did_you_mean(name, label)}")
+    assert comparison is not None
+    if comparison.other is None:
+        is_text = isinstance(comparison.constant, str)
+    else:
+        is_text = comparison.is_equality and _kind(label[comparison.other]) in "UO"
+    sides = [_compared(comparison, name, label[name], is_text) for name in comparison.variables]
+    if comparison.other is not None:
+        # JAX would squeeze a Python integer into the other side's type.
+        return comparison.relate(*(x * np.int32(1) if _kind(x) in "biu" else x for x in sides))
     if is_text:
-        return comparison.compare(values)
-    if (known := _concrete(values)) is not None and np.isnan(known).any():
-        raise SpecError(f"The atom {atom!r} needs numbers, but the label gave NaN for {name!r}.")
+        return comparison.compare(sides[0])
+    (values,) = sides
     return comparison.compare_exactly(values if hasattr(values, "dtype") else np.asarray(values))
+
+
+def _compared(comparison: Comparison, name: str, values: Any, is_text: bool) -> Any:
+    atom = comparison.name
+    if is_text != (_kind(values) in "UO"):
+        raise SpecError(f"The atom {atom!r} cannot be compared with the value {values!r}.")
+    if not is_text and (known := _concrete(values)) is not None and np.isnan(known).any():
+        raise SpecError(f"The atom {atom!r} needs numbers, but the label gave NaN for {name!r}.")
+    return np.asarray(values) if isinstance(values, list | tuple) else values
 
 
 def _boolean(atom: str, values: Any) -> Any:

@@ -205,9 +205,12 @@ class TracedWorld:
         truths, is_valid = [], jnp.bool_(True)
         for atom in self._labeller.propositions:
             if atom not in label and (comparison := as_comparison(atom)):
-                value, constant = _number(label[comparison.variable]), _number(comparison.constant)
-                truths.append(comparison._replace(constant=constant).compare(value))
-                is_valid &= value == value
+                value = _number(label[comparison.variable])
+                other = _number(
+                    label[comparison.other] if comparison.other else comparison.constant
+                )
+                truths.append(comparison.relate(value, other))
+                is_valid &= (value == value) & (other == other)
             else:
                 value = _number(label.get(atom, False))
                 truths.append(value == 1)

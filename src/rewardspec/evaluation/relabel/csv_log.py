@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from rewardspec.arrays import Indices
-from rewardspec.atoms import as_comparison
+from rewardspec.atoms import as_comparison, variables_in
 from rewardspec.errors import RewardWarning, did_you_mean
 from rewardspec.evaluation.relabel.cells import Cells, Column, ColumnReader
 from rewardspec.evaluation.relabel.episodes import Episode, LogError
 from rewardspec.evaluation.relabel.sheet import Sheet
 from rewardspec.files import StrPath
 from rewardspec.labels import LabelFunction, Labels
+from rewardspec.machine import doubts_of, warn_of_doubts
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
 
@@ -43,7 +44,7 @@ class CsvLog:
         decimal: str | None,
     ) -> None:
         atoms = {atom: as_comparison(atom) for atom in rules.machine.propositions}
-        self._task_names = {*atoms, *(each.variable for each in atoms.values() if each)}
+        self._task_names = {*atoms, *variables_in(atoms)}
         self.sheet = Sheet(path, self._task_names | {episode_column or "episode"})
         self._cells, self._reset_row = Cells(self.sheet, decimal), reset_row
         self._as_they_look = cache(self._cells.as_they_look)
@@ -53,6 +54,8 @@ class CsvLog:
         self._warn_of_reset_rows()
         self.labels, self.fetched = labels, dict[str, LabelFunction]()
         if labels is None or isinstance(labels, Mapping):
+            columns = (name for name in self.sheet.names if name not in (labels or ()))
+            warn_of_doubts(doubts_of(rules.machine), list(columns))
             self._fetch(atoms, labels or {})
             self.labels = {**self.fetched, **(labels or {})}
         self.actions = self._actions() if labels or rules.functions else None
@@ -98,11 +101,13 @@ class CsvLog:
 
     def _fetch(self, atoms: dict[str, Any], given: Mapping[str, Any]) -> None:
         for atom, comparison in atoms.items():
-            name, read = atom, self._cells.truths
+            names, read = [atom], self._cells.truths
             if comparison and atom not in given and self.sheet.find(atom) is None:
-                name, is_text = comparison.variable, isinstance(comparison.constant, str)
+                names, is_text = comparison.variables, isinstance(comparison.constant, str)
                 read = self._cells.texts if is_text else self._cells.numbers
-            if name not in given and name not in self.fetched:
+                if comparison.other and comparison.is_equality:
+                    read = self._as_they_look
+            for name in [name for name in names if name not in {*given, *self.fetched}]:
                 if (values := self._optional(name, read)) is None:
                     raise self.sheet.missing(name, "The task uses it: add it, or give it a label.")
                 self.fetched[name] = _fetcher(values)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rewardspec.arrays import Mask
-from rewardspec.atoms import Comparison, as_comparison
+from rewardspec.atoms import Comparison, as_comparison, variables_in
 from rewardspec.errors import SpecError
 from rewardspec.evaluation.relabel.batches import Batch
 from rewardspec.evaluation.relabel.episodes import Episode
@@ -49,7 +49,7 @@ class LogLabeller:
             # To check each value anew would be most of a step's time.
             key = tuple(
                 [
-                    c.holds(label[c.variable]) if c and atom not in label else label.get(atom, 0)
+                    c.holds_in(label) if c and atom not in label else label.get(atom, 0)
                     for atom, c in self._atoms.items()
                 ]
             )
@@ -75,7 +75,7 @@ class LogLabeller:
         return None if any(each is None for each in truths.values()) else truths
 
     def _logged(self, labels: Labels, columns: Collection[str]) -> Iterator[LoggedFunction]:
-        names = [*self._atoms, *{c.variable for c in self._atoms.values() if c}]
+        names = [*self._atoms, *variables_in(self._atoms)]
         if labels is None:
             yield LoggedFunction(_labels_in_info, "infos['labels']", names, Reads.EITHER)
         elif not isinstance(labels, Mapping):
@@ -110,8 +110,18 @@ def _truths(atom: str, comparison: Comparison | None, label: dict[str, Any], siz
         return np.zeros(size, bool)
     if (values := label.get(comparison.variable)) is None:
         return None
-    if isinstance(comparison.constant, str):
-        is_fit = values.dtype.kind == "U" or set(map(type, values)) == {str}
-    else:
-        is_fit = values.dtype.kind in "biuf" and not np.isnan(values).any()
-    return comparison.compare(values) if is_fit else None
+    if comparison.other is None:
+        is_fit = (_are_texts if isinstance(comparison.constant, str) else _are_numbers)(values)
+        return comparison.compare(values) if is_fit else None
+    if (others := label.get(comparison.other)) is None:
+        return None
+    are_fit = _are_texts if comparison.is_equality and _are_texts(others) else _are_numbers
+    return comparison.relate(values, others) if are_fit(values) and are_fit(others) else None
+
+
+def _are_texts(values: Any) -> bool:
+    return values.dtype.kind == "U" or (values.dtype == object and set(map(type, values)) == {str})
+
+
+def _are_numbers(values: Any) -> bool:
+    return values.dtype.kind in "biuf" and not np.isnan(values).any()

@@ -20,7 +20,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardspec.atoms import as_comparison
+from rewardspec.atoms import variables_in
 from rewardspec.experiments.fingerprint import GENERATORS, objects_in
 from rewardspec.experiments.problem import Copy
 from rewardspec.labels import Labeller
@@ -210,9 +210,8 @@ def _made_up(env: gym.Env[Any, Any], real: Sequence[Experience]) -> Iterator[Exp
 
 def _reader(labeller: Labeller, made: Copy) -> Callable[[Experience], dict[Subject, float]]:
     """A function that gives what each label in use and each function value comes to on a step."""
-    comparisons = filter(None, map(as_comparison, labeller.propositions))
     names = labeller.functions or sorted(
-        {*labeller.propositions, *(c.variable for c in comparisons)}
+        {*labeller.propositions, *variables_in(labeller.propositions)}
     )
     source = "envs" if made.labels is None else "labels"
     subjects = {name: (source, f"the label {name!r}") for name in names}

@@ -18,6 +18,7 @@ from rewardspec.formats.functions import Functions, bind
 from rewardspec.formats.machine_json import check_version
 from rewardspec.formats.toml.document import Document, KeyPath
 from rewardspec.languages import LANGUAGES, front_end
+from rewardspec.languages.names import Declared
 from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Reward, finding_codes
@@ -25,7 +26,7 @@ from rewardspec.rewards import Reward, finding_codes
 VERSION = 1
 
 _LIMITS = asdict(Limits())
-_SHARED_KEYS = ("exclusive", "objects", "ignore", *_LIMITS)
+_SHARED_KEYS = ("exclusive", "objects", "ignore", *Declared._fields, *_LIMITS)
 _PAYMENT_KEYS: tuple[str, ...] = ("name", "value", "pay", "ends", "required", "cost")
 _KEYS = {
     "": ("version", "reward", "edge", "initial", "terminal", *_SHARED_KEYS),
@@ -132,8 +133,20 @@ class _Specification:
                 objects |= spec.checked_objects(scope.get("objects", {}))
             with self.blame(*path, "ignore"):
                 ignore += finding_codes(scope.get("ignore", []))
+        settings |= self._declared(table, *at)
         with self._limits(table, *at), self.blame(*at, key):
             return spec.compile(table[key], language, objects=objects, ignore=ignore, **settings)
+
+    def _declared(self, table: dict[str, Any], *at: str | int) -> dict[str, Any]:
+        """The names that the top of the file declares, together with a reward's own."""
+        declared: dict[str, Any] = {"propositions": None, "constants": {}}
+        for scope, path in ((self.top, ()), (table, at)):
+            with self.blame(*path, "propositions"):
+                if (names := Declared.of(scope.get("propositions"), None).propositions) is not None:
+                    declared["propositions"] = [*(declared["propositions"] or ()), *names]
+            with self.blame(*path, "constants"):
+                declared["constants"] |= Declared.of(None, scope.get("constants")).constants
+        return declared
 
     def _formula_key(self, index: int, table: dict[str, Any]) -> str:
         keys = [key for key in table if key in (*LANGUAGES, "text")]
@@ -168,7 +181,8 @@ class _Specification:
             edges.append(Edge(**settings))
         top = self.top
         terminal, exclusive, ignore = (top.get(k, []) for k in ("terminal", "exclusive", "ignore"))
-        return build(edges, top.get("initial"), terminal, exclusive, ignore, self.blame)
+        declared = Declared.of(**self._declared({}))
+        return build(edges, top.get("initial"), terminal, exclusive, ignore, self.blame, declared)
 
     def _payment(self, table: dict[str, Any], *at: str | int) -> dict[str, Any]:
         """The keys that make a `Reward`, checked one at a time so that an error finds its line."""

@@ -23,7 +23,7 @@ from rewardspec.languages.syntax.parsing import (
     span,
     ungrouped,
 )
-from rewardspec.languages.syntax.scanner import Lexicon
+from rewardspec.languages.syntax.scanner import Lexicon, two_names_compared
 from rewardspec.languages.syntax.source import Source
 
 MUST_END = {"EVENTUALLY": True, "UNTIL": True}
@@ -119,9 +119,7 @@ class TemporalReader:
 
     def binary(self, *chain: Any) -> Walk[Formula]:
         operators = chain[1::2]
-        refuse_chain(
-            self.source, chain, [tree.children[0].type for tree in operators], self.chaining
-        )
+        refuse_chain(self.source, chain, list(map(_kind_of, operators)), self.chaining)
         for tree in operators:
             self._allow(tree.children[0])
         operands = yield from each(map(self.formula, chain[::2]))
@@ -184,13 +182,27 @@ class TemporalReader:
         if refusal := self.refusals.get(token.type):
             hint = f' To use it as a name, write "{token}".' if token.isalpha() else ""
             problem = refusal.reason.format(token) + hint
+            if token in ("<", ">") and (sides := self._names_around(token)):
+                problem = two_names_compared(sides[0], token, sides[1])
             raise self.source.error(problem, *span(token), names_language=refusal.names_language)
 
+    def _names_around(self, token: Token) -> tuple[str, str] | None:
+        """Those of `left > right`, in a language in which the signs are brackets too."""
+        text, (start, end) = self.source.text, span(token)
+        left = re.search(r"([\w.]+)\s*$", text[max(start - 80, 0) : start])
+        right = re.match(r"\s*([\w.]++)(?!\s*>)", text[end : end + 80])
+        return (left[1], right[1]) if left and right else None
+
     def _temporal(self, operator: Any, *operands: Formula) -> Formula:
-        formulas, (token, *bound) = self.formulas, operator.children
-        kind = token.type
+        kind = _kind_of(operator)
+        if kind == "STRONG_RELEASE":
+            return negated(self._applied("WEAK_UNTIL", operator, *map(negated, operands)))
         if kind == "NEVER":
-            kind, operands = "ALWAYS", (negated(operands[0]),)
+            return self._applied("ALWAYS", operator, negated(operands[0]))
+        return self._applied(kind, operator, *operands)
+
+    def _applied(self, kind: str, operator: Any, *operands: Formula) -> Formula:
+        formulas, (token, *bound) = self.formulas, operator.children
         build: Callable[..., Formula] = getattr(formulas, kind.lower())
         if not bound:
             return build(*operands)
@@ -244,6 +256,11 @@ class TemporalReader:
         raise self.source.error(
             f"{operator} takes a bound in whole steps that some step meets: {forms}.", *span(bound)
         )
+
+
+def _kind_of(operator: Any) -> str:
+    token: Token = operator.children[0]
+    return "STRONG_RELEASE" if token == "M" else token.type
 
 
 def read_guard(source: Source, lexicon: Lexicon) -> tuple[Formulas, Formula]:

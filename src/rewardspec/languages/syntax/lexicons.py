@@ -85,6 +85,7 @@ TEMPORAL = Lexicon(
         "UNTIL": r"U(?=_\{)",
     },
     operator_letters="FGX",
+    infix_words=spellings(UNTIL="M"),  # `p M q` is `q U (p & q)`: it is in the same fragments.
 )
 
 LTL = PROPOSITIONAL | QUANTIFIERS | TEMPORAL

@@ -12,7 +12,8 @@ from lark.lexer import Lexer
 
 from rewardspec.budget import check_limit
 from rewardspec.errors import SpecError
-from rewardspec.languages.syntax.scanner import Lexicon, scan
+from rewardspec.languages.syntax.prefix import as_infix
+from rewardspec.languages.syntax.scanner import Lexicon, scan, two_names_compared
 from rewardspec.languages.syntax.source import PlacedError, Source
 
 Result = TypeVar("Result")
@@ -159,7 +160,12 @@ def _explain(
             unclosed.pop()
 
     wants_operand, at_end = "ATOM" in expected, at == len(tokens)
-    if at_end and unclosed and ("CLOSE" in expected or not wants_operand):
+    nearby = tokens[max(at - 1, 0) : at + 2]
+    if "U" in lexicon.words and (infix := as_infix(tokens)):
+        problem = f"This is prefix notation. Put each operator between its operands: {infix}"
+    elif [each.type if each not in ("<", ">") else "" for each in nearby] == ["ATOM", "", "ATOM"]:
+        problem = two_names_compared(*nearby)
+    elif at_end and unclosed and ("CLOSE" in expected or not wants_operand):
         found = unclosed[-1]
         problem = f"This bracket is never closed. Add {_PAIRS[found]!r}."
     elif found in _PAIRS.values() and not unclosed:

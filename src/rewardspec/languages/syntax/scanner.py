@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 
 from lark import Token
 
-from rewardspec.atoms import Comparison, Constant
+from rewardspec.atoms import Comparison, Constant, Other
 from rewardspec.budget import check_limit
 from rewardspec.errors import Error
 from rewardspec.languages.syntax.source import Source
@@ -36,7 +36,10 @@ MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 _INDEX = re.compile(r"(?:\[[0-9]+\])*")
 _ARGUMENTS = re.compile(r"\(\s*([\w.-]++(?:\s*,\s*[\w.-]++)*)?\s*\)")
 _COMPARED = re.compile(rf"\s*({_RELATION})\s*(?:({_NUMBER})|({_NAME})|({_QUOTED}))")
+_AGAINST_OTHER = re.compile(rf"\s*({_RELATION})\s*@({_NAME}|{_QUOTED})")
 _WORD = re.compile(_NAME)
+_NAMED_BOUND = re.compile(rf"\[[^\[\]@]*@({_NAME})")
+_ENDS_OPERAND = ("ATOM", "TRUE", "FALSE", "TT", "FF", "END", "FINAL", "START", "PAY", "CLOSE")
 _OPENING, _CLOSING = "([{", ")]}"
 
 _LOOKALIKES = {
@@ -61,12 +64,15 @@ _FORMULA_NAME = re.compile(r"(?:(?:var)?phi|psi|[φϕψ])_?[0-9]*", re.IGNORECAS
 
 
 class Atom(NamedTuple):
-    """The `value` of an `ATOM` token: a name, perhaps with arguments, perhaps compared."""
+    """The `value` of an `ATOM` token: a name, perhaps with arguments, perhaps compared.
+
+    In a comparison of two variables, the `constant` is the second one.
+    """
 
     head: str
     arguments: tuple[str, ...] = ()
     relation: str = ""
-    constant: Constant = ""
+    constant: "Constant | Atom" = ""
 
     def name(self, bound: Mapping[str, str] | None = None) -> str:
         """The proposition, once each quantified variable in `bound` stands for its object."""
@@ -77,6 +83,8 @@ class Atom(NamedTuple):
         if not self.relation:
             return subject
         constant = self.constant
+        if isinstance(constant, Atom):
+            return Comparison(subject, self.relation, Other(constant.name(bound))).name
         if isinstance(constant, str) and constant in bound:
             constant = as_constant(bound[constant])
         return Comparison(subject, self.relation, constant).name
@@ -91,6 +99,7 @@ class Lexicon:
         words: The type of each keyword that has this case only.
         caseless_words: The type of each keyword that may have any case.
         patterns: The regular expression of each further type. These are tried first.
+        infix_words: The type of each word that is a keyword after an operand, and else a name.
         operator_letters: Keywords of one letter that may be run together, as in `GF a`.
         own_comments: For a language with expressions and comments of its own, the regular
             expression of a comment. Its `ATOM`s are single names, and it is never LaTeX.
@@ -102,6 +111,7 @@ class Lexicon:
     patterns: Mapping[str, str] = field(default_factory=dict)
     operator_letters: str = ""
     own_comments: str = ""
+    infix_words: Mapping[str, str] = field(default_factory=dict)
 
     def __or__(self, other: "Lexicon") -> "Lexicon":
         """Both lexicons. Where they disagree, the second one wins."""
@@ -112,6 +122,7 @@ class Lexicon:
             {**self.patterns, **other.patterns},
             self.operator_letters + other.operator_letters,
             other.own_comments or self.own_comments,
+            {**self.infix_words, **other.infix_words},
         )
 
     def keyword(self, word: str) -> str | None:
@@ -163,6 +174,14 @@ def spell_atom(name: str, lexicon: Lexicon, *, may_compare: bool = True) -> str:
     return f"'{name}'" if '"' in name else f'"{name}"'
 
 
+def two_names_compared(left: str, relation: str, right: str) -> str:
+    """What to say of `x <= limit`. It is refused, as `x = limit` would compare with a text."""
+    return (
+        f"Write {left[:80]} {relation} @{right[:80]} to compare with the value of {right[:80]}: "
+        "that of a declared constant, or else that of a label."
+    )
+
+
 class _Scanner:
     def __init__(self, source: Source, lexicon: Lexicon) -> None:
         self.source, self.lexicon = source, lexicon
@@ -171,7 +190,14 @@ class _Scanner:
         unquoted = re.sub(f"{_QUOTED}|#.*", "", source.text)
         self.is_latex = re.search(r"(?<![/\\])\\[a-zA-Z]{2}", unquoted)
 
+        self._previous = ""
+
     def tokens(self) -> Iterator[Token]:
+        for token in self._tokens():
+            self._previous = token.type
+            yield token
+
+    def _tokens(self) -> Iterator[Token]:
         end = depth = 0
         while (match := self.lexicon.pattern.match(self.text, end)) and match.lastgroup:
             kind, (start, end) = match.lastgroup, match.span(match.lastgroup)
@@ -184,13 +210,13 @@ class _Scanner:
                 if text in _OPENING:
                     check_limit("max_depth", depth)
                 yield _token(self.lexicon.symbols[text], text, start, end)
-            elif kind == "word" and (keyword := self.lexicon.keyword(text)):
+            elif kind == "word" and (keyword := self._keyword(text)):
                 yield _token(keyword, text, start, end)
             elif kind == "word" and not text.strip(self.lexicon.operator_letters):
                 for at, letter in enumerate(text, start):
                     yield _token(self.lexicon.words[letter], letter, at, at + 1)
-            elif kind in ("word", "quoted", "reversed"):
-                read = self._reversed if kind == "reversed" else self._atom
+            elif kind in ("word", "quoted", "reversed") or self._starts_comparison(start):
+                read = {"reversed": self._reversed, "other": self._marked}.get(kind, self._atom)
                 atom, end = read(start, end)
                 token = _token("ATOM", self.source.text[start:end], start, end)
                 token.value = atom
@@ -202,12 +228,30 @@ class _Scanner:
             else:
                 yield _token(kind, text, start, end)
 
+    def _keyword(self, word: str) -> str | None:
+        is_infix = word in self.lexicon.infix_words and self._previous in _ENDS_OPERAND
+        return self.lexicon.infix_words[word] if is_infix else self.lexicon.keyword(word)
+
+    def _starts_comparison(self, start: int) -> bool:
+        """Whether both sides of a comparison of two variables are marked, as in `@a < @b`."""
+        word = self.text[start] == "@" and _WORD.match(self.text, start + 1)
+        if not word or self.lexicon.own_comments:
+            return False
+        _, end = self._subject(*word.span(), is_variable=True)
+        return _AGAINST_OTHER.match(self.text, end) is not None
+
+    def _marked(self, start: int, _end: int) -> tuple[Atom, int]:
+        word = _WORD.match(self.text, start + 1)
+        return self._atom(start + 1, word.end() if word else start + 1)
+
     def _atom(self, start: int, end: int) -> tuple[Atom, int]:
         if self.lexicon.own_comments:
             return Atom(self._name(start, end)), end
         atom, end = self._subject(start, end)
-        compared = _COMPARED.match(self.text, end)
-        if not compared:
+        if not (compared := _COMPARED.match(self.text, end)):
+            if against := _AGAINST_OTHER.match(self.text, end):
+                other, end = self._subject(*against.span(2), is_variable=True)
+                atom = atom._replace(relation=_RELATIONS[against[1]], constant=other)
             return atom, end
         relation = _RELATIONS[compared[1]]
         constant: Constant
@@ -218,6 +262,11 @@ class _Scanner:
             if compared[3] and constant.lower() in ("true", "false"):
                 problem = f"Write {atom.name()} or !{atom.name()} to test a Boolean."
                 raise self.source.error(problem, start, compared.end())
+        elif compared[3] and compared[1] not in self.lexicon.symbols:
+            stop = self._subject(*compared.span(3), is_variable=True)[1]
+            sides = self.source.text[start:end], self.source.text[compared.start(3) : stop]
+            problem = two_names_compared(sides[0], relation, sides[1])
+            raise self.source.error(problem, compared.start(3), stop)
         else:
             return atom, end
         return atom._replace(relation=relation, constant=constant), compared.end()
@@ -230,10 +279,10 @@ class _Scanner:
         atom, end = self._subject(end, word.end() if word else end)
         return atom._replace(relation=MIRRORED[_RELATIONS[relation]], constant=constant), end
 
-    def _subject(self, start: int, end: int) -> tuple[Atom, int]:
+    def _subject(self, start: int, end: int, *, is_variable: bool = False) -> tuple[Atom, int]:
         if self.text[start] in "\"'":
             return Atom(self._name(start, end)), end
-        word, letters = self.text[start:end], self.lexicon.operator_letters
+        word, letters = self.text[start:end], "" if is_variable else self.lexicon.operator_letters
         arguments = _ARGUMENTS.match(self.text, end)
         if len(word) > 1 and word[-1].isalpha() and not word[:-1].strip(letters):
             raise self._ambiguous(f"{word[:-1]} {word[-1]}", start, end)
@@ -271,16 +320,29 @@ class _Scanner:
             return 'A name with a hyphen needs quotes, as in "pick-up".'
         if text in "\a\b":
             return _LOST_BACKSLASH
+        if text == "[" and (named := _NAMED_BOUND.match(self.text, start)):
+            return _undeclared_constant(named[1])
         if text in "[{" and "[]" in self.lexicon.symbols and not self.lexicon.own_comments:
             return "Only round brackets group. A bound is written F[<=5], F[>=2] or F[2,5]."
+        if text == "@" and (word := _WORD.match(self.text, start + 1)):
+            return _undeclared_constant(word[0])
         if text in _RELATIONS:
             return (
-                "A comparison sets one variable against a constant, as in x > 0.5 or room = hall. "
-                "Join two with &, and compute anything else in a label function."
+                "A comparison sets one variable against a constant or another variable, as in "
+                "x > 0.5, room = hall or left > @right. Join two with &, and compute anything else "
+                "in a label function."
             )
         return (
             f"{text!r} is not part of this language. To use it in a name, put the name in quotes."
         )
+
+
+def _undeclared_constant(name: str) -> str:
+    return (
+        f"No constant {name!r} is declared. Give constants={{{name!r}: ...}} (in TOML, constants; "
+        "on the command line, --constant). The value of a label can only follow the sign of a "
+        f"comparison, as in x <= @{name}."
+    )
 
 
 def _token(kind: str, text: str, start: int, end: int) -> Token:

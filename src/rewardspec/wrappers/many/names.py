@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from rewardspec.atoms import as_comparison
+from rewardspec.atoms import variables_in
 from rewardspec.errors import SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
@@ -49,8 +49,7 @@ def _likely_names(
         if not sampler or (trial == _FIRST_TRIALS and offered and used <= offered):
             break
         used.update(drawn_by(sampler, random).propositions)
-    variables = {comparison.variable for comparison in map(as_comparison, used) if comparison}
-    return used | (offered - variables)
+    return used | (offered - variables_in(used))
 
 
 def _offered_names(env: Any, labels: Labels) -> set[str]:

@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from rewardspec.arrays import Floats, Mask
-from rewardspec.atoms import as_comparison
 from rewardspec.errors import SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
+from rewardspec.shaping.margins import variables_of
 from rewardspec.tasks import Tasks
 from rewardspec.wrappers.many.supply import Task, TaskSupply, task_generator, without_task
 from rewardspec.wrappers.observations import DescribedObservations
@@ -50,12 +50,9 @@ class VectorMultiTaskReward(VectorReward):
     ) -> None:
         supply = TaskSupply(env, tasks, labels, propositions, shaping, env_reward, terminate)
         self._supply, self.propositions = supply, supply.vocabulary.propositions
-        self._variables = []
-        if shaping and shaping.kind == "margin":
-            comparisons = map(as_comparison, self.propositions)
-            numeric = (c for c in comparisons if c and not isinstance(c.constant, str))
-            self._variables = sorted({comparison.variable for comparison in numeric})
         vocabulary: Any = supply.vocabulary
+        is_measured = shaping and shaping.kind == "margin"
+        self._variables = list(variables_of(vocabulary)) if is_measured else []
         super().__init__(
             env,
             BatchLabeller(labels, [vocabulary], env, self._variables),

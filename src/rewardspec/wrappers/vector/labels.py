@@ -162,28 +162,37 @@ class BatchLabeller:
 
     def _holds(self, atom: str, label: Mapping[str, Any], rows: Mask) -> Any:
         comparison = None if atom in label else self._atoms[atom]
-        name = comparison.variable if comparison else atom
+        if comparison is None:
+            if atom not in label:
+                return False
+            given, values = self._given(atom, label, rows), self._column(atom, label, rows)
+            if values.dtype == bool:
+                return values & given
+            return [has and truth_value(atom, x) for has, x in zip(given, values, strict=True)]
+        for name in comparison.variables:
+            if not self._given(name, label, rows).all():
+                problem = f"The atom {atom!r} needs a value of {name!r} from each environment."
+                raise SpecError(problem)
+        sides = [self._column(name, label, rows) for name in comparison.variables]
+        numbers = not isinstance(comparison.constant, str) and all(
+            side.dtype.kind in "biuf" and not np.isnan(side).any() for side in sides
+        )
+        if comparison.other is None:
+            return comparison.compare(*sides) if numbers else list(map(comparison.holds, *sides))
+        return comparison.relate(*sides) if numbers else list(map(comparison.holds_between, *sides))
+
+    def _given(self, name: str, label: Mapping[str, Any], rows: Mask) -> Any:
         masks = label if self._labeller.functions is None else {}
-        given = np.broadcast_to(masks.get(f"_{name}", name in label), rows.shape)[rows]
-        if comparison and not given.all():
-            raise SpecError(f"The atom {atom!r} needs a value of {name!r} from each environment.")
-        if name not in label:
-            return False
+        return np.broadcast_to(masks.get(f"_{name}", name in label), rows.shape)[rows]
+
+    def _column(self, name: str, label: Mapping[str, Any], rows: Mask) -> Any:
         values = np.asarray(label[name])
         if values.size != len(rows):
             raise SpecError(
                 f"The label {name!r} needs one value for each of {len(rows)} environments, but "
                 f"has the shape {values.shape}. {_ADVICE}"
             )
-        values = values.ravel()[rows]
-        if comparison is None:
-            if values.dtype == bool:
-                return values & given
-            return [has and truth_value(atom, x) for has, x in zip(given, values, strict=True)]
-        numbers = values.dtype.kind in "biuf" and not isinstance(comparison.constant, str)
-        if numbers and not np.isnan(values).any():
-            return comparison.compare(values)
-        return [comparison.holds(value) for value in values]
+        return values.ravel()[rows]
 
 
 def _reads_one_row(function: LabelFunction, batch: Experience) -> bool:

@@ -1,0 +1,1 @@
+"""Declare: a model is a list of constraints, each an instance of a template."""
