@@ -31,6 +31,11 @@ def test_rewards_add_up_however_the_file_was_saved(load_text):
     assert machine.run([["b"], ["a"], ["b"]]) == [-1, 3, 2]
 
 
+def test_comments_are_skipped(load_text):
+    text = "# chores\n2 // formulas\nF a # first\n\n# 7\n3 # points\nb\n-1 // 2"
+    assert load_text(text, ".ltlf").run([["b"], ["a"]]) == [-1, 2]
+
+
 def test_a_pddl3_file_is_one_reward(load_text):
     text = "(:objects p - box)\n(:constraints (and (sometime (held p)) (always (safe))))"
     assert load_text(text, ".pddl3").run([["safe"], ["safe", "held(p)"], []]) == [0, 1, 0]

@@ -1,6 +1,7 @@
 import random
 import shutil
 import subprocess
+from contextlib import suppress
 
 import pytest
 from support.machines import random_formula, random_machine, random_traces
@@ -113,6 +114,57 @@ def test_an_unknown_capitalised_header_is_reported(load_text):
 def test_a_damaged_file_names_its_line(load_text, text, line, message):
     with pytest.raises(rs.SpecError, match=f"task.hoa, line {line},.*{message}"):
         load_text(text, ".hoa")
+
+
+SPOTS = HEAD.replace("--BODY", "properties: trans-labels explicit-labels\n--BODY")
+A_THEN_B = "State: 0\n[0] 1\nState: 1 {0}\n[1] 1\n--END--"
+LAMP = HEAD.replace("Start: 0", "Start: 0 Start: 1")
+LAMP += "State: [0] 0 {0} 0 1 State: [!0] 1 0 1 --END--"
+
+
+def test_beside_marked_edges_a_states_mark_is_for_its_edges(load_text):
+    text = HEAD.replace("States: 2", "States: 3") + A_THEN_B.replace("[0] 1", "[0] 1 [!0] 2 {0}")
+    machine = load_text(text.replace("--END", "State: 2 --END"), ".hoa")
+    assert_means(machine, "(a & X G b) | (!a & last)")
+
+
+@pytest.mark.parametrize(("text", "cause"), [(LAMP, "labels on states"), (SPOTS + A_THEN_B, "-Hm")])
+def test_a_mark_with_two_readings_is_refused(load_text, text, cause):
+    with pytest.raises(rs.SpecError, match=f"line .*enters the state or .* leaves it.*{cause}"):
+        load_text(text, ".hoa")
+
+
+def test_a_mark_whose_readings_agree_is_read(load_text):
+    assert_means(load_text(SPOTS + "State: [0] 0 {0} 0 --END--", ".hoa"), "G a")
+
+
+def test_labels_on_states_over_infinite_traces(load_text):
+    machine = load_text(LAMP, ".hoa", infinite=True)
+    for guesses in all_traces(["guess"], 5):
+        assert not any(machine.run(guesses))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SPOTS.replace("explicit-labels", 'state-acc name: "f"') + A_THEN_B, "one step early"),
+        (SPOTS + A_THEN_B.replace("{0}\n[1] 1", "[1] 1 {0}"), "one step late"),
+    ],
+)
+def test_marks_that_autfilt_may_have_moved_are_reported(load_text, text, message):
+    with pytest.warns(rs.RewardWarning, match=message):
+        load_text(text, ".hoa")
+
+
+@needs_spot
+@pytest.mark.parametrize("mode", ["1.1", "b", "i", "k", "l", "m", "s", "t", "v", "mk", "mi"])
+def test_every_output_mode_of_ltlf2dfa_is_right_or_refused(load_text, mode):
+    formulas = [random_formula(random.Random(seed), "abc", 3) for seed in range(12)] + ["a & X G b"]
+    theirs = "\n".join(formulas).replace("WX", "w").replace("X", "X[!]").replace("w", "X")
+    texts = spot(["ltlf2dfa", f"-H{mode}"], text=theirs).split("--END--")[:-1]
+    for formula, text in zip(formulas, texts, strict=True):
+        with suppress(*[rs.SpecError] * ("m" in mode)):
+            assert rs.diff(load_text(f"{text}--END--", ".hoa"), rs.compile(formula)) is None
 
 
 @needs_spot

@@ -1,4 +1,5 @@
 import ast
+import random
 import re
 import warnings
 
@@ -85,6 +86,109 @@ def test_a_lone_true_edge_is_followed_with_a_warning_in_the_2019_dialect(load_te
         assert load_text("0\n(0,0,'True',2)", ".txt").run([[], []]) == [2, 2]
 
 
+EVENTS = "0\n(0, 1, 'lever', 0)\n(1, 0, 'slip', 0)\n(1, 2, 'gate', 1) # done\n"
+
+
+@pytest.mark.parametrize("ending", ["", "(2, 2, 'True', 0)"])
+def test_events_wait_if_asked_and_warn_if_not(load_text, ending):
+    trace = [[], ["gate"], ["lever"], [], ["slip"], ["gate"], ["lever"], ["gate"], ["gate"]]
+    waiting = load_text(EVENTS + ending, ".txt", wait=True)
+    assert waiting.run(trace) == [0, 0, 0, 0, 0, 0, 0, 1, 0]
+    assert waiting.exclusive == (("gate", "lever", "slip"),)
+    assert waiting.terminal is not None
+    with pytest.warns(rs.RewardWarning, match="line 2.*idle step.*wait=True"):
+        assert not any(load_text(EVENTS + ending, ".txt").run(trace))
+
+
+def test_only_text_files_wait(load_text):
+    with pytest.raises(rs.SpecError, match=r"wait applies to \.txt"):
+        load_text("F a", ".ltlf", wait=True)
+
+
+def test_the_multi_agent_authors_files(reference_data):
+    paths = [p for p in reference_data.glob("real/machines/*") if "stochastic" not in p.name]
+    assert paths
+    for path in paths:
+        initial, *edges = map(ast.literal_eval, path.read_text().strip().split("\n"))
+        moves = {(source, event): (target, reward) for source, target, event, reward in edges}
+        machine, rng, total = rs.load(path, wait=True), random.Random(0), 0
+        for _ in range(10):
+            state, q = initial, machine.initial
+            for event in rng.choices([*machine.propositions, "other"], k=200):
+                state, expected = moves.get((state, event), (state, 0))
+                q, reward = machine.step(q, [event])
+                assert reward == expected
+                total += reward
+        assert total
+
+
+def test_the_authors_own_files_get_no_advice_to_wait(reference_data):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for path in reference_data.glob("rm_*/*/*.txt"):
+            rs.load(path)
+    assert not [warning for warning in caught if "wait" in str(warning.message)]
+
+
+@pytest.mark.parametrize(
+    ("guard", "paid"),
+    [
+        ("", [1, 1, 1, 1]),
+        ("1", [1, 1, 1, 1]),
+        ("&h", [0, 1, 1, 1]),
+        ("h&0", [0, 0, 1, 0]),
+        ("h & !1", [0, 1, 1, 0]),
+        ("(0|1)&h", [0, 0, 1, 1]),
+        ("at(0)|!h", [1, 0, 0, 0]),
+    ],
+)
+def test_an_empty_guard_is_true_and_digits_are_names(load_text, saved, guard, paid):
+    machine = load_text(f"0\n[]\n(0,0,'{guard}',1)\n(0,0,'else',0)", ".txt")
+    trace, path = [[], ["h"], ["h", "0"], ["h", "1"]], saved(machine, ".txt")
+    assert machine.run(trace) == rs.load(path).run(trace) == paid
+    assert interpret(path.read_text(), trace) == paid
+
+
+PACED = """0
+[]
+(0,0,'!a',Pace(0.5)) # (slow)
+(0,1,'a',Noisy({'#)': (-1.0, 2)}, key="#)"))
+(1,1,'True',Pace(0.5))
+"""
+MAKERS = {
+    "Pace": lambda rate: lambda e: rate * e.obs,
+    "Noisy": lambda table, key: lambda e: table[key][0],
+}
+
+
+@pytest.mark.parametrize("extension", [".json", ".txt", ".hoa"])
+def test_functions_with_arguments_are_made_and_survive_saving(load_text, saved, extension):
+    machine = load_text(PACED, ".txt", functions=MAKERS)
+    assert machine.run([[], ["a"], []], [rs.Experience(6, 0, 0, {})] * 3) == [3, -1, 3]
+    assert len(machine.rewards) == 2
+    assert rs.load(saved(machine, extension), functions=MAKERS) == machine
+
+
+def test_a_whole_call_may_be_bound(load_text):
+    machine = load_text(PACED, ".txt", functions=MAKERS | {"Pace(0.5)": lambda e: 7})
+    assert machine.run([[]], [rs.Experience(6, 0, 0, {})]) == [7]
+
+
+@pytest.mark.parametrize("make", [lambda e: e.obs, lambda e: 1.0, lambda: abs])
+def test_a_function_that_makes_no_function_is_refused(load_text, make):
+    with pytest.raises(rs.SpecError, match=r"line 3.*take the arguments of Pace\(0.5\)"):
+        load_text(PACED, ".txt", functions=MAKERS | {"Pace": make})
+
+
+@pytest.mark.parametrize("formula", ["F g & G !n", "!n U g", "F n & G !g"])
+@pytest.mark.parametrize("value", [1, -1])
+def test_the_paid_edge_leads_to_a_listed_terminal_state(saved, formula, value):
+    text = saved(rs.compile(formula, pay="once", value=value), ".txt").read_text()
+    _, ending, *edges = map(
+        ast.literal_eval, text.replace("ConstantRewardFunction", "").splitlines()
+    )
+    assert [target in ending for _, target, _, reward in edges if reward] == [True]
+
+
 def test_letters_that_are_temporal_operators_are_names(load_text):
     assert load_text("0\n[1]\n(0,1,'F&!G',1)", ".txt").propositions == ("F", "G")
 
@@ -105,6 +209,11 @@ def test_reward_kinds_are_bound_to_the_callers_functions(load_text):
         ("(0,7,'a',1)", "No edge leaves state 7"),
         ("(0,1,'a',1e999)", "finite"),
         ("(0,1,'a',RewardControl())", "functions="),
+        ("(0,1,'a',Pace(0.5))", r"'Pace\(0.5\)'.*functions=\{'Pace': make"),
+        ("(0,1,'a',Pace(0.5)", "closing bracket"),
+        ("(0,1,'a',Pace(open('x')))", "plain values"),
+        pytest.param(f"(0,1,'a',Pace({'[' * 5000}{']' * 5000}))", "plain values", id="deep"),
+        pytest.param(f"(0,1,'a',Pace({'-' * 50_000}1))", "plain values", id="long"),
         ("(0,1,'a',__import__('os'))", "closing bracket"),
     ],
 )

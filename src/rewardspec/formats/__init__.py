@@ -36,11 +36,11 @@ EXTENSIONS = {f".{language}": language for language in LANGUAGES}
 # FL-AT's files and the authors' machines share these extensions. A line with a number gives them
 # away: the count or a reward, or the initial state.
 _SHARED = (".ltlf", ".pltl", ".re", ".txt")
-_NUMBER_LINE = re.compile(r"^[^\S\n]*[-+]?\.?\d[\d.,]*[^\S\n]*(#.*)?$", re.MULTILINE)
+_NUMBER_LINE = re.compile(r"^[^\S\n]*[-+]?\.?\d[\d.,]*[^\S\n]*((#|//).*)?$", re.MULTILINE)
 
 
 def load(
-    path: StrPath, *, functions: Functions | None = None, infinite: bool = False
+    path: StrPath, *, functions: Functions | None = None, infinite: bool = False, wait: bool = False
 ) -> RewardMachine:
     """Read a task specification or a saved reward machine from a file.
 
@@ -48,9 +48,12 @@ def load(
         path: A `.toml` specification; a `.json`, `.txt` (Toro Icarte et al.) or `.hoa` machine;
             one of FL-AT's inputs, `.ltlf`, `.pltl` and `.re`; or one formula, under the name of
             its language, such as `.tla`.
-        functions: The reward functions that the file names, by name.
+        functions: The reward functions that the file names, by name. For one with arguments, such
+            as `Pace(0.5)`, give a `Pace` that takes them and returns the function.
         infinite: Read another tool's `.hoa` file as a Büchi automaton over infinite traces, which
             pays for each lap. By default it is read over finite traces.
+        wait: In a `.txt` machine, stay in the state on a label that matches no edge, as
+            multi-agent code does. By default such a label ends the task.
 
     Returns:
         The `RewardMachine` that the file describes.
@@ -61,13 +64,17 @@ def load(
         ('goal',)
     """
     extension = _extension(path, "read", list(_READERS | EXTENSIONS))
-    if instance_of(infinite, bool, "infinite is True or False") and extension != ".hoa":
-        raise SpecError(f"infinite applies to .hoa files, not to {path}.")
+    options = {}
+    for option, is_on, applies_to in (("infinite", infinite, ".hoa"), ("wait", wait, ".txt")):
+        if instance_of(is_on, bool, f"{option} is True or False"):
+            if extension != applies_to:
+                raise SpecError(f"{option} applies to {applies_to} files, not to {path}.")
+            options[option] = True
     if holds_formula(path):
         return read_formula(path)
     with working_on(str(path)):
         read = importlib.import_module(f"{__name__}.{_READERS[extension]}").read
-        machine: RewardMachine = read(path, functions, **({"infinite": True} if infinite else {}))
+        machine: RewardMachine = read(path, functions, **options)
     return machine
 
 

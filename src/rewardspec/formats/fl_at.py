@@ -34,6 +34,7 @@ _SPELLINGS = {
     "pltl": _operators(Y="yesterday", S="since", O="once", H="historically"),
     "regex": {".": ";", "@": "nil", "ϵ": "nil", **{symbol: symbol for symbol in "|*+?()"}},
 }
+_COMMENT = re.compile(r"(?:#|//).*")
 _NAME = re.compile(r"[_a-z0-9]+")
 _WORD = re.compile(r"\w+")
 _SYMBOL = re.compile(r"[a-z][0-9]*")
@@ -46,7 +47,8 @@ def read(path: StrPath, functions: Functions | None) -> RewardMachine:
     """Every reward is paid on each step at which its formula holds. None is a function."""
     source = Source(read_text(path), name=str(path))
     language = _LANGUAGES[Path(path).suffix.lower()]
-    lines = list(re.finditer(r"\S(?:.*\S)?", source.text))
+    uncommented = _COMMENT.sub(lambda comment: " " * len(comment[0]), source.text)
+    lines = list(re.finditer(r"\S(?:.*\S)?", uncommented))
     if not lines:
         raise SpecError(f"{path} is empty. {_LAYOUT}")
     count, *rest = lines

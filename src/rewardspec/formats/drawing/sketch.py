@@ -15,6 +15,7 @@ from rewardspec.automata import LEAF
 from rewardspec.edges import default_name
 from rewardspec.errors import LimitError, printable
 from rewardspec.formats.drawing.outcomes import FAILURE, OVER, SUCCESS, Outcomes
+from rewardspec.formats.functions import written
 from rewardspec.formats.guard_text import Guards, Move
 from rewardspec.formats.names import names_of
 from rewardspec.machine import Fired, RewardMachine
@@ -276,7 +277,7 @@ def _wrapped_name(name: str) -> list[str]:
 
 
 def _amount(machine: RewardMachine, reward: Reward) -> str:
-    line = f"+{reward.function}()" if callable(reward.value) else f"{reward.value:+g}"
+    line = f"+{written(reward.function)}" if callable(reward.value) else f"{reward.value:+g}"
     line = f"cost {line.removeprefix('+')}" if reward.cost else line
     if len(machine.rewards) > 1 and reward.name != default_name(reward):
         line += f" {reward.name}"
