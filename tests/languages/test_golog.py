@@ -14,6 +14,7 @@ from support.paths import (
 )
 
 import rewardspec as rs
+from rewardspec.budget import Limits
 
 
 def golog(text, **settings):
@@ -84,6 +85,10 @@ def test_same_machine_as_other_languages(text, language, other):
         ("any; (a?; b | !a?; c)", "any; if a then b else c"),
         ("reach a | reach b", "(reach a) | (reach b)"),
         ("proc all(x) x endProc all(robot.home)", '"robot.home"'),
+        ("(dig | haul)*; [full]?", "(dig | haul)*; full?"),
+        ("any; [a || [b && !c]]?; ?[x > 1]", "any; (a | (b & !c))?; (x > 1)?"),
+        ("any; (a | [b]?); ![c]?", "any; (a | (b?)); (!c)?"),
+        ("any; while [a || b] do c", "any; while a | b do c"),
         ("tt*; a; ε", "any*; a"),
         ("any; (exists g in gem: has(g))?", "has(ruby) | has(opal)"),
         ("any; while a | b do c", "any; ((a | b)?; c)*; !(a | b)?"),
@@ -114,6 +119,9 @@ def test_spellings_and_expansions(text, means):
         ("a # b or c", "choice of Prolog's Golog"),
         ("?(a) : b", "Write a; b for a sequence"),
         ("[a, b]", "Prolog list"),
+        ("a; [b && c]", r"a test that lacks its \?"),
+        ("a; [b?", "Prolog list"),
+        ("[a]?; (b || c)", "concurrency"),
         ("star(a)", r'Write r\* to repeat, or "star\(a\)"'),
         ("any; ?(neg(a))", "Write !p"),
         ("pi(x, go(x))", "pi needs the objects"),
@@ -177,6 +185,32 @@ def test_a_test_that_sees_no_label_is_noticed(text):
 )
 def test_tests_that_wait_for_a_label(text):
     golog(text)
+
+
+def test_a_choice_that_syft4golog_groups_differently_is_noticed():
+    with pytest.warns(rs.RewardWarning, match="column 6.*Syft4Golog"):
+        assert_same(golog("a; b | c; [d]?"), golog("(a; b) | (c; d?)"))
+
+
+def test_a_large_program_with_square_tests_takes_one_action_a_step(monkeypatch):
+    monkeypatch.setattr("rewardspec.languages.golog._ROOM", Limits(max_states=50))
+    text = "; ".join(f"go{n}; (nil | fix{n})" for n in range(30)) + "; [home]?"
+    with pytest.warns(rs.RewardWarning, match="names first"):
+        machine = golog(text)
+    trace = [{name} for n in range(30) for name in (f"go{n}", f"fix{n}")[: 1 + n % 2]]
+    trace[-1].add("home")
+    assert machine.run(trace) == [0] * 44 + [1]
+    assert not any(machine.run([trace[1], trace[0], *trace[2:]]))
+    with pytest.raises(rs.LimitError):
+        golog(text, max_states=40)
+
+
+def test_real_programs_mean_the_same_with_round_brackets(reference_data):
+    paths = sorted(reference_data.glob("real/golog/[bw]*.golog"))
+    assert paths
+    for path in paths:
+        rounded = path.read_text().replace("[", "(").replace("]", ")")
+        assert rs.diff(rs.load(path), golog(rounded)) is None
 
 
 def test_a_misspelt_call_is_noticed():

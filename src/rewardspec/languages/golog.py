@@ -7,6 +7,7 @@ is the latest label.
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,8 +15,9 @@ from lark import Token, Tree
 
 from rewardspec.atoms import as_comparison
 from rewardspec.automata import FALSE, TRUE, Automaton, Diagrams
-from rewardspec.errors import RewardWarning, nearest
-from rewardspec.languages.logic.formulas import Formula, Kind, negated, positive
+from rewardspec.budget import Limits, current_limits, limits
+from rewardspec.errors import LimitError, RewardWarning, nearest
+from rewardspec.languages.logic.formulas import TOP, Formula, Kind, negated, positive
 from rewardspec.languages.logic.progression import boolean_diagrams
 from rewardspec.languages.logic.temporal import Refusal
 from rewardspec.languages.paths.formulas import Path, PathFormulas, Shape
@@ -26,6 +28,7 @@ from rewardspec.languages.syntax.parsing import Syntax, Walk, is_rule, run, span
 from rewardspec.languages.syntax.scanner import Lexicon, spellings
 from rewardspec.languages.syntax.source import Source
 
+_ROOM = Limits(max_states=20_000, max_nodes=4_000_000)
 _LOOK_FIRST = "Start the program with any; to take a step first."
 
 _LEXICON = PATHS | Lexicon(
@@ -41,7 +44,8 @@ _LEXICON = PATHS | Lexicon(
 _LACKING = {
     "CONCURRENCY": "{} is ConGolog's concurrency, which this subset lacks. For a choice, write |.",
     "PROLOG": "{} is the spelling of Golog's Prolog interpreter. For a choice, write |.",
-    "BOX": "{} starts a Prolog list. Write a sequence as a; b; c, and group with ( ).",
+    "BOX": "{} starts a Prolog list, or a test that lacks its ?, as in [a & b]?. "
+    "Write a sequence as a; b; c, and group with ( ).",
 }
 _REFUSALS = NO_FORMULAS | {kind: Refusal(why, False) for kind, why in _LACKING.items()}
 
@@ -55,6 +59,7 @@ _PROLOG_FORMS = {
     "rpi": "pi x in type: r",
     "pcall": "a procedure's name to call it",
 }
+_IN_A_CONDITION = {"[": "OPEN", "]": "CLOSE", "||": "OR"}
 _CLOSES_BODY = {"", "CLOSE", "CLOSE_BRACE", "ELSE", "END_IF", "END_WHILE", "END_PROC"}
 _COMMENT = re.compile(r"/\*(?s:.*?)\*/|(?://|%)[^\n\r]*|(?P<hash>[#＃])(?P<text>[^\n\r]*)")
 _WORDS = re.compile(r"[#\s]*([\w'’]+)(?:,?[ \t]+(\w+))?")
@@ -65,9 +70,30 @@ _FOLLOWS_ACTION = _CLOSES_BODY | {"AND", "OR", "IMPLIES", "IFF"}
 
 def translate(source: Source) -> Automaton[bool]:
     reader = _GologReader(source)
-    formulas, program = reader.formulas, run(reader.path(reader.main))
+    program = run(reader.path(reader.main))
     reader.check_opening(program)
     reader.warn_of_unused()
+    reader.warn_of_grouping()
+    allowed = current_limits()
+    # Under lower limits it is refused, so that the limits never change what is paid.
+    has_room = allowed.max_nodes >= _ROOM.max_nodes and allowed.max_states >= _ROOM.max_states
+    if not reader.has_square_tests or not has_room:
+        return _automaton(reader.formulas, program)
+    # Syft4Golog takes one action a step. Allowing several can make its programs exponential.
+    with suppress(LimitError), limits(max_nodes=_ROOM.max_nodes, max_states=_ROOM.max_states):
+        return _automaton(reader.formulas, program)
+    reader = _GologReader(source, one_action=True)
+    automaton = _automaton(reader.formulas, run(reader.path(reader.main)))
+    warnings.warn(
+        "This program is too large to follow several actions on one step. Of those that a label "
+        "has, only the one that the program names first counts.",
+        RewardWarning,
+        stacklevel=3,
+    )
+    return automaton
+
+
+def _automaton(formulas: PathFormulas, program: Path) -> Automaton[bool]:
     formula = run(formulas.diamond(program, formulas.end))
     return step_through(formulas, formula, Diagrams(), tests_look_back=True)
 
@@ -80,8 +106,14 @@ class _Procedure(NamedTuple):
 class _GologReader(PathReader):
     dot_joins = False
 
-    def __init__(self, source: Source) -> None:
-        super().__init__(source, _scan_golog(source), _LEXICON, _REFUSALS)
+    def __init__(self, source: Source, *, one_action: bool = False) -> None:
+        tokens = _scan_golog(source)
+        super().__init__(source, tokens, _LEXICON, _REFUSALS)
+        self.has_square_tests = any(map(_is_square, tokens))
+        self.loose_choice: Token | None = None  # the first that has a sequence beside it
+        self.one_action = one_action
+        self.actions: dict[Formula, Formula] = {}  # for each, when it is the first that holds
+        self.no_action = TOP
         self.conditions: dict[Formula, Syntax] = {}
         self.procedures: dict[str, _Procedure] = {}
         self.called: set[str] = set()
@@ -122,11 +154,30 @@ class _GologReader(PathReader):
                 f"The procedure {name!r} is never called.{hint}", RewardWarning, stacklevel=4
             )
 
+    def warn_of_grouping(self) -> None:
+        """Square brackets mark a program for Syft4Golog, whose `|` binds more tightly than `;`."""
+        if self.has_square_tests and self.loose_choice:
+            problem = (
+                "This is read with | looser than ;, whereas Syft4Golog reads a; b | c as "
+                "a; (b | c). Add brackets, so that the two agree."
+            )
+            doubt = self.source.error(problem, *span(self.loose_choice))
+            warnings.warn(str(doubt), RewardWarning, stacklevel=4)
+
     def path(self, syntax: Syntax) -> Walk[Path]:
         syntax = ungrouped(syntax, "group", "braces")
         if isinstance(syntax, Token) and (name := self._callee(syntax)):
             return self._call(name, syntax)
+        if self.one_action and isinstance(syntax, Token) and syntax.type == "ATOM":
+            return self._only_action(syntax)
         return super().path(syntax)
+
+    def _only_action(self, token: Token) -> Walk[Path]:
+        formulas, action = self.formulas, (yield self.guard(token))
+        if action not in self.actions:
+            self.actions[action] = formulas.and_(action, self.no_action)
+            self.no_action = formulas.and_(negated(action), self.no_action)
+        return formulas.letter(self.actions[action])
 
     def condition(self, syntax: Syntax) -> Walk[Formula]:
         formula = yield from self.guard(syntax)
@@ -142,6 +193,12 @@ class _GologReader(PathReader):
         super().check_choice(left, operator, right)
         last = left.children[-1] if is_rule(left, "sequence") else left
         first = right.children[0] if is_rule(right, "sequence") else right
+        if last is not left or first is not right:
+            self.loose_choice = self.loose_choice or operator
+        if any(
+            is_rule(part, "test") and any(map(_is_square, part.children)) for part in (last, first)
+        ):
+            return
         # `|` is also the "or" of a goal or a test, unless a procedure's name is beside it.
         widens_goal = is_rule(last, "reach") and not is_rule(first, "repeat")
         calls = any(isinstance(part, Token) and self._callee(part) for part in (last, first))
@@ -203,6 +260,7 @@ class _GologReader(PathReader):
 def _scan_golog(source: Source) -> list[Token]:
     """The tokens, without any `;` that only ends a body."""
     tokens = scan_paths(source, _LEXICON)
+    _mark_conditions(tokens)
     end = Token("", "", start_pos=len(source.text), end_pos=len(source.text))
     procedures = {b.value.head for a, b in pairwise(tokens) if a.type == "PROC" and is_word(b)}
     kept: list[Token] = []
@@ -226,6 +284,26 @@ def _scan_golog(source: Source) -> list[Token]:
         problem = "The text ends with no main program. Add one after this, such as a call."
         raise source.error(problem, *span(kept[-1]))
     return kept
+
+
+def _mark_conditions(tokens: list[Token]) -> None:
+    """Square brackets group a condition, as in `[a || [b && c]]?`. In there, `||` is "or"."""
+    start = depth = 0
+    for index, token in enumerate(tokens):
+        if token.type == "BOX":
+            start, depth = start if depth else index, depth + 1
+        elif token.type == "END_BOX" and depth and not (depth := depth - 1):
+            before = tokens[start - 1].type if start else ""
+            after = tokens[index + 1].type if index + 1 < len(tokens) else ""
+            if after == "TEST" or before in ("TEST", "IF", "WHILE"):
+                for inside in tokens[start : index + 1]:
+                    inside.type = _IN_A_CONDITION.get(inside, inside.type)
+
+
+def _is_square(syntax: Syntax) -> bool:
+    """Whether this is an opening square bracket, or the group that it opens."""
+    first = syntax.children[0] if isinstance(syntax, Tree) and syntax.data == "group" else syntax
+    return isinstance(first, Token) and first == "["
 
 
 def _refuse_hash(source: Source, start: int, end: int) -> None:
