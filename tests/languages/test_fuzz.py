@@ -16,6 +16,8 @@ TEMPORAL = [
     *(case["typed"] for case in read_cases("typed_formulas") if case["typed"]),
     "forall r, s in room: exists k in {a, 1}: F[1,2](at(r,k) U[<=2] 3 < x & r != s)",
     "G(a -> O[>=2] (b S[<3] Y[2] start)) <-> X[2] obs[1] = 'x y' W final",
+    "('until', ('not', 'a'), ['and', 'True', ('next', 'x > @y')])",
+    "(a M[<=2] M) & @x <= @y[1] & F & p F q",
 ]
 SAMPLES = {
     **dict.fromkeys(["ltlf", "ltl", "pltl", "safe", "cosafe", "fltl", "ltlre"], TEMPORAL),
@@ -31,6 +33,10 @@ SAMPLES = {
         "if (a or not b), reach c twice, then d within 2 more steps while avoiding e and f.",
         "after q until r, s then t responds to p without z; p occurs at most 2 times",
         "whenever a stay in b for 3 steps, and reach x > 1 at least 2 times within 5 steps",
+    ],
+    "declare": [
+        "activity a b\nbind a b: x\nx: 1, 2\nChain Response[a b, c] | | |\nExistence2[c] | |",
+        "Response({a, b}, x > 2 & !c), Exactly(2, 'd e') & not_co_existence(at(a,b), c) # done",
     ],
     "pddl3": [
         "(define (problem p) (:types box - item) (:objects a b - box c) (:goal (> (f a) 3)) "

@@ -26,6 +26,7 @@ LANGUAGES = (
     "tla",
     "english",
     "pddl3",
+    "declare",
 )
 
 

@@ -16,7 +16,7 @@ from rewardspec.languages.names.places import bare_text, place_of
 from rewardspec.languages.syntax.source import Source
 
 # Their own grammars decide what is a name, and their users write no operators.
-_WITHOUT_OPERATORS = ("english", "pddl3")
+_WITHOUT_OPERATORS = ("english", "pddl3", "declare")
 _SHOWN = 12
 
 
@@ -113,8 +113,11 @@ def _lookalikes(atoms: Collection[str], text: str, language: str) -> Iterator[st
 def _refuse_bare_constants(
     atoms: Iterable[str], text: str, language: str, constants: Mapping[str, Any]
 ) -> None:
+    marked = names_in(text)
     for comparison in filter(None, map(as_comparison, atoms)):
-        for name in (comparison.variable, comparison.constant):
+        # Whoever writes `speed <= @speed` knows the two apart.
+        unmarked = {comparison.variable} - marked
+        for name in (*unmarked, comparison.constant):
             if name in constants and (place := _place(str(name), text, language)):
                 problem = f'Write @{name} for the constant, or "{name}" for something else.'
                 raise Source(text).error(f"{name} is also a constant's name. {problem}", *place)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection
 
 _LAST_STEP = "In 'ltlf', the last step is `last`."
+_FIRST_STEP = "the first step. In 'pltl' and 'ltlf', that is `start`."
 _OF_LTL = "an operator of LTL. The languages 'ltlf' and 'ltlre' have it."
 _WORDS = {
     "end": f"LDLf's end of the trace. {_LAST_STEP}",
     "last": f"the last step. {_LAST_STEP}",
-    "first": "the first step. In 'pltl' and 'ltlf', that is `start`.",
+    "first": _FIRST_STEP,
     "tt": "LDLf's truth. Write true.",
     "ff": "LDLf's falsehood. Write false.",
     **dict.fromkeys(["always", "eventually", "finally", "globally", "never", "until"], _OF_LTL),
@@ -53,6 +54,8 @@ def resemblance(atom: str, atoms: Collection[str]) -> str | None:
     head, _, arguments = atom.partition("(")
     if arguments:
         return _as_call(head, arguments.count(",") + 1) or _as_glued(head, atoms)
+    if atom == "START":
+        return _FIRST_STEP
     return _WORDS.get(atom.lower()) or _as_glued(atom, atoms)
 
 

@@ -39,7 +39,9 @@ _COMPARED = re.compile(rf"\s*({_RELATION})\s*(?:({_NUMBER})|({_NAME})|({_QUOTED}
 _AGAINST_OTHER = re.compile(rf"\s*({_RELATION})\s*@({_NAME}|{_QUOTED})")
 _WORD = re.compile(_NAME)
 _NAMED_BOUND = re.compile(rf"\[[^\[\]@]*@({_NAME})")
-_ENDS_OPERAND = ("ATOM", "TRUE", "FALSE", "TT", "FF", "END", "FINAL", "START", "PAY", "CLOSE")
+_ENDS_OPERAND = {
+    *("ATOM", "TRUE", "FALSE", "TT", "FF", "END", "FINAL", "START", "PAY", "CLOSE", "CLOSE_BRACE")
+}
 _OPENING, _CLOSING = "([{", ")]}"
 
 _LOOKALIKES = {
