@@ -112,7 +112,7 @@ def compile(
     ):
         check_limit("max_length", len(text))
         with plain_text(text, language, reward.constants) as plain:
-            source = Source(plain, members, propositions=reward.propositions)
+            source = _source(reward, plain)
             if hasattr(reader, "is_infinite"):
                 reward = replace(reward, laps=reader.is_infinite(source))
             satisfied = whole = reader.translate(source)
@@ -129,9 +129,15 @@ def compile(
 
 
 def source_of(reward: Reward) -> Source:
-    objects = {kind: list(names) for kind, names in reward.objects}
     with plain_text(reward.text, reward.language, reward.constants) as plain:
-        return Source(plain, objects, propositions=reward.propositions)
+        return _source(reward, plain)
+
+
+def _source(reward: Reward, plain: str) -> Source:
+    objects = {kind: list(names) for kind, names in reward.objects}
+    return Source(
+        plain, objects, propositions=reward.propositions, constants=dict(reward.constants)
+    )
 
 
 def verdicts(reward: Reward, machine: RewardMachine) -> Automaton[bool] | None:

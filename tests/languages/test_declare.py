@@ -92,7 +92,7 @@ def test_counts_and_positions():
         ("Response(pick-up, start), Init(red  key)", 'G("pick-up" -> F "start") & "red key"'),
         (
             "\ufeffactivity Read and sign\r\nactivity Release B\r\nbind Release B: org:group\r\n"
-            "org:group: A, B\r\n\r\nChain Response[Read and sign, Release B] | | |\r\n"
+            "org:group: A, B\r\n\r\nChain\xa0Response[Read and sign, Release B] | | |\r\n"
             "Existence[Release B] | |\r\n",
             'G("Read and sign" -> X "Release B") & F "Release B"',
         ),

@@ -22,13 +22,15 @@ from rewardspec.languages.syntax.parsing import parse
 from rewardspec.languages.syntax.source import PlacedError, Source
 
 _BETWEEN = re.compile(r"(?:[\s\ufeff;,.&∧]|/\\|and\b|(?:#|//)[^\n\r]*)*+", re.IGNORECASE)
-_ACTIVITY = re.compile(r"activity[ \t]+([^\n\r#]*[^\s#])")
+_ACTIVITY = re.compile(r"activity[^\S\n\r]+([^\n\r#]*[^\s#])")
 # Lines that give activities attributes, and attributes their values. Only conditions use those.
-_DATA = re.compile(r"(?:bind[ \t][^\n\r]*?|([\w:.,\t -]+?)):[ \t][^\n\r(\[]*+(?![(\[])")
-_HEAD = re.compile(r"([^\W\d][\w \t-]*)([(\[])")
+_DATA = re.compile(
+    r"(?:bind[^\S\n\r][^\n\r]*?|((?:[\w:.,-]|[^\S\n\r])+?)):[^\S\n\r][^\n\r(\[]*+(?![(\[])"
+)
+_HEAD = re.compile(r"([^\W\d](?:[\w-]|[^\S\n\r])*)([(\[])")
 _MARK = re.compile(r"""["“][^"”\n]*["”]|(?<!\w)'[^'\n]*'|[()\[\]{},]""")
-_NO_CONDITIONS = re.compile(r"(?:[ \t]*\|)*")
-_LINE_END = re.compile(r"[ \t]*(?:[\n\r#]|//|\Z)")
+_NO_CONDITIONS = re.compile(r"(?:[^\S\n\r]*\|)*")
+_LINE_END = re.compile(r"[^\S\n\r]*(?:[\n\r#]|//|\Z)")
 _WORDS = re.compile(r"\w[\w\s:.'-]*")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 

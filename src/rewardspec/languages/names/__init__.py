@@ -17,7 +17,7 @@ from rewardspec.languages.syntax.source import Source
 
 # Their own grammars decide what is a name, and their users write no operators.
 _WITHOUT_OPERATORS = ("english", "pddl3", "declare")
-_SHOWN = 12
+_SHOWN, _LONGEST = 12, 100
 
 
 class Declared(NamedTuple):
@@ -36,7 +36,8 @@ class Declared(NamedTuple):
         propositions = self.propositions if outer.propositions is None else outer.propositions
         if not (constants := dict(self.constants + outer.constants)):
             return Declared(propositions)
-        used |= names_in(text)
+        # TLA+ declares constants itself, and names them without the mark.
+        used |= set(re.findall(r"\w+", text)) if "CONSTANT" in text else names_in(text)
         own = (pair for pair in sorted(constants.items()) if pair[0] in text)
         return Declared(propositions, tuple(own))
 
@@ -93,16 +94,16 @@ def undeclared(atoms: Collection[str], propositions: Collection[str]) -> tuple[s
         # Where whole comparisons are declared, it is the comparison that is missing.
         name = atom if name in compared else name
         listed = ", ".join(sorted(known)[:_SHOWN]) + ", ..." * (len(known) > _SHOWN)
-        looks = resemblance(name, known)
+        looks = len(name) <= _LONGEST and resemblance(name, known)
         hint = did_you_mean(name, known) or f" They are: {listed or 'none'}."
         hint += f" It looks like {looks}" if looks else ""
-        return name, f"{name!r} is not among the declared propositions.{hint}"
+        return name, f"{name[:_LONGEST]!r} is not among the declared propositions.{hint}"
     return None
 
 
 def _lookalikes(atoms: Collection[str], text: str, language: str) -> Iterator[str]:
     for atom in atoms:
-        looks = resemblance(atom, atoms)
+        looks = len(atom) <= _LONGEST and resemblance(atom, atoms)
         if looks and _place(atom.partition("(")[0], text, language):
             yield (
                 f"{atom!r} is read as a proposition, but it looks like {looks} If it is one of "

@@ -18,12 +18,15 @@ class Source:
         objects: The declared objects of each type, which quantifiers range over.
         name: What errors call it, such as the path of its file.
         propositions: The declared names, if any are. Every atom must then be one of them.
+        constants: The named constants, for a language that declares its own. Each `@name` in the
+            text has been replaced already.
     """
 
     text: str
     objects: Mapping[str, Sequence[str]] = field(default_factory=dict)
     name: str = ""
     propositions: tuple[str, ...] | None = None
+    constants: Mapping[str, int | float | str] = field(default_factory=dict)
 
     def error(
         self, message: str, start: int, end: int | None = None, *, names_language: bool = False
