@@ -23,7 +23,9 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 MODULES = {"rs": rs, "rs.samplers": rs.samplers, "rs.worlds": rs.worlds, "rewardspec.sb3": sb3}
 # A name that is not listed here goes under its module's topic.
 TOPICS = {
-    "Specifications and machines": "compile RewardMachine Reward Experience from_edges Edge limits",
+    "Specifications and machines": (
+        "compile RewardMachine LazyMachine Reward Experience from_edges Edge limits"
+    ),
     "Files": "load save",
     "Analysis": "check Finding explain diff solve satisfaction",
     "Reward shaping": (
@@ -41,7 +43,7 @@ MODULE_TOPICS = {
     "rs.worlds": "Worlds",
     "rewardspec.sb3": "Stable-Baselines3",
 }
-WITH_PUBLIC_METHODS = (rs.RewardMachine, rs.Agent, rs.Shaping)
+WITH_PUBLIC_METHODS = (rs.RewardMachine, rs.LazyMachine, rs.Agent, rs.Shaping)
 INTERNAL = vars(Machine)  # What our own wrappers and learners call.
 WITHOUT_PUBLIC_CONSTRUCTOR = (rs.RewardMachine, rs.Agent, Exception)
 
@@ -85,7 +87,8 @@ def entries() -> Iterator[Entry]:
         if value in WITH_PUBLIC_METHODS:
             for method, function in vars(value).items():
                 is_public = method == "__add__" or not (method[0] == "_" or method in INTERNAL)
-                if inspect.isfunction(function) and is_public:
+                is_its_own = not hasattr(value.__base__, method)
+                if inspect.isfunction(function) and is_public and is_its_own:
                     yield Entry(f"{value.__name__}.{method}", function, topic, owner=value)
 
 

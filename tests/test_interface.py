@@ -15,6 +15,7 @@ from rewardspec.cli import COMMANDS
 
 MEMBERS = {
     rs.RewardMachine: "step fire run is_terminal describe edges __add__",
+    rs.LazyMachine: "whole",
     rs.Agent: "act value add_task save",
 }
 

@@ -20,6 +20,7 @@ _NAMES_BY_MODULE = {
     "budget": ["limits"],
     "rewards": ["Experience", "Reward"],
     "machine": ["RewardMachine"],
+    "lazy": ["LazyMachine"],
     "spec": ["compile"],
     "edges": ["Edge", "from_edges"],
     "formats": ["load", "save"],

@@ -25,6 +25,7 @@ from rewardspec.experiments import load_results as load_results
 from rewardspec.experiments import sweep as sweep
 from rewardspec.formats import load as load
 from rewardspec.formats import save as save
+from rewardspec.lazy import LazyMachine as LazyMachine
 from rewardspec.machine import RewardMachine as RewardMachine
 from rewardspec.product.tables import WorldTables as WorldTables
 from rewardspec.rewards import Experience as Experience

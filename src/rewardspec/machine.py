@@ -2,14 +2,14 @@
 
 import math
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from rewardspec import arguments
+from rewardspec import arguments, memoryless
 from rewardspec.arrays import Mask
 from rewardspec.atoms import (
     Comparison,
@@ -19,13 +19,13 @@ from rewardspec.atoms import (
     possible_labels,
 )
 from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
-from rewardspec.automata.align import side_by_side
+from rewardspec.automata.align import merged_order, side_by_side, with_order, without_unused
 from rewardspec.automata.buchi import GUESS
 from rewardspec.automata.outputs import can_output, split_on, stop_when_lost
-from rewardspec.budget import working_on
-from rewardspec.errors import RewardWarning, SpecError, did_you_mean
+from rewardspec.budget import check_limit, working_on
+from rewardspec.errors import LimitError, RewardWarning, SpecError, did_you_mean
 from rewardspec.exclusive import exclusive_groups
-from rewardspec.rewards import Experience, Reward
+from rewardspec.rewards import Experience, Reward, joined_rewards
 
 if TYPE_CHECKING:
     from rewardspec.edges import Edge
@@ -89,15 +89,23 @@ class RewardMachine:
         (3, ('door', 'key'))
     """
 
-    automaton: Automaton[Fired]
+    # The states are those of `core`, whose variables are all the machine's. The rewards `aside`
+    # need no memory, and `multiplied` counts those of their kind that are in the core.
+    core: Automaton[Fired]
     rewards: tuple[Reward, ...]
     exclusive: tuple[tuple[str, ...], ...] = ()
+    aside: tuple[Automaton[Fired], ...] = ()
+    multiplied: int = 0
     initial: int = field(default=0, init=False)
+
+    @cached_property
+    def automaton(self) -> Automaton[Fired]:
+        return self._with(self.aside).core
 
     @cached_property
     def propositions(self) -> tuple[str, ...]:
         """Every atom that the specification names, sorted."""
-        return tuple(sorted(set(self.automaton.variables) - {GUESS if self.guesses else None}))
+        return tuple(sorted(set(self.core.variables) - {GUESS if self.guesses else None}))
 
     @cached_property
     def guesses(self) -> bool:
@@ -105,11 +113,11 @@ class RewardMachine:
 
         It does so with its action. In `step` and `run`, the label then has the name `"guess"`.
         """
-        return GUESS in self.automaton.variables and bool(lap_rewards(self))
+        return GUESS in self.core.variables and bool(lap_rewards(self))
 
     @property
     def num_states(self) -> int:
-        return self.automaton.num_states
+        return self.core.num_states
 
     def is_terminal(self, q: int) -> bool:
         """Tell whether the task is over in state `q`.
@@ -127,7 +135,7 @@ class RewardMachine:
     @cached_property
     def terminal(self) -> int | None:
         """The terminal state. A minimal machine has at most one."""
-        automaton = self.automaton
+        automaton = self.core
         is_silent = np.array([not fired for fired in automaton.outputs])[automaton.leaf_outputs]
         is_trap = automaton.roots[automaton.leaf_targets] == automaton.leaves
         return next(iter(automaton.leaf_targets[is_silent & is_trap].tolist()), None)
@@ -210,15 +218,25 @@ class RewardMachine:
 
     # The three forms that `Machine` asks for. They check nothing, and are not for users.
     def advance(self, q: int, true: frozenset[str]) -> tuple[int, Fired]:
-        return self.automaton.step(q, true)
+        next_q, fired = self.core.step(q, true)
+        if self.aside and q != self.terminal:
+            fired = fired.union(*(payer.step(0, true)[1] for payer in self.aside))
+        return next_q, fired
 
     def advance_all(self, true: frozenset[str]) -> tuple[Any, Mask]:
-        next_q, output = self.automaton.step_all(true)
-        return next_q, self._paid[output]
+        next_q, output = self.core.step_all(true)
+        paid = self._paid[0][output]
+        for payer in self.aside:
+            paid[:, list(payer.step(0, true)[1])] = self._is_live[:, None]
+        return next_q, paid
 
     def advance_batch(self, q: Any, truths: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
-        next_q, output = self.automaton.step_batch(q, truths, xp)
-        return next_q, xp.asarray(self._paid)[output]
+        next_q, output = self.core.step_batch(q, truths, xp)
+        paid = xp.asarray(self._paid[0])[output]
+        for payer, table in zip(self.aside, self._paid[1:], strict=True):
+            own = xp.asarray(table)[payer.step_batch(0, truths, xp)[1]]
+            paid = paid | (own & xp.asarray(self._is_live)[q][..., None])
+        return next_q, paid
 
     def __add__(self, other: "RewardMachine") -> "RewardMachine":
         """Combine two machines with `+`, or many with `sum` (section 5.3).
@@ -235,20 +253,21 @@ class RewardMachine:
             return NotImplemented
         if any(map(lap_rewards, (self, other))):
             refuse_named_guess([self, other])
-        rewards = list(self.rewards)
-        for reward in other.rewards:
-            # A saved function is bound again by its name, so two functions cannot share one.
-            others = {r.function for r in rewards if r.function and r.value != reward.value}
-            name = _unused(reward.name, {r.name for r in rewards})
-            rewards.append(replace(reward, name=name, function=_unused(reward.function, others)))
-        offset = len(self.rewards)
-        with working_on(f"the product of {len(rewards)} rewards"):
-            both = product(
-                self.automaton,
-                other.automaton,
-                lambda left, right: left | {offset + index for index in right},
-            )
-            return assemble(both, rewards, [*self.exclusive, *other.exclusive])
+        rewards = joined_rewards(self.rewards, other.rewards)
+        exclusive = exclusive_groups([*self.exclusive, *other.exclusive], ())
+        shift = len(self.rewards).__add__
+        other = replace(
+            other,
+            core=memoryless.renumbered(other.core, shift),
+            aside=tuple(memoryless.renumbered(payer, shift) for payer in other.aside),
+        )
+        try:
+            with working_on(f"the product of {len(rewards)} rewards"):
+                return _sum(self, other, rewards, exclusive)
+        except LimitError as error:
+            if not any(reward.laps for reward in rewards):
+                suggest_lazy(error, "for the first part of the sum")
+            raise
 
     def __radd__(self, other: int) -> "RewardMachine":
         """Lets `sum` add up a list of machines."""
@@ -256,14 +275,20 @@ class RewardMachine:
 
     def __eq__(self, other: object) -> bool:
         """Whether the two are the same in every stored detail. `rs.diff` compares behaviour."""
-        return isinstance(other, RewardMachine) and self._identity() == other._identity()
+        if type(other) is not type(self) or not isinstance(other, RewardMachine):
+            return False
+        if (self.rewards, self.exclusive) != (other.rewards, other.exclusive):
+            return False
+        if bool(self.aside) != bool(other.aside):  # One of them shows that the product fits.
+            return identity_of(self.automaton) == identity_of(other.automaton)
+        return self._identity() == other._identity()
 
     def __hash__(self) -> int:
-        return hash((self.propositions, self.num_states, self.automaton.num_nodes))
+        return hash((self.propositions, self.core.num_states, len(self.rewards)))
 
     def __reduce__(self) -> tuple[object, ...]:
         """Copies for other processes leave the cached properties behind."""
-        return RewardMachine, (self.automaton, self.rewards, self.exclusive)
+        return RewardMachine, (self.core, self.rewards, self.exclusive, self.aside, self.multiplied)
 
     def __repr__(self) -> str:
         return (
@@ -278,12 +303,24 @@ class RewardMachine:
         return notebook_display(self)
 
     @cached_property
-    def _paid(self) -> Mask:
-        """`[output, reward]`."""
-        paid = np.zeros((len(self.automaton.outputs), len(self.rewards)), bool)
-        for output, fired in enumerate(self.automaton.outputs):
-            paid[output, list(fired)] = True
-        return paid
+    def _paid(self) -> list[Mask]:
+        """`[output, reward]`, for the core and then each automaton aside."""
+        tables = []
+        for automaton in (self.core, *self.aside):
+            tables.append(np.zeros((len(automaton.outputs), len(self.rewards)), bool))
+            for output, fired in enumerate(automaton.outputs):
+                tables[-1][output, list(fired)] = True
+        return tables
+
+    @cached_property
+    def _is_live(self) -> Mask:
+        return np.asarray(np.arange(self.num_states) != self.terminal)
+
+    @cached_property
+    def _essentials(self) -> "tuple[RewardMachine, list[Automaton[Fired]]]":
+        amounts = [reward.constant for reward in self.rewards]
+        chosen, rest = memoryless.that_matter(self.core, self.aside, amounts)
+        return self._with(chosen), rest
 
     @cached_property
     def _feasible(self) -> Automaton[Fired | None]:
@@ -293,9 +330,28 @@ class RewardMachine:
 
     @cached_property
     def _payable(self) -> Mask:
-        tests = ({index}.intersection for index in range(len(self.rewards)))
-        by_reward = np.array(can_output(self.automaton, tests), bool)
-        return by_reward.reshape(len(self.rewards), self.num_states).T
+        payable = np.zeros((len(self.rewards), self.num_states), bool)
+        if paid := sorted(Fired().union(*self.core.outputs)):
+            payable[paid] = can_output(self.core, ({index}.intersection for index in paid))
+        for payer in self.aside:
+            payable[list(Fired().union(*payer.outputs))] = self._is_live
+        return payable.T
+
+    def _with(self, payers: Sequence[Automaton[Fired]]) -> "RewardMachine":
+        """The core with these multiplied in, and nothing aside. States keep their numbers."""
+        if not payers:
+            return replace(self, aside=()) if self.aside else self
+        with working_on(f"the product of {len(self.rewards)} rewards"):
+            check_limit("max_nodes", memoryless.fewest_leaves(payers))
+            whole = self.core
+            for payer in payers:
+                whole = product(whole, with_order(payer, whole.variables), Fired.union)
+            return assemble(whole, self.rewards, self.exclusive)
+
+    @cached_property
+    def _atoms(self) -> tuple[frozenset[str], dict[str, Comparison]]:
+        """At hand, so that to read a label takes no longer for the names that it lacks."""
+        return _atoms_in(self.propositions)
 
     @cached_property
     def _doubts(self) -> dict[str, str]:
@@ -307,15 +363,12 @@ class RewardMachine:
         return truths(self, label, with_guess=True)
 
     def _fire(self, q: int, true: frozenset[str], last: bool) -> tuple[int, tuple[Reward, ...]]:
-        next_state, fired = self.automaton.step(q, true)
+        next_state, fired = self.advance(q, true)
         due = (self.rewards[index] for index in sorted(fired))
         return next_state, tuple(reward for reward in due if last or reward.pay != "end")
 
     def _identity(self) -> tuple[object, ...]:
-        automaton = self.automaton
-        arrays = (automaton.roots, automaton.level, automaton.low, automaton.high)
-        diagrams = (automaton.variables, automaton.outputs, *(array.tobytes() for array in arrays))
-        return (self.rewards, self.exclusive, diagrams)
+        return tuple(map(identity_of, (self.core, *self.aside)))
 
     def _checked(self, state: int) -> int:
         return arguments.index(state, "The machine's states", self.num_states)
@@ -344,6 +397,31 @@ def assemble(
         array.flags.writeable = False
     machine = RewardMachine(automaton, rewards)
     return replace(machine, exclusive=exclusive_groups(exclusive, machine.propositions))
+
+
+def suggest_lazy(error: LimitError, where: str) -> None:
+    error.args = (
+        f"{error}\nOr keep its factors apart: lazy=True {where}, lazy = true at the top of a TOML "
+        "file, or --lazy on the command line.",
+    )
+
+
+def identity_of(automaton: Automaton[Fired]) -> tuple[object, ...]:
+    arrays = (automaton.roots, automaton.level, automaton.low, automaton.high)
+    return automaton.variables, automaton.outputs, *(array.tobytes() for array in arrays)
+
+
+def essentials(machine: RewardMachine) -> RewardMachine:
+    """The machine for a search of its labels. It has the same states, and nothing aside.
+
+    In a large sum, the rewards that `memoryless.that_matter` leaves out are never paid.
+    """
+    return machine._essentials[0] if machine.aside else machine
+
+
+def inessentials(machine: RewardMachine) -> list[Automaton[Fired]]:
+    """What `essentials` leaves out."""
+    return machine._essentials[1] if machine.aside else []
 
 
 def payable(machine: RewardMachine) -> Mask:
@@ -434,10 +512,12 @@ def truths(machine: Machine, label: Label, *, with_guess: bool = False) -> froze
 
     An environment's label has no say in the guess, but one that a user writes out has.
     """
-    known = inputs(machine) if with_guess else machine.propositions
-    comparisons = _comparisons(machine.propositions)
+    known, comparisons = getattr(machine, "_atoms", None) or _atoms_in(machine.propositions)
+    if with_guess and guesses(machine):
+        known |= {GUESS}
     if isinstance(label, Mapping):
-        return frozenset(n for n in known if _holds(n, comparisons.get(n), label))
+        named = [*sorted(known.intersection(label)), *comparisons]
+        return frozenset(n for n in named if _holds(n, comparisons.get(n), label))
     if isinstance(label, str | bytes) or not isinstance(label, Iterable):
         raise SpecError(
             f"A label is a collection of the true names, such as {{'key'}}, or a mapping from "
@@ -448,9 +528,9 @@ def truths(machine: Machine, label: Label, *, with_guess: bool = False) -> froze
         raise SpecError(f"A label lists the true names as text, but this one is {label!r}.")
     for atom, comparison in comparisons.items():
         for variable in comparison.variables:
-            if variable in names and variable not in machine.propositions:
+            if variable in names and variable not in known:
                 raise _no_value(atom, variable, ())
-    return frozenset([*names, *map(canonical_name, names)]).intersection(known)
+    return known.intersection([*names, *map(canonical_name, names)])
 
 
 def doubts_of(*machines: Machine) -> dict[str, str]:
@@ -489,8 +569,9 @@ def feasible(machine: RewardMachine) -> Automaton[Fired | None]:
 
 
 @lru_cache(maxsize=1024)
-def _comparisons(propositions: tuple[str, ...]) -> dict[str, Comparison]:
-    return {name: comparison for name in propositions if (comparison := as_comparison(name))}
+def _atoms_in(propositions: tuple[str, ...]) -> tuple[frozenset[str], dict[str, Comparison]]:
+    comparisons = {name: comparison for name in propositions if (comparison := as_comparison(name))}
+    return frozenset(propositions), comparisons
 
 
 def _holds(name: str, comparison: Comparison | None, label: Mapping[str, Any]) -> bool:
@@ -511,6 +592,40 @@ def _no_value(atom: str, variable: str, given: Iterable[str]) -> SpecError:
     )
 
 
-def _unused(name: str, taken: set[str]) -> str:
-    candidates = (name, *(f"{name} ({number})" for number in range(2, len(taken) + 2)))
-    return next(candidate for candidate in candidates if candidate not in taken)
+def _sum(
+    left: RewardMachine,
+    right: RewardMachine,
+    rewards: tuple[Reward, ...],
+    exclusive: tuple[tuple[str, ...], ...],
+) -> RewardMachine:
+    """The outputs of both are already indices into `rewards`."""
+    larger, smaller = (left, right) if _is_no_smaller(left, right) else (right, left)
+    variables = merged_order(larger.core.variables, smaller.core.variables)
+    aside = left.aside + right.aside
+    for kept, added in ((left, right), (right, left)):
+        is_full = kept.aside or (
+            kept.multiplied >= memoryless.MOST_MULTIPLIED
+            and len(kept.core.outputs) >= 2**memoryless.MOST_MULTIPLIED
+        )
+        if is_full and memoryless.is_memoryless(added.core) and _cannot_stop(added):
+            core, payer = with_order(kept.core, variables), without_unused(added.core)
+            return RewardMachine(core, rewards, exclusive, (*aside, payer), kept.multiplied)
+    cores = (with_order(part.core, variables) if aside else part.core for part in (left, right))
+    both = assemble(product(next(cores), next(cores), Fired.union), rewards)
+    multiplied = sum(
+        part.multiplied or memoryless.is_memoryless(part.core) for part in (left, right)
+    )
+    return RewardMachine(both.core, rewards, exclusive, aside, multiplied)
+
+
+def _is_no_smaller(left: RewardMachine, right: RewardMachine) -> bool:
+    """As whole automata. The larger one's order of variables decides how states are numbered."""
+    most = [memoryless.most_nodes(part.core, part.aside) for part in (left, right)]
+    is_plain = left.core.num_nodes > 4 * most[1] or right.core.num_nodes > 4 * most[0]
+    if is_plain or max(most) > memoryless.MOST_NODES_OF_A_PRODUCT:
+        return most[0] >= most[1]
+    return left.automaton.num_nodes >= right.automaton.num_nodes
+
+
+def _cannot_stop(machine: RewardMachine) -> bool:
+    return not any(reward.ends or reward.required for reward in machine.rewards)

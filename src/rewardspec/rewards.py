@@ -1,7 +1,7 @@
 """A named reward, and the experience on which its value may depend."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -130,3 +130,21 @@ def finding_codes(ignore: Iterable[str]) -> tuple[str, ...]:
     """The `ignore` setting as a tuple. One code may stand alone."""
     codes = [ignore] if isinstance(ignore, str) else ignore
     return tuple(list_of(codes, str, "ignore lists codes of findings, such as ['paid-forever']"))
+
+
+def joined_rewards(first: Sequence[Reward], second: Sequence[Reward]) -> tuple[Reward, ...]:
+    """The rewards of a sum, with a number after any name that is taken."""
+    rewards, names = list(first), {reward.name for reward in first}
+    for reward in second:
+        # A saved function is bound again by its name, so two functions cannot share one.
+        rivals = rewards if reward.function else ()
+        others = {r.function for r in rivals if r.function and r.value != reward.value}
+        name = _unused(reward.name, names)
+        rewards.append(replace(reward, name=name, function=_unused(reward.function, others)))
+        names.add(name)
+    return tuple(rewards)
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    candidates = (name, *(f"{name} ({number})" for number in range(2, len(taken) + 2)))
+    return next(candidate for candidate in candidates if candidate not in taken)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -9,15 +10,20 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from rewardspec.arguments import instance_of
 from rewardspec.automata import Automaton, map_outputs, stop_after
 from rewardspec.budget import check_limit, current_limits, limits, working_on
-from rewardspec.errors import Error, RewardWarning, SpecError
+from rewardspec.errors import Error, LimitError, RewardWarning, SpecError
 from rewardspec.exclusive import refuse_misspelt
 from rewardspec.languages import front_end
+from rewardspec.languages.logic.composition import keeping_conjuncts
 from rewardspec.languages.names import Declared, check_atoms
 from rewardspec.languages.names.reading import plain_text, text_of
 from rewardspec.languages.syntax.source import Source
-from rewardspec.machine import Fired, RewardMachine, assemble
+from rewardspec.lazy import as_lazy, from_conjuncts, refuse_laps
+from rewardspec.machine import Fired, RewardMachine, assemble, suggest_lazy
 from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
 
+Exclusive = bool | Iterable[Iterable[str]]
+
+_NODES_TO_TRY_LAZY = 500_000
 _NODES_COMPILED_AGAIN, _FOR_EACH_OF_THE_MACHINES = 1_000_000, 8
 # For `verdicts`: a formula's own automaton stays at hand for as long as its machine's does.
 _at_hand: WeakValueDictionary[Hashable, Automaton[bool]] = WeakValueDictionary()
@@ -39,6 +45,7 @@ def compile(
     propositions: Iterable[str] | None = None,
     constants: Mapping[str, float | str] | None = None,
     ignore: Iterable[str] = (),
+    lazy: bool = False,
     max_length: int | None = None,
     max_depth: int | None = None,
     max_states: int | None = None,
@@ -66,6 +73,8 @@ def compile(
         constants: The number or text for each name that the formula writes as `@name`. In a
             comparison, any other `@name` is the value of that label.
         ignore: Codes of `rs.check` findings that are intended.
+        lazy: Keep a conjunction, and any sum with this machine, as its small factors. The result
+            is an `rs.LazyMachine`, for tasks that are too large to multiply out.
         max_length: As in `rs.limits`, and so are the other three.
 
     Returns:
@@ -85,6 +94,7 @@ def compile(
         with limits(max_length=max_length, max_depth=max_depth):
             text = text_of(text)
     reader = front_end(language)
+    instance_of(lazy, bool, "lazy is true or false")
     members = checked_objects({} if objects is None else objects)
     declared = Declared.of(propositions, constants).for_text(text)
     called = "reward" if name is None else name
@@ -115,16 +125,53 @@ def compile(
             source = _source(reward, plain)
             if hasattr(reader, "is_infinite"):
                 reward = replace(reward, laps=reader.is_infinite(source))
-            satisfied = whole = reader.translate(source)
-            if hasattr(reader, "paraphrase"):
-                reward = replace(reward, understood=reader.paraphrase(source))
-        if pay == "once":
-            satisfied = stop_after(satisfied, bool, False)
-        paid = map_outputs(satisfied, lambda holds: Fired([0] if holds else []))
-        machine = assemble(paid, [reward], exclusive)
+            machine = (_lazy_machine if lazy else _whole_machine)(reward, source, exclusive)
     check_atoms(machine.propositions, text, language, declared)
     refuse_misspelt(machine.exclusive, machine.propositions)
-    _at_hand[_key(reward)] = _keeping[machine.automaton] = whole
+    return machine
+
+
+def _whole_machine(reward: Reward, source: Source, exclusive: Exclusive) -> RewardMachine:
+    try:
+        satisfied = front_end(reward.language).translate(source)
+    except LimitError as error:
+        if not reward.laps and _has_small_conjuncts(reward, source):
+            suggest_lazy(error, "in rs.compile")
+        raise
+    return _paying(_understood(reward, source), satisfied, exclusive)
+
+
+def _lazy_machine(reward: Reward, source: Source, exclusive: Exclusive) -> RewardMachine:
+    refuse_laps([reward])
+    with keeping_conjuncts() as conjuncts:
+        rest = front_end(reward.language).translate(source)
+    reward = _understood(reward, source)
+    if not conjuncts:
+        return as_lazy(_paying(reward, rest, exclusive))
+    return from_conjuncts(conjuncts, reward, rest.variables, exclusive)
+
+
+def _has_small_conjuncts(reward: Reward, source: Source) -> bool:
+    """Whether `lazy=True` would compile it, as far as a moment's work can tell."""
+    allowed = current_limits()
+    small = limits(max_nodes=min(allowed.max_nodes, _NODES_TO_TRY_LAZY))
+    quiet = warnings.catch_warnings(action="ignore", category=RewardWarning)
+    with suppress(Error), small, quiet, keeping_conjuncts() as conjuncts:
+        front_end(reward.language).translate(source)
+        return bool(conjuncts)
+    return False
+
+
+def _understood(reward: Reward, source: Source) -> Reward:
+    paraphrase = getattr(front_end(reward.language), "paraphrase", None)
+    return replace(reward, understood=paraphrase(source)) if paraphrase else reward
+
+
+def _paying(reward: Reward, satisfied: Automaton[bool], exclusive: Exclusive) -> RewardMachine:
+    paid = stop_after(satisfied, bool, False) if reward.pay == "once" else satisfied
+    fired = map_outputs(paid, lambda holds: Fired([0] if holds else []))
+    machine = assemble(fired, [reward], exclusive)
+    _at_hand[_key(reward)] = _keeping[machine.core] = satisfied
     return machine
 
 
@@ -152,7 +199,7 @@ def verdicts(reward: Reward, machine: RewardMachine) -> Automaton[bool] | None:
         return None
     if (known := _at_hand.get(_key(reward))) is not None:
         return known
-    room = _NODES_COMPILED_AGAIN + _FOR_EACH_OF_THE_MACHINES * machine.automaton.num_nodes
+    room = _NODES_COMPILED_AGAIN + _FOR_EACH_OF_THE_MACHINES * machine.core.num_nodes
     quiet = warnings.catch_warnings(action="ignore", category=RewardWarning)
     try:
         with limits(max_nodes=min(current_limits().max_nodes, room)), quiet:

@@ -1,11 +1,13 @@
 """When an episode counts as a success."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rewardspec.laps import Repeats
+from rewardspec.lazy import LazyMachine, are_terminal
 from rewardspec.machine import Fired, Machine, payable
 from rewardspec.rewards import Reward
 
@@ -50,6 +52,7 @@ class Success:
         self.needs_finish = self.needs_payment and _is_finished_by_hand(machine)
         self.is_possible = not self.needs_payment or bool(prizes(machine))
         self._wanted, self._terminal = self.goals | self.standing, machine.terminal
+        self._are_terminal = partial(are_terminal, machine)
         rewards = ((index, machine.rewards[index]) for index in self.choices)
         self._unsigned = {index: reward.name for index, reward in rewards if callable(reward.value)}
 
@@ -61,7 +64,7 @@ class Success:
             collected -= self.standing
         if self._unsigned:
             paid -= {i for i, name in self._unsigned.items() if amounts.get(name, 0) <= 0}
-        return collected | paid
+        return collected if paid <= collected else collected | paid
 
     def holds(
         self,
@@ -90,7 +93,7 @@ class Success:
         rewards = np.arange(paid.shape[1])
         lapses, unsigned = (np.isin(rewards, list(r)) for r in (self.standing, self._unsigned))
         counts = paid & ((amounts > 0) | ~unsigned)
-        return collected & ~np.outer(state != self._terminal, lapses) | counts
+        return collected & ~np.outer(~self._are_terminal(state), lapses) | counts
 
     def holds_batch(
         self, collected: Any, state: Any, amounts: Any, finals: Mapping[int, frozenset[str]]
@@ -104,7 +107,7 @@ class Success:
             holds &= goes_on
         if self.needs_payment:
             holds &= (amounts > 0).any(axis=1) & (
-                (state == self._terminal) | (not self.needs_finish)
+                self._are_terminal(state) | (not self.needs_finish)
             )
         return holds & collected[:, sorted(self.choices)].any(axis=1) if self.choices else holds
 
@@ -126,9 +129,12 @@ def _aims(machine: Machine) -> tuple[Fired, Fired]:
 def _is_finished_by_hand(machine: Any) -> bool:
     """Whether its prizes are on edges, and one of those leads to the terminal state."""
     gains = _where(machine, _may_gain)
-    if any(machine.rewards[index].language for index in gains) or not hasattr(machine, "automaton"):
+    if any(machine.rewards[index].language for index in gains) or not hasattr(machine, "core"):
         return False
-    automaton = machine.automaton
+    if isinstance(machine, LazyMachine):
+        stops_all = any(machine.rewards[index].ends for index in gains) or len(machine.parts) == 1
+        return stops_all and any(map(_is_finished_by_hand, machine.factors))
+    automaton = machine.core
     outputs = np.unique(automaton.leaf_outputs[automaton.leaf_targets == machine.terminal])
     return any(gains & automaton.outputs[output] for output in outputs)
 

@@ -3,6 +3,7 @@
 import json
 import pickle
 import sys
+import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -164,3 +165,26 @@ def test_the_network_learns_continuous_control_from_a_sampler():
     agent = rs.train(env, sampler, method="universal", steps=3_000, **small)
     task = agent.add_task(once("F(a & F(c & F b))"))
     assert rs.evaluate(env, agent, task=task, episodes=30).success >= 0.9
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [("F(key & F door) & F(door & F top) & G !(cell > 3 & key)", {"pay": "once"})],
+        [("F key & F door", {"pay": "once", "ends": True}), ("true", {"value": -0.05})],
+        [("F key", {"pay": "once"}), ("F door", {"pay": "once", "value": 2})],
+    ],
+)
+@pytest.mark.parametrize("most_states", [1, 40])
+def test_a_lazy_machine_is_followed(agent, parts, most_states, monkeypatch, tmp_path):
+    monkeypatch.setattr("rewardspec.agents.universal.windows._MOST_STATES", most_states)
+    task, labels = sum(rs.compile(text, lazy=True, **more) for text, more in parts), LABELS.copy()
+    labels["cell"] = lambda e: e.next_obs
+    with warnings.catch_warnings(action="ignore"):
+        number, whole = agent.add_task(task), agent.add_task(task.whole())
+    ours, best = (rs.evaluate(lake(), agent, labels, task=n, episodes=1) for n in (number, whole))
+    assert ours.success == 1
+    assert ours.steps == best.steps or most_states == 1
+    agent.save(tmp_path / "agent")
+    loaded = rs.load_agent(tmp_path / "agent")
+    assert rs.evaluate(rs.wrap(lake(), task, labels), loaded, episodes=1).success == 1

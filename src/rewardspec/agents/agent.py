@@ -22,6 +22,7 @@ from rewardspec.files import StrPath, replacing
 from rewardspec.formats.functions import Functions, MissingFunctionError
 from rewardspec.formats.machine_json import check_version, from_json, to_json
 from rewardspec.labels import Labels
+from rewardspec.lazy import LazyMachine
 from rewardspec.machine import RewardMachine
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -249,6 +250,8 @@ class Agent(ABC):
 
     def _checked(self, q: int, task: int) -> tuple[int, int]:
         task = task_number(task, len(self.tasks))
+        if isinstance(self.tasks[task], LazyMachine):
+            return self.tasks[task]._checked(q), task
         return index(q, f"The states of task {task}", self.tasks[task].num_states), task
 
 

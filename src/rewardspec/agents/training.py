@@ -25,6 +25,7 @@ from rewardspec.arguments import discount_factor, finite, function_of, instance_
 from rewardspec.budget import within_memory
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.labels import Labels
+from rewardspec.lazy import require_whole
 from rewardspec.machine import Machine, RewardMachine, guesses, refuse_named_guess
 from rewardspec.product.environments import episode_limit, explaining_steps, with_step
 from rewardspec.shaping import Shaping
@@ -247,7 +248,7 @@ def train(
 
     agents = _learn(pkgutil.resolve_name(METHODS[method]), runs, settings)
     # The solver knows no mask, and laps are not discounted as the curve's returns are.
-    is_solvable = all(isinstance(task, RewardMachine) for task in machines) and not view
+    is_solvable = all(type(task) is RewardMachine for task in machines) and not view
     if every and optimum and machines and is_solvable and not runs[0].has_laps:
         _add_optima(agents, runs[0], episode_limit(env, settings.get("max_episode_steps")))
 
@@ -266,6 +267,8 @@ def train(
 
 def as_machines(tasks: AnyTasks) -> tuple[RewardMachine, ...]:
     given: tuple[Any, ...] = tuple(tasks) if _is_list(tasks) else (tasks,)  # type: ignore[arg-type]
+    for task in given:
+        require_whole(task, "Learning a value for each machine state")
     if not given or not all(isinstance(task, Machine) for task in given):
         raise SpecError(
             "tasks is a machine or a list of machines, made with rs.compile(formula) or "

@@ -19,8 +19,10 @@ from rewardspec.budget import within_memory
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
 from rewardspec.formats.names import names_of
 from rewardspec.formats.names.routes import Progress
+from rewardspec.lazy import LazyMachine
 from rewardspec.machine import Fired, Label, RewardMachine, end_rewards, inputs, truths
 from rewardspec.shaping import Shaping
+from rewardspec.shaping.factors import SummedPotentials
 from rewardspec.success import Success, prizes
 
 _MOST_HINTS = 4
@@ -73,7 +75,15 @@ class Explanation(list[ExplainedStep]):
     def __str__(self) -> str:
         rows = [
             ["step", "label", "state", "paid", "shaping", "progress next", "left to do"],
-            ["", "", "0", "", "", _hints(self.progress), self.description],
+            [
+                "",
+                "",
+                str(self[0].state) if self else "0",
+                "",
+                "",
+                _hints(self.progress),
+                self.description,
+            ],
             *(_row(number, step) for number, step in enumerate(self, 1)),
         ]
         if all(step.shaping is None for step in self):
@@ -114,10 +124,9 @@ def explain(
     labels = read_trace(trace) if isinstance(trace, str) else list(trace)
     compared = variables_in(machine.propositions)
     with within_memory("rs.explain"):
-        prospects = names_of(machine).prospects
-        graph, judge = prospects.graph, _Judge(machine)
-        progress = Progress(graph, prospects.firing(prizes(machine)))
-        potential = shaping.machine_potentials(machine).tolist() if shaping else []
+        guide, judge = _Guide(machine), _Judge(machine)
+        potential: Any = shaping.machine_potentials(machine) if shaping else None
+        potential = SummedPotentials(potential) if isinstance(potential, list) else potential
 
     state, steps, impossible = machine.initial, [], []
     for number, label in enumerate(labels, 1):
@@ -132,18 +141,22 @@ def explain(
             )
             raise SpecError(f"Step {number} of the trace: {error}{hint}") from None
         true = truths(machine, label, with_guess=True)
-        if graph.automaton.step(state, true)[1] is None:
+        if guide.rules_out(state, true):
             impossible.append(number)
         terminal = machine.is_terminal(next_state)
         ends = terminal or is_last
-        term = shaping.term(potential[state], potential[next_state], ends) if shaping else None
+        term = (
+            shaping.term(potential.item(state), potential.item(next_state), ends)
+            if shaping
+            else None
+        )
         steps.append(
             ExplainedStep(
                 *(label, state, next_state, amounts(paid)),
                 reward=math.fsum(reward.constant for reward in paid),
                 shaping=term,
                 terminal=terminal,
-                progress=_few(progress, next_state),
+                progress=guide.hints(next_state),
                 description=machine.describe(next_state),
                 outcome=judge.after(state, machine.advance(state, true)[1], ends),
             )
@@ -157,7 +170,31 @@ def explain(
     ]
     for doubt in doubts:
         warnings.warn(doubt, RewardWarning, stacklevel=2)
-    return Explanation(steps, _few(progress, machine.initial), machine.describe(machine.initial))
+    return Explanation(steps, guide.hints(machine.initial), machine.describe(machine.initial))
+
+
+class _Guide:
+    """Which labels can occur, and which would help. Of a lazy machine it asks each factor."""
+
+    def __init__(self, machine: RewardMachine) -> None:
+        self._lazy = machine if isinstance(machine, LazyMachine) else None
+        parts = self._lazy.goals if self._lazy else [machine]
+        self._graphs = [names_of(part).prospects.graph for part in parts]
+        self._progress = [
+            Progress(graph, names_of(part).prospects.firing(prizes(part)))
+            for graph, part in zip(self._graphs, parts, strict=True)
+        ]
+
+    def rules_out(self, state: Any, true: frozenset[str]) -> bool:
+        each = zip(self._graphs, state if self._lazy else [state], strict=True)
+        return any(graph.automaton.step(q, true)[1] is None for graph, q in each)
+
+    def hints(self, state: Any) -> list[set[str]]:
+        states = list(enumerate(state if self._lazy else [state]))
+        if self._lazy:
+            states = [(n, q) for n, q in states if not self._lazy.stepper.met[n][q]]
+        labels = (label for n, q in states for label in self._progress[n].labels(q))
+        return [set(label) for label in dict.fromkeys(islice(labels, _MOST_HINTS))]
 
 
 class _Judge:
@@ -186,10 +223,6 @@ class _Judge:
         # A function's amount is unknown here, and costs alone may have no success to miss.
         is_unknown = (self._has_function and not success.goals) or not success.is_possible
         return "" if is_unknown else "failure"
-
-
-def _few(progress: Progress, state: int) -> list[set[str]]:
-    return [set(label) for label in islice(progress.labels(state), _MOST_HINTS)]
 
 
 def _unknown_names(labels: list[Label], known: set[str]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from rewardspec.analysis.check import check
+from rewardspec.analysis.check.report import FACTORS_ONLY
 from rewardspec.analysis.traces import trace_to_json
 from rewardspec.cli.common import Json, say, say_json
 from rewardspec.cli.specs import Language, Pay, Spec, read_spec, with_limit_flags
@@ -32,12 +33,13 @@ def command(
     """Find reward mistakes before training. Exits 1 if there are any."""
     settings = Shaping(0.9 if gamma is None else gamma) if shaping or gamma is not None else None
     findings = check(read_spec(spec, language, pay), settings, env_reward=env_reward)
+    mistakes = [finding for finding in findings if finding.code != FACTORS_ONLY]
     if json:
         rows = [{**vars(f), "trace": f.trace and trace_to_json(f.trace)} for f in findings]
         say_json({"findings": rows})
-    elif findings:
+    elif mistakes:
         say("\n\n".join(map(str, findings)))
         say(f'\nIf one is intended, give its reward ignore = ["{findings[0].code}"] or the like.')
     else:
-        say("No findings.")
-    raise typer.Exit(1 if findings else 0)
+        say("\n\n".join(["No findings.", *map(str, findings)]))
+    raise typer.Exit(1 if mistakes else 0)

@@ -11,6 +11,7 @@ from rewardspec.cli.specs import Language, Pay, Spec, read_spec, with_limit_flag
 from rewardspec.errors import SpecError, printable
 from rewardspec.formats import is_drawing, save
 from rewardspec.formats.machine_json import rewards_to_json
+from rewardspec.lazy import LazyMachine
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Reward
 
@@ -51,11 +52,16 @@ def command(
 
 
 def _facts(machine: RewardMachine) -> dict[str, Any]:
+    if isinstance(machine, LazyMachine):
+        sizes: dict[str, Any] = {"num_states": None, "factors": machine.stepper.sizes.tolist()}
+        automata = [part.automaton for part in machine.parts]
+    else:
+        sizes, automata = {"num_states": machine.num_states}, [machine.core, *machine.aside]
     return {
-        "num_states": machine.num_states,
+        **sizes,
         "initial": machine.initial,
         "terminal": machine.terminal,
-        "num_nodes": machine.automaton.num_nodes,
+        "num_nodes": sum(automaton.num_nodes for automaton in automata),
         "propositions": machine.propositions,
         "guesses": machine.guesses,
         **rewards_to_json(machine),
@@ -63,15 +69,22 @@ def _facts(machine: RewardMachine) -> dict[str, Any]:
 
 
 def _summary(machine: RewardMachine) -> list[str]:
-    terminal = "none is" if machine.terminal is None else f"state {machine.terminal} is"
     lines = [
-        f"states:        {machine.num_states:,} ({terminal} terminal)",
+        _size(machine),
         f"propositions:  {', '.join(machine.propositions) or 'none'}",
         *["guess:         the agent says when the goal starts to hold for good"] * machine.guesses,
         *(f"exclusive:     {', '.join(group)}" for group in machine.exclusive),
         *(line for reward in machine.rewards for line in _reward_lines(reward)),
     ]
     return [printable(line) for line in lines]
+
+
+def _size(machine: RewardMachine) -> str:
+    if isinstance(machine, LazyMachine):
+        sizes = machine.stepper.sizes
+        return f"factors:       {len(sizes):,} (the largest has {sizes.max():,} states)"
+    terminal = "none is" if machine.terminal is None else f"state {machine.terminal} is"
+    return f"states:        {machine.num_states:,} ({terminal} terminal)"
 
 
 def _reward_lines(reward: Reward) -> list[str]:

@@ -2,6 +2,7 @@
 
 import csv
 import math
+from collections.abc import Iterable
 from itertools import repeat
 from pathlib import Path
 from typing import Annotated, Any
@@ -147,8 +148,14 @@ def _write_steps(path: Path, results: list[Relabelled]) -> None:
                 repeat(result.id if isinstance(result.id, int) else text_cell(result.id)),
                 steps,
                 result.rewards.tolist(),
-                result.states[1:].tolist(),
+                result.states[1:].tolist()
+                if result.states.ndim == 1
+                else map(_tuple, result.states[1:]),
                 (int(step + 1 >= result.steps) for step in steps),
                 repeat(int(result.is_success)),
             )
             writer.writerows(zip(*columns, strict=False))
+
+
+def _tuple(state: Iterable[int]) -> str:
+    return " ".join(map(str, state))

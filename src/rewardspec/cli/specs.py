@@ -35,6 +35,9 @@ Language = Annotated[
 Pay = Annotated[
     str | None, typer.Option(help="When a formula pays: every (the default), once or end.")
 ]
+Lazy = Annotated[
+    bool, typer.Option("--lazy", help="Keep a conjunction or a sum as its small factors.")
+]
 
 # A mistyped path such as `brigde.tml` is also a valid atom, and must not compile as one.
 _LOOKS_LIKE_A_PATH = re.compile(r"[\w./\\:~-]*[./][\w-]+|.*\.(toml|json|txt|hoa)", re.IGNORECASE)
@@ -49,6 +52,7 @@ _LIMITS = {
 _READING: dict[str, tuple[Any, Any]] = {
     "propositions": (Propositions, None),
     "constant": (Constants, None),
+    "lazy": (Lazy, False),
 }
 _reading = ContextVar[dict[str, Any]]("reading")
 
@@ -71,11 +75,12 @@ def read_specs(
         for spec, language in zip(specs, languages, strict=True)
     ]
     flags = _reading.get({name: default for name, (_, default) in _READING.items()})
+    lazy = flags["lazy"] and is_task
     with showing_compilation(), declaring(flags["propositions"], flags["constant"]) as declarations:
         machines = [
-            _formula(spec, language, pay or "every")
+            _formula(spec, language, pay or "every", lazy)
             if is_formula
-            else load(spec, functions=functions, infinite=_is_buchi(spec, language))
+            else load(spec, functions=functions, infinite=_is_buchi(spec, language), lazy=lazy)
             for spec, language, is_formula in arguments
         ]
     declarations.check(specs, machines, every_constant=is_task)
@@ -97,12 +102,12 @@ def _is_path(spec: str) -> bool:
     return is_file or _LOOKS_LIKE_A_PATH.fullmatch(spec) is not None
 
 
-def _formula(spec: str, language: str | None, pay: Any) -> RewardMachine:
+def _formula(spec: str, language: str | None, pay: Any, lazy: bool) -> RewardMachine:
     if _is_path(spec):
-        return read_formula(spec, language, pay)
+        return read_formula(spec, language, pay, lazy)
     language = language or "ltlf"
     try:
-        return compile(spec, language, pay=pay)
+        return compile(spec, language, pay=pay, lazy=lazy)
     except PlacedError as error:
         if error.names_language:
             raise

@@ -14,7 +14,7 @@ import numpy as np
 
 from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError, printable
-from rewardspec.evaluation.outcomes import Judge, Outcome
+from rewardspec.evaluation.outcomes import Judge, Outcome, judge_of
 from rewardspec.evaluation.policies import (
     Actor,
     acting,
@@ -212,7 +212,7 @@ def _summary(
     from_env, judged, changes, pays_at_end = 0.0, None, 0, False
     for machine, rollout in runs:
         if machine is not judged:
-            judge, judged, changes = Judge(machine), machine, changes + 1
+            judge, judged, changes = judge_of(machine), machine, changes + 1
             for reward in machine.rewards:
                 (costs if reward.cost else totals).setdefault(reward.name, 0.0)
             lapping = lap_rewards(machine)

@@ -80,7 +80,7 @@ def _as_function(policy: Any, machine: RewardMachine, env: Any) -> Callable[[Any
     if not (hasattr(policy, "predict") or _takes_one(policy)):
         return policy  # type: ignore[no-any-return]
     space = getattr(env, "observation_space", gym.spaces.Discrete(1))
-    wrapped = Observations(space, machine.num_states).join
+    wrapped = Observations(space, gym.spaces.Discrete(machine.num_states)).join
     if hasattr(policy, "predict"):
         return lambda obs, q: policy.predict(wrapped(obs, q), deterministic=True)[0]
     return lambda obs, q: policy(wrapped(obs, q))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +18,8 @@ from rewardspec.evaluation.rollouts import Rollout
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.parsing import is_rule, parse, span, ungrouped
 from rewardspec.languages.syntax.source import Source
-from rewardspec.machine import Fired, Machine, RewardMachine, feasible, payable
+from rewardspec.lazy import LazyMachine
+from rewardspec.machine import Fired, Machine, RewardMachine, essentials, feasible, payable
 from rewardspec.rewards import Reward
 from rewardspec.spec import verdicts
 from rewardspec.success import Success, prizes
@@ -28,16 +29,23 @@ Outcome = Literal["success", "failure", "unfinished"]
 _MOST_BLAMED = 20
 
 
+def judge_of(machine: Machine) -> "Judge":
+    return (_LazyJudge if isinstance(machine, LazyMachine) else Judge)(machine)
+
+
 class Judge:
     """Judges the episodes of one task."""
+
+    _most_remembered: int | None = None
 
     def __init__(self, machine: Machine) -> None:
         self._machine: Any = machine
         self.success, self._is_whole = Success(machine), isinstance(machine, RewardMachine)
-        self._out_of_reach = cache(self._rewards_out_of_reach)
-        self._left_to_do, self._ways = cache(self._count_left), cache(self._ways_to)
-        self._parts = cache(lambda index: list(_parts_of(machine.rewards[index], self._machine)))
-        self._describe = cache(getattr(machine, "describe", "state {}".format))
+        by_state = lru_cache(self._most_remembered)
+        self._out_of_reach = by_state(self._rewards_out_of_reach)
+        self._left_to_do, self._ways = by_state(self._count_left), cache(self._ways_to)
+        self._parts = cache(self._parts_of)
+        self._describe = by_state(getattr(machine, "describe", "state {}".format))
 
     def needed_of(self, names: set[str]) -> list[str]:
         """If no prize can be won without these propositions, the ones to blame."""
@@ -88,22 +96,25 @@ class Judge:
             aims.append(success.choices or prizes(self._machine))
         return sum(self._ways(aim).item(state) for aim in aims)
 
-    def _ways_to(self, rewards: Fired) -> Floats:
-        """For each state, the true propositions on a short way to one of these rewards."""
-        graph = Graph(feasible(self._machine))
-        wins = graph.leaves_where(rewards.intersection)
-        steps = graph.distances(wins)
-        return np.where(steps == FAR, np.inf, graph.distances(wins, effort=True) - steps)
+    def _ways_to(self, rewards: Fired) -> Any:
+        return _efforts(essentials(self._machine), rewards)
 
     def _can_succeed_without(self, names: set[str]) -> bool:
-        automaton, success = self._machine.automaton, self.success
-        levels = [level for level, name in enumerate(automaton.variables) if name in names]
-        high = np.where(np.isin(automaton.level, levels), automaton.low, automaton.high)
+        success, earned = self.success, self._earned_without(names)
         one_of = prizes(self._machine) if success.needs_payment else success.choices
-        needs = [Fired([index]) for index in success.goals | success.standing | success.laps]
-        needs += [one_of] * bool(one_of)
-        tests = (each.intersection for each in needs)
-        return all(states[0] for states in can_output(replace(automaton, high=high), tests))
+        needed = success.goals | success.standing | success.laps
+        return needed <= earned and (not one_of or not one_of.isdisjoint(earned))
+
+    def _earned_without(self, names: set[str]) -> Fired:
+        return _paid_without(essentials(self._machine), names)
+
+    def _parts_of(self, index: int) -> "list[_Part]":
+        return list(_parts_of(self._machine.rewards[index], self._machine))
+
+    def _broken(self, index: int, trace: list[frozenset[str]]) -> "list[_Part]":
+        broken = [part for part in self._parts(index) if part.is_broken_by(trace)]
+        # The whole formula comes last, for when no part is broken on its own.
+        return broken[:-1] or broken
 
     def _loss(self, rollout: Rollout) -> tuple[int, Fired] | None:
         """The index of the step that put success out of reach, and the rewards that it lost."""
@@ -135,10 +146,8 @@ class Judge:
         paid = [rewards[index] for index in sorted(rollout.steps[time].paid)]
         trace = rollout.labels[: time + 1]
         for index in sorted(lost, key=lambda index: (not rewards[index].required, index)):
-            if broken := [part for part in self._parts(index) if part.is_broken_by(trace)]:
-                # The whole formula comes last, for when no part is broken on its own.
-                broken = broken[:-1] or broken
-                names = " and ".join(f"`{part.text}`" for part in broken)
+            if broken := self._broken(index, trace):
+                names = " and ".join(dict.fromkeys(f"`{part.text}`" for part in broken))
                 return f"broke {names}{_on(true & {a for part in broken for a in part.atoms})}"
         for reward in (reward for reward in paid if reward.ends):
             return f"{reward.name!r} ended the task{_on(true)}"
@@ -146,10 +155,72 @@ class Judge:
         return f"lost {names}{_on(true)}" if lost else f"the task ended{_on(true)}"
 
 
+class _LazyJudge(Judge):
+    """It goes by each factor alone, so an episode that is lost only jointly is unfinished."""
+
+    _most_remembered = 256
+
+    def _count_left(self, state: Any, collected: Fired) -> float:
+        success, owners = self.success, self._machine.stepper.owners
+
+        def left(index: int) -> float:
+            return sum(self._ways((n, index)).item(state[n]) for n in owners[index])
+
+        total = sum(map(left, success.goals - collected))
+        if success.needs_payment or (success.choices and success.choices.isdisjoint(collected)):
+            total += min(map(left, success.choices or prizes(self._machine)), default=math.inf)
+        return total
+
+    def _ways_to(self, aim: Any) -> Any:
+        number, index = aim
+        place = self._machine.parts[number].rewards.index(index)
+        return _efforts(self._machine.factors[number], Fired([place]))
+
+    def _earned_without(self, names: set[str]) -> Fired:
+        machine = self._machine
+        masks = (
+            np.isin(np.arange(len(factor.rewards)), list(_paid_without(factor, names)))
+            for factor in machine.factors
+        )
+        return Fired(np.flatnonzero(machine.stepper.in_all((), masks)).tolist())
+
+    def _rewards_out_of_reach(self, q: Any) -> Fired:
+        return Fired(np.flatnonzero(~self._machine.stepper.payable(np.asarray(q))).tolist())
+
+    def _parts_of(self, index: int) -> "list[_Part]":
+        machine, owners = self._machine, self._machine.stepper.owners[index]
+        if len(owners) == 1:
+            return list(_parts_of(machine.rewards[index], machine.factors[owners[0]]))
+        parts, whole = (machine.parts[number] for number in owners), machine.rewards[index].text
+        return [_Part(part.text or whole, part.automaton) for part in parts]
+
+    def _broken(self, index: int, trace: list[frozenset[str]]) -> "list[_Part]":
+        if len(self._machine.stepper.owners[index]) == 1:
+            return super()._broken(index, trace)
+        return [part for part in self._parts(index) if part.is_broken_by(trace)]
+
+
+def _efforts(machine: RewardMachine, rewards: Fired) -> Floats:
+    """For each state, the true propositions on a short way to one of these rewards."""
+    graph = Graph(feasible(machine))
+    wins = graph.leaves_where(rewards.intersection)
+    steps = graph.distances(wins)
+    return np.where(steps == FAR, np.inf, graph.distances(wins, effort=True) - steps)
+
+
+def _paid_without(machine: RewardMachine, names: set[str]) -> Fired:
+    """The rewards that can be earned while these propositions stay false."""
+    automaton = machine.automaton
+    levels = [level for level, name in enumerate(automaton.variables) if name in names]
+    high = np.where(np.isin(automaton.level, levels), automaton.low, automaton.high)
+    graph = Graph(replace(automaton, high=high))
+    return Fired().union(*(automaton.outputs[at] for at in np.unique(graph.output[graph.reached])))
+
+
 class _Part:
     """A formula, or one of its conjuncts."""
 
-    def __init__(self, text: str, automaton: Automaton[bool]) -> None:
+    def __init__(self, text: str, automaton: Automaton[Any]) -> None:
         self.text, self._automaton = Source(text).excerpt(0, len(text)), automaton
         self.atoms = {automaton.variables[at] for at in set(automaton.level.tolist()) - {LEAF}}
         (self._can_hold,) = can_output(automaton, [bool])

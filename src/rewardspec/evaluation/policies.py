@@ -15,6 +15,7 @@ from rewardspec.analysis.solver.solve import Solution
 from rewardspec.arguments import function_of, index
 from rewardspec.errors import Error, SpecError
 from rewardspec.labels import Labels
+from rewardspec.lazy import require_whole
 from rewardspec.machine import RewardMachine, inputs
 from rewardspec.product.environments import wrappers_of
 from rewardspec.wrappers.shield import Shielded, shield_of
@@ -128,7 +129,9 @@ class Actor:
         wrapper = self._wrapper
         if not self._keeps_space:
             return wrapper.bare_obs, wrapper.machine_state
-        state = wrapper.machine_state if self._has_many else int(obs["machine"])
+        state = wrapper.machine_state
+        if not (self._has_many or np.array_equal(obs["machine"], state)):
+            state = wrapper._rules.one_state(obs["machine"])
         return wrapper._observations.bare(obs), state
 
     def begin(self, seed: int | None) -> None:
@@ -222,6 +225,7 @@ def _require_same_rule(env: gym.Env[Any, Any], agent: Any) -> None:
 
 
 def _require_same_task(learnt: Any, shown: Any, task: int) -> None:
+    require_whole(shown, "An agent of this method")
     if (inputs(learnt), learnt.num_states) != (inputs(shown), shown.num_states):
         raise SpecError(
             f"The environment is wrapped with {shown!r}, but the agent's task {task} is "

@@ -16,6 +16,7 @@ from rewardspec.evaluation.rollouts import Rollout, wrapped_rollout
 from rewardspec.files import StrPath, replacing
 from rewardspec.formats.drawing import require_graphviz
 from rewardspec.labels import Labels
+from rewardspec.lazy import require_whole
 from rewardspec.machine import RewardMachine
 from rewardspec.wrappers import wrap
 
@@ -85,6 +86,7 @@ def record(
     growing = wrapped_rollout(env, wrapper, actor, seed, max_episode_steps)
     with replacing(path) as scratch, scratch.open("wb") as file, closing(growing):
         next(growing)  # The reset, which may draw the task.
+        require_whole(wrapper.machine, "rs.record draws the task, and so")
         moments = _moments(env, wrapper.machine, growing)
         last = write_gif(file, wrapper.machine, moments, min(fps, _FASTEST))
     return Episode(last.step, last.reward, last.outcome == "success")

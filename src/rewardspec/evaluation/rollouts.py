@@ -12,8 +12,9 @@ from rewardspec.evaluation.policies import Actor
 from rewardspec.labels import Labeller
 from rewardspec.machine import Fired, Machine, guesses
 from rewardspec.product.environments import snapshot
+from rewardspec.product.factored import rules_for
 from rewardspec.product.guess import labelled, split
-from rewardspec.product.step import Rules, Transition
+from rewardspec.product.step import Transition
 from rewardspec.rewards import Experience
 from rewardspec.success import Success
 from rewardspec.wrappers.shield import TAKEN, shield_of
@@ -76,7 +77,7 @@ class BareRollouts:
     ) -> None:
         self._env, self._labeller, self._limit = env, labeller, limit
         self._is_shielded = shield_of(env) is not None
-        self._rules = [Rules(task, env_reward=env_reward) for task in tasks]
+        self._rules = [rules_for(task, env_reward=env_reward) for task in tasks]
 
     def scores(self, act: Act, gamma: float, seed: int, episodes: int) -> Scores:
         """Every call with one seed meets the same random draws."""

@@ -15,6 +15,7 @@ from rewardspec.files import StrPath, read_text, replacing
 from rewardspec.formats.functions import Functions
 from rewardspec.languages import LANGUAGES
 from rewardspec.languages.syntax.source import PlacedError
+from rewardspec.lazy import as_lazy, require_whole
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Pay
 
@@ -28,6 +29,7 @@ _READERS = {
     ".pltl": "fl_at",
     ".re": "fl_at",
 }
+_OF_SUMS = ("toml", "fl_at")
 _WRITERS = {".json": "machine_json", ".txt": "icarte", ".hoa": "hoa.writer"}
 _DRAWINGS = (".dot", ".mmd", ".svg", ".png", ".pdf")
 
@@ -40,7 +42,12 @@ _NUMBER_LINE = re.compile(r"^[^\S\n]*[-+]?\.?\d[\d.,]*[^\S\n]*((#|//).*)?$", re.
 
 
 def load(
-    path: StrPath, *, functions: Functions | None = None, infinite: bool = False, wait: bool = False
+    path: StrPath,
+    *,
+    functions: Functions | None = None,
+    infinite: bool = False,
+    wait: bool = False,
+    lazy: bool = False,
 ) -> RewardMachine:
     """Read a task specification or a saved reward machine from a file.
 
@@ -54,6 +61,7 @@ def load(
             pays for each lap. By default it is read over finite traces.
         wait: In a `.txt` machine, stay in the state on a label that matches no edge, as
             multi-agent code does. By default such a label ends the task.
+        lazy: As in `rs.compile`. A machine that was saved whole stays one factor.
 
     Returns:
         The `RewardMachine` that the file describes.
@@ -70,12 +78,14 @@ def load(
             if extension != applies_to:
                 raise SpecError(f"{option} applies to {applies_to} files, not to {path}.")
             options[option] = True
+    if instance_of(lazy, bool, "lazy is True or False") and _READERS.get(extension) in _OF_SUMS:
+        options["lazy"] = True
     if holds_formula(path):
-        return read_formula(path)
+        return read_formula(path, lazy=lazy)
     with working_on(str(path)):
         read = importlib.import_module(f"{__name__}.{_READERS[extension]}").read
         machine: RewardMachine = read(path, functions, **options)
-    return machine
+    return as_lazy(machine) if lazy else machine
 
 
 def save(
@@ -104,6 +114,8 @@ def save(
         machine, RewardMachine, "rs.save takes a machine and then a path; give the machine first"
     )
     extension = _extension(path, "write", [*_WRITERS, *_DRAWINGS])
+    if extension != ".json":
+        require_whole(machine, f"A {extension} file, unlike .json,")
     if around is not None and extension not in _DRAWINGS:
         raise SpecError(f"around applies to drawings. {path} would hold the whole machine.")
     if dialect is not None and extension != ".txt":
@@ -152,13 +164,16 @@ def holds_formula(path: StrPath, language: str | None = None) -> bool:
     return extension not in _SHARED or not _NUMBER_LINE.search(read_text(path))
 
 
-def read_formula(path: StrPath, language: str | None = None, pay: Pay = "every") -> RewardMachine:
+def read_formula(
+    path: StrPath, language: str | None = None, pay: Pay = "every", lazy: bool = False
+) -> RewardMachine:
     """The machine that pays 1 for the file's formula."""
     text, name = read_text(path), os.fspath(path)
     if not text.strip():
         raise SpecError(f"{name} is empty. Write a formula in it.")
     try:
         with working_on(name):
-            return spec.compile(text, language or EXTENSIONS[Path(path).suffix.lower()], pay=pay)
+            language = language or EXTENSIONS[Path(path).suffix.lower()]
+            return spec.compile(text, language, pay=pay, lazy=lazy)
     except PlacedError as error:
         raise replace(error, where=name) from None

@@ -43,7 +43,7 @@ _BINDING = {"U": 4, "S": 4, "&": 3, "|": 2, "->": 1, "<->": 0}
 _LAYOUT = "An FL-AT file gives a count, and then a formula and its reward on alternate lines."
 
 
-def read(path: StrPath, functions: Functions | None) -> RewardMachine:
+def read(path: StrPath, functions: Functions | None, lazy: bool = False) -> RewardMachine:
     """Every reward is paid on each step at which its formula holds. None is a function."""
     source = Source(read_text(path), name=str(path))
     language = _LANGUAGES[Path(path).suffix.lower()]
@@ -61,12 +61,12 @@ def read(path: StrPath, functions: Functions | None) -> RewardMachine:
         if isinstance(value, str) or abs(value) >= 1e308:
             problem = f"A reward is a finite number, such as 2 or -0.5. {_LAYOUT}"
             raise source.error(problem, *reward.span())
-        machines.append(_compile(source, formula, language, value, f"reward {number}"))
+        machines.append(_compile(source, formula, language, value, f"reward {number}", lazy))
     return reduce(operator.add, machines)
 
 
 def _compile(
-    source: Source, line: re.Match[str], language: str, value: float, reward: str
+    source: Source, line: re.Match[str], language: str, value: float, reward: str, lazy: bool
 ) -> RewardMachine:
     """Respell a formula token by token. Names are quoted, for some are keywords here."""
     spellings = _SPELLINGS[language]
@@ -92,7 +92,7 @@ def _compile(
             stacklevel=4,
         )
     try:
-        return spec.compile(" ".join(pieces), language, value=value, name=reward)
+        return spec.compile(" ".join(pieces), language, value=value, name=reward, lazy=lazy)
     except PlacedError as fault:
         ends = list(accumulate(len(piece) + 1 for piece in pieces))
         token = tokens[min(bisect_right(ends, fault.start), len(tokens) - 1)]

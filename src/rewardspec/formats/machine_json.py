@@ -1,6 +1,7 @@
 """The machine itself as versioned JSON: its diagrams as flat arrays, so size follows the nodes."""
 
 import json
+from collections import Counter
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
@@ -12,14 +13,17 @@ from rewardspec.errors import SpecError
 from rewardspec.files import StrPath, read_text
 from rewardspec.formats.functions import Functions, bind
 from rewardspec.languages.names import Declared
+from rewardspec.lazy import LazyMachine, from_factors
+from rewardspec.lazy.stepping import Factor
 from rewardspec.machine import Fired, RewardMachine, assemble
+from rewardspec.memoryless import MOST_NODES_OF_A_PRODUCT, is_memoryless, most_nodes
 from rewardspec.rewards import Reward
 from rewardspec.spec import checked_objects
 
 FORMAT = "rewardspec machine"
 VERSION = 4
 """Version 2 adds `pay="end"`, `required` and `objects`, version 3 `cost` and `laps`, and
-version 4 `propositions` and `constants`."""
+version 4 `propositions`, `constants`, `factors` and `aside`."""
 
 _CHARACTERS_PER_NODE = 24
 _STORED_LEAF = -1
@@ -58,18 +62,17 @@ def to_text(machine: RewardMachine) -> str:
 
 def to_json(machine: RewardMachine) -> dict[str, Any]:
     """The machine as plain JSON values. Functions are stored by name."""
-    automaton = machine.automaton
-    return {
-        "format": FORMAT,
-        "version": version_of(machine),
-        **rewards_to_json(machine),
-        "variables": list(automaton.variables),
-        "outputs": [sorted(fired) for fired in automaton.outputs],
-        "roots": automaton.roots.tolist(),
-        "level": np.where(automaton.level == LEAF, _STORED_LEAF, automaton.level).tolist(),
-        "low": automaton.low.tolist(),
-        "high": automaton.high.tolist(),
-    }
+    head = {"format": FORMAT, "version": version_of(machine), **rewards_to_json(machine)}
+    if isinstance(machine, LazyMachine):
+        factors = [
+            {"rewards": list(rewards), "text": text, **_automaton_to_json(automaton)}
+            for automaton, rewards, text in machine.parts
+        ]
+        return head | {"version": 4, "variables": list(machine.core.variables), "factors": factors}
+    if machine.aside and most_nodes(machine.core, machine.aside) > MOST_NODES_OF_A_PRODUCT:
+        aside = list(map(_automaton_to_json, machine.aside))
+        return head | {"version": 4, **_automaton_to_json(machine.core), "aside": aside}
+    return head | _automaton_to_json(machine.automaton)
 
 
 def identity_json(machine: RewardMachine) -> dict[str, Any]:
@@ -98,7 +101,10 @@ def from_json(data: Any, functions: Functions | None = None) -> RewardMachine:
         )
     check_version(data.get("version"), VERSION)
     rewards, exclusive = rewards_from_json(data, functions)
-    return assemble(minimise(_automaton(data, len(rewards))), rewards, exclusive)
+    if "factors" in data:
+        return _lazy_machine(data, rewards, exclusive)
+    machine = assemble(_automaton(data, len(rewards)), rewards, exclusive)
+    return _with_aside(machine, data["aside"]) if "aside" in data else machine
 
 
 def rewards_to_json(machine: RewardMachine) -> dict[str, Any]:
@@ -164,6 +170,49 @@ def _reward(entry: dict[str, Any], functions: Functions | None) -> Reward:
     return Reward(**{**entry, "value": value, "ignore": ignore, "objects": objects, **declared})
 
 
+def _automaton_to_json(automaton: Automaton[Fired]) -> dict[str, Any]:
+    return {
+        "variables": list(automaton.variables),
+        "outputs": [sorted(fired) for fired in automaton.outputs],
+        "roots": automaton.roots.tolist(),
+        "level": np.where(automaton.level == LEAF, _STORED_LEAF, automaton.level).tolist(),
+        "low": automaton.low.tolist(),
+        "high": automaton.high.tolist(),
+    }
+
+
+def _lazy_machine(
+    data: dict[str, Any], rewards: list[Reward], exclusive: list[list[str]]
+) -> RewardMachine:
+    parts, variables = [], _list(data.get("variables"), "variables", str)
+    for entry in _list(data["factors"], "factors", dict):
+        own, text = _list(entry.get("rewards"), "a factor's rewards", int), entry.get("text", "")
+        _require(isinstance(text, str), "a factor's text must be text")
+        parts.append(Factor(_automaton(entry, len(own)), tuple(own), text))
+    owners = Counter(index for part in parts for index in part.rewards)
+    _require(
+        bool(parts) and owners.keys() == set(range(len(rewards))), "factors and rewards differ"
+    )
+    shared = (part for part in parts if any(owners[index] > 1 for index in part.rewards))
+    _require(all(len(part.rewards) == 1 for part in shared), "a conjunct has several rewards")
+    tested = {name for part in parts for name in part.automaton.variables}
+    _require(tested.issubset(variables), "a factor tests no known variable")
+    return from_factors(parts, rewards, variables, exclusive)
+
+
+def _with_aside(machine: RewardMachine, entries: Any) -> RewardMachine:
+    core, rewards = machine.core, machine.rewards
+    aside = [_automaton(entry, len(rewards)) for entry in _list(entries, "aside", dict)]
+    paid = [index for each in (core, *aside) for index in Fired().union(*each.outputs)]
+    _require(len(set(paid)) == len(paid), "a reward is paid in two places")
+    for payer in aside:
+        _require(is_memoryless(payer), "a reward aside needs memory")
+        _require(set(payer.variables) <= set(core.variables), "a node tests no known variable")
+        own = (rewards[index] for index in Fired().union(*payer.outputs))
+        _require(not any(r.ends or r.required for r in own), "a reward aside stops the machine")
+    return replace(machine, aside=tuple(aside))
+
+
 def _automaton(data: dict[str, Any], num_rewards: int) -> Automaton[Fired]:
     variables = _list(data.get("variables"), "variables", str)
     _require(len(set(variables)) == len(variables), "two variables share a name")
@@ -188,7 +237,7 @@ def _automaton(data: dict[str, Any], num_rewards: int) -> Automaton[Fired]:
     _require(_below(children, np.flatnonzero(~leaf)), "a node comes before its children")
     level[leaf] = LEAF
     _require(_below(level[~leaf], level[children]), "variables are tested out of order")
-    return Automaton(tuple(variables), tuple(outputs), roots, level, low, high)
+    return minimise(Automaton(tuple(variables), tuple(outputs), roots, level, low, high))
 
 
 def _array(data: dict[str, Any], key: str) -> Ints:

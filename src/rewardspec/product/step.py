@@ -11,12 +11,14 @@ from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium import spaces
 
 from rewardspec.arguments import finite, instance_of
 from rewardspec.arrays import Indices
 from rewardspec.errors import SpecError
 from rewardspec.kernels import kernel
-from rewardspec.machine import Fired, Machine, at_stake, end_rewards
+from rewardspec.lazy import are_terminal
+from rewardspec.machine import Fired, Machine, RewardMachine, at_stake, end_rewards, essentials
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping, shaping_term
 from rewardspec.shaping.margins import Margins
@@ -86,6 +88,8 @@ class Rules:
         summary: A few plain values by which a replay buffer tells that it has the same settings.
     """
 
+    remembers = True
+
     def __init__(
         self,
         machine: Machine,
@@ -93,7 +97,7 @@ class Rules:
         env_reward: float = 0.0,
         terminate: bool = True,
     ) -> None:
-        if not isinstance(machine, Machine):
+        if not isinstance(machine, RewardMachine | Machine):
             raise SpecError(
                 f"The task must be one machine, not {machine!r}. Make it with rs.compile(formula) "
                 "or rs.load(path); a + b is the machine that pays both."
@@ -109,21 +113,13 @@ class Rules:
         self.has_extra_potential = shaping is not None and shaping.extra is not None
         has_function = any(callable(reward.value) for reward in machine.rewards)
         self.reads_experience = has_function or self.has_extra_potential
-        self.potentials = np.zeros(machine.num_states)
-        if shaping:
-            self.potentials = shaping.machine_potentials(machine)  # type: ignore[arg-type]
-        self.margins: Margins | None = None
-        if shaping and shaping.kind == "margin":
-            margins = Margins(machine, shaping.gamma)  # type: ignore[arg-type]
-            if margins.variables:
-                self.margins, self.potentials = margins, np.zeros(machine.num_states)
-        identity = machine.num_states, machine.propositions, self.constants.tolist()
+        self._read_states()
+        identity = self._sizes, machine.propositions, self.constants.tolist()
         checksum = zlib.crc32(repr(identity).encode())
         self.summary = (checksum, shaping and shaping.gamma, self.env_reward, terminate)
         self._final_rewards = np.array([reward.ends for reward in machine.rewards], bool)
         self._at_end = np.array([reward.pay == "end" for reward in machine.rewards], bool)
         self._once = np.array([reward.pay == "once" for reward in machine.rewards], bool)
-        self._at_stake = at_stake(machine)
         self._may_lose = any(reward.required for reward in machine.rewards)
         self.pays_at_end = bool(end_rewards(machine))
         self._remembered: dict[tuple[int, frozenset[str]], tuple[int, Fired, Any, bool]] = {}
@@ -146,9 +142,24 @@ class Rules:
         return np.flatnonzero(~self._ends(is_terminal, np.zeros_like(is_terminal)))
 
     @property
+    def state_space(self) -> spaces.Space[Any]:
+        return spaces.Discrete(self.machine.num_states)
+
+    @property
     def variables(self) -> tuple[str, ...]:
         """Those whose values the potential needs, in the order in which it takes them."""
         return self.margins.variables if self.margins else ()
+
+    def one_state(self, entry: Any) -> Any:
+        """The state that an entry in an array of states, or an observation, stands for."""
+        return int(entry)
+
+    def shown(self, state: Any) -> Any:
+        """A state as a member of `state_space`."""
+        return state
+
+    def potentials_of(self, states: Any, xp: Any = np) -> Any:
+        return xp.asarray(self.potentials)[states]
 
     def potential(self, obs: Any, state: int, values: Any = None) -> float:
         """Φ(obs, state), for an episode that goes on."""
@@ -227,16 +238,15 @@ class Rules:
             earned = earned + amounts.sum(axis=-1)
         if self.env_reward:
             earned = earned + self.env_reward * env_reward
-        before, after = (xp.asarray(self.potentials)[each] for each in (state, moves.state))
+        before, after = (self.potentials_of(each, xp) for each in (state, moves.state))
         if self.margins:
             before, after = map(self.margins.of_each, values, (state, moves.state))
         for row, experience in enumerate(experiences if self.has_extra_potential else ()):
             if experience is not None and (shaping := self.shaping):
-                before[row] += shaping.extra_potential(experience.obs, int(state[row]))
+                q, next_q = self.one_state(state[row]), self.one_state(moves.state[row])
+                before[row] += shaping.extra_potential(experience.obs, q)
                 if not terminated[row]:
-                    after[row] += shaping.extra_potential(
-                        experience.next_obs, int(moves.state[row])
-                    )
+                    after[row] += shaping.extra_potential(experience.next_obs, next_q)
         reward = settle(earned, terminated, self.discount, before, after)
         return Transition(moves.state, reward, terminated, done, moves.paid, amounts, after)
 
@@ -281,10 +291,10 @@ class Rules:
         self, state: Any, next_state: Any, due: Any, is_last: Any = False, xp: Any = np
     ) -> MachineMoves:
         """The moves from and to these states, on which these rewards are due."""
-        terminal = -1 if self.machine.terminal is None else self.machine.terminal
-        is_terminal, stops = next_state == terminal, (due & self._final_rewards).any(axis=-1)
+        is_terminal = are_terminal(self.machine, next_state)
+        stops = (due & self._final_rewards).any(axis=-1)
         if self._may_lose:
-            unearned = xp.asarray(self._at_stake)[state] & ~(due & self._once)
+            unearned = self._stakes(state, xp) & ~(due & self._once)
             stops = stops | (is_terminal & unearned.any(axis=-1))
         ends = self._ends(is_terminal, stops)
         if self.pays_at_end:
@@ -295,6 +305,23 @@ class Rules:
         """The moves, once it is known which end the episode. Only those pay an end reward."""
         paid = due & (~self._at_end | xp.asarray(ends)[..., None]) if self.pays_at_end else due
         return MachineMoves(next_state, paid, (paid * xp.asarray(self.constants)).sum(-1), ends)
+
+    def _read_states(self) -> None:
+        """All that takes a table over the states."""
+        machine: Any = self.machine
+        self._sizes: Any = machine.num_states
+        self._at_stake = at_stake(machine)
+        self.potentials: Any = np.zeros(machine.num_states)
+        self.margins: Margins | None = None
+        if shaping := self.shaping:
+            self.potentials = shaping.machine_potentials(machine)
+        if shaping and shaping.kind == "margin":
+            margins = Margins(essentials(machine), shaping.gamma)
+            if margins.variables:
+                self.margins, self.potentials = margins, np.zeros(machine.num_states)
+
+    def _stakes(self, state: Any, xp: Any) -> Any:
+        return xp.asarray(self._at_stake)[state]
 
     def _ends(self, is_terminal: Any, stops: Any) -> Any:
         """Where the environment's reward counts, a terminal state leaves something to earn.
@@ -320,10 +347,12 @@ class Rules:
         due = np.zeros(len(self.constants), bool)
         due[list(fired)] = True
         move = self.moves_to(state, next_state, due, is_last)
-        fired = Fired(np.flatnonzero(move.paid).tolist())
+        return self._outcome(next_state, Fired(np.flatnonzero(move.paid).tolist()), bool(move.ends))
+
+    def _outcome(self, next_state: int, fired: Fired, ends: bool) -> tuple[int, Fired, Any, bool]:
         paid = [self.machine.rewards[index] for index in sorted(fired - self.costs)]
         amounts = {r.name: r.constant for r in paid} if fired.isdisjoint(self.functions) else None
-        return next_state, fired, amounts, bool(move.ends)
+        return next_state, fired, amounts, ends
 
     def _remember(self, state: int, true: frozenset[str]) -> tuple[int, Fired, Any, bool]:
         if len(self._remembered) == _MOST_REMEMBERED:

@@ -1,12 +1,22 @@
 """Whether the whole trace so far satisfies each formula of a machine, whatever has been paid."""
 
-from rewardspec.machine import RewardMachine
+from typing import Any
+
+from rewardspec.automata import map_outputs
+from rewardspec.lazy import LazyMachine
+from rewardspec.lazy.stepping import Factor, Stepper
+from rewardspec.machine import Fired, RewardMachine
+from rewardspec.rewards import Reward
 from rewardspec.spec import verdicts
 
 Position = tuple[int, ...]
 """The state of each formula's own automaton."""
 
 _MOST_REMEMBERED = 2**16
+
+
+def verdicts_of(machine: RewardMachine) -> "Verdicts | LazyVerdicts":
+    return LazyVerdicts(machine) if isinstance(machine, LazyMachine) else Verdicts(machine)
 
 
 class Verdicts:
@@ -32,3 +42,29 @@ class Verdicts:
         if len(self._remembered) == _MOST_REMEMBERED:
             self._remembered.clear()
         return self._remembered.setdefault((position, true), (after, satisfied))
+
+
+class LazyVerdicts:
+    """The same for a lazy machine, with the formulas as the factors of one that pays every step."""
+
+    def __init__(self, machine: LazyMachine) -> None:
+        parts, self._names = list[Factor](), list[str]()
+        for reward, owners in zip(machine.rewards, machine.stepper.owners, strict=True):
+            automata = [machine.parts[number].automaton for number in owners]
+            if len(owners) == 1:
+                own = verdicts(reward, machine.stepper.machines[owners[0]])
+                automata = [map_outputs(own, lambda holds: Fired([0] * holds))] if own else []
+            if automata:
+                parts += [Factor(automaton, (len(self._names),)) for automaton in automata]
+                self._names.append(reward.name)
+        self._stepper = Stepper(parts, list(map(Reward, self._names))) if parts else None
+        self.start: Position = self._stepper.initial if self._stepper else ()
+        self._due, self._satisfied = Fired(), dict.fromkeys(self._names, False)
+
+    def step(self, position: Any, true: frozenset[str]) -> tuple[Position, dict[str, bool]]:
+        if self._stepper:
+            position, due = self._stepper.step(position, true)
+            if due is not self._due:
+                changes = {self._names[index]: index in due for index in due ^ self._due}
+                self._due, self._satisfied = due, self._satisfied | changes
+        return position, self._satisfied

@@ -17,7 +17,8 @@ from rewardspec.arrays import Indices, Mask
 from rewardspec.errors import SpecError
 from rewardspec.formats.machine_json import check_version
 from rewardspec.machine import RewardMachine, inputs
-from rewardspec.product.step import SETTINGS, Rules, Transition
+from rewardspec.product.factored import rules_for
+from rewardspec.product.step import SETTINGS, Transition
 from rewardspec.rewards import Experience
 from rewardspec.sb3.settings import (
     calling_algorithm,
@@ -25,6 +26,7 @@ from rewardspec.sb3.settings import (
     warn_of_other_discount,
     wrapped_settings,
 )
+from rewardspec.sb3.states import counterfactual_states
 from rewardspec.shaping import Shaping
 
 _MOST_REMEMBERED = 4096
@@ -36,7 +38,8 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
     """A replay buffer in which each step teaches every machine state (the idea of QRM).
 
     It stores a step once, with the label that `rs.wrap` gave it. Each sampled step is replayed
-    from a machine state drawn evenly from those in which an episode can go on. It takes its
+    from a machine state drawn evenly from those in which an episode can go on; for a lazy
+    machine, from the real state with some factors changed. It takes its
     settings from the algorithm and its environment, so these are for a training loop of your own.
 
     Args:
@@ -80,7 +83,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
                 "episode. For those, leave replay_buffer_class out, or use "
                 "rs.train(..., method='universal')."
             )
-        if not isinstance(states, spaces.Discrete):
+        if not isinstance(states, spaces.Discrete | spaces.MultiDiscrete):
             raise SpecError(
                 "The buffer needs the observation's 'machine' key as rs.wrap gives it, but the "
                 f"observation space is {observation_space}. Train on rs.wrap(env, machine, ...)."
@@ -107,9 +110,9 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
     def _take(self, settings: list[dict[str, Any]], algorithm: Any) -> None:
         """Adopt those of each environment, or one set for all."""
         self._follow(settings)
-        machine, states = self._rules.machine, self.observation_space["machine"].n  # type: ignore[attr-defined]
-        if states != machine.num_states:
-            raise _mismatch("machine", f"{machine.num_states} states", f"{states} states")
+        machine, states = self._rules.machine, self.observation_space["machine"]
+        if states != self._rules.state_space:
+            raise _mismatch("machine", *map(_counted, (self._rules.state_space, states)))
         warn_of_other_discount(self._rules.shaping, algorithm)
         rows = (self.buffer_size, self.n_envs)
         self._labels = np.zeros((*rows, math.ceil(len(inputs(machine)) / 8)), dtype=np.uint8)
@@ -141,7 +144,8 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         for env, (info, step) in enumerate(zip(infos, steps, strict=True)):
             row = self.pos, env
             self._check_settings(step["settings"])
-            ended = self._check_step(step, obs["machine"][env].item(), reward[env].item())
+            state = self._rules.one_state(obs["machine"][env].reshape(self._states.shape))
+            ended = self._check_step(step, state, reward[env].item())
             true = [name in step["label"] for name in inputs(self._rules.machine)]
             self._labels[row] = np.packbits(np.array(true, dtype=bool))
             self._env_rewards[row] = step["env_reward"] if self._rules.env_reward else 0
@@ -166,7 +170,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
     ) -> DictReplayBufferSamples:
         # Stable-Baselines3 seeds NumPy's global generator.
         envs = np.random.randint(self.n_envs, size=len(batch_inds))
-        first_state = np.random.choice(self._live_states, size=len(batch_inds))
+        first_state = self._states.draw(self.observations["machine"][batch_inds, envs])
         last, state, going = batch_inds.copy(), first_state.copy(), np.arange(len(batch_inds))
         returns, discounts = np.zeros(len(last), np.float32), np.ones(len(last), np.float32)
         dones = np.zeros(len(last), np.float32)
@@ -183,7 +187,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
 
         def observe(stored: dict[str, NDArray[Any]], at: Indices, q: Indices) -> dict[str, Any]:
             batch = {key: values[at, envs] for key, values in stored.items()}
-            batch["machine"][:, 0] = q
+            batch["machine"][:] = q.reshape(len(q), -1)
             normalised: Any = self._normalize_obs(batch, env)
             return {key: self.to_torch(values, copy=False) for key, values in normalised.items()}
 
@@ -226,7 +230,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
 
     def __getstate__(self) -> dict[str, Any]:
         """What is saved names only the classes of the settings that the user gave."""
-        derived = "_rules", "_live_states", "_payable", "_settings", "_given"
+        derived = "_rules", "_states", "_payable", "_settings", "_given"
         state = {name: value for name, value in vars(self).items() if name not in derived}
         settings = self._settings, self._given
         try:
@@ -249,8 +253,8 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             self._follow(self._settings)
 
     def _follow(self, settings: list[dict[str, Any]]) -> None:
-        self._settings, self._rules = settings, Rules(**settings[0])
-        self._live_states = np.union1d(self._rules.live_states, [self._rules.machine.initial])
+        self._settings, self._rules = settings, rules_for(**settings[0])
+        self._states = counterfactual_states(self._rules)
         self._payable: dict[tuple[frozenset[str], bool], Mask] = {}
 
     def _check_settings(self, theirs: tuple[Any, ...]) -> None:
@@ -303,7 +307,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             (step["label"], is_last),
         )
         if (payable := self._payable.get(key)) is None:
-            payable = self._rules.moves_from_all(*key).paid[self._live_states].any(axis=0)
+            payable = self._states.may_pay(*key)
             if len(self._payable) < _MOST_REMEMBERED:
                 self._payable[key] = payable
         amounts = []
@@ -314,6 +318,10 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             else:
                 amounts.append(reward.amount(step["experience"]) if payable[index] else 0.0)
         return amounts
+
+
+def _counted(states: Any) -> str:
+    return f"factors of {states.nvec.tolist()} states" if states.shape else f"{states.n} states"
 
 
 def _mismatch(setting: str, ours: object, theirs: object) -> SpecError:

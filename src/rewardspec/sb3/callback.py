@@ -14,7 +14,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from rewardspec.arguments import whole_number
 from rewardspec.errors import SpecError
 from rewardspec.evaluation.evaluate import Evaluation, evaluate
-from rewardspec.evaluation.outcomes import Judge, Outcome
+from rewardspec.evaluation.outcomes import Outcome, judge_of
 from rewardspec.evaluation.policies import wrapper_of
 from rewardspec.evaluation.rollouts import Rollout
 from rewardspec.files import StrPath, replacing, require_writable
@@ -168,7 +168,7 @@ class _EpisodeLog:
 
     def follow(self, machine: RewardMachine) -> None:
         """Judge by this task, the episode under way too."""
-        self._judge, self._has_costs = Judge(machine), any(r.cost for r in machine.rewards)
+        self._judge, self._has_costs = judge_of(machine), any(r.cost for r in machine.rewards)
         self._indices = {r.name: index for index, r in enumerate(machine.rewards) if not r.cost}
 
     def add(self, info: dict[str, Any], done: bool) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -10,7 +11,9 @@ from rewardspec.arguments import discount_factor, instance_of
 from rewardspec.arrays import Floats
 from rewardspec.automata import Automaton
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
-from rewardspec.machine import Fired, RewardMachine, feasible, with_last_step
+from rewardspec.lazy import LazyMachine
+from rewardspec.machine import Fired, RewardMachine, essentials, feasible, with_last_step
+from rewardspec.shaping.factors import by_factor
 from rewardspec.shaping.margins import Margins
 from rewardspec.shaping.values import best_values, payments_of
 
@@ -35,7 +38,8 @@ def potentials(machine: RewardMachine, gamma: float, *, kind: PotentialKind = "-
             on the values of the variables too; this gives it where none of them is known.
 
     Returns:
-        An array with the potential of each machine state. A terminal state has 0.
+        An array with the potential of each machine state. A terminal state has 0. For a lazy
+        machine, a list with such an array for each factor; Φ is the sum of their entries.
 
     Example:
         >>> task = rs.compile("F(key & F door)", pay="once", exclusive=True)
@@ -53,6 +57,12 @@ def potentials(machine: RewardMachine, gamma: float, *, kind: PotentialKind = "-
             RewardWarning,
             stacklevel=2,
         )
+    if isinstance(machine, LazyMachine):
+        return by_factor(machine, gamma, kind, partial(_potentials, gamma=gamma, kind=kind))  # type: ignore[return-value]
+    return _potentials(essentials(machine), gamma, kind)
+
+
+def _potentials(machine: RewardMachine, gamma: float, kind: PotentialKind) -> Floats:
     if kind == "margin":
         margins = Margins(machine, gamma)
         return margins.of_all(np.full(len(margins.variables), np.nan))  # type: ignore[no-any-return]

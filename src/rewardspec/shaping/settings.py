@@ -12,6 +12,7 @@ from rewardspec.arguments import discount_factor, finite, function_of, instance_
 from rewardspec.arrays import Floats
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.kernels import kernel
+from rewardspec.lazy import LazyMachine
 from rewardspec.machine import RewardMachine
 from rewardspec.shaping.machine_potentials import PotentialKind, known_kind, potentials
 
@@ -74,12 +75,14 @@ class Shaping:
         """The machine's part of Φ.
 
         Returns:
-            An array with the potential of each machine state.
+            An array with the potential of each machine state, as from `rs.potentials`.
 
         Example:
             >>> rs.Shaping(0.9).machine_potentials(rs.compile("F goal", pay="once")).tolist()
             [-1.0, 0.0]
         """
+        if self.kind is None and isinstance(machine, LazyMachine):
+            return list(map(np.zeros, machine.stepper.sizes))  # type: ignore[return-value]
         if self.kind is None:
             return np.zeros(machine.num_states)
         return potentials(machine, self.gamma, kind=self.kind)

@@ -17,7 +17,7 @@ _Path = tuple[str | int, ...]
 class Observations:
     """Adds the machine's state to the observations of one space, singly or in batches."""
 
-    def __init__(self, space: spaces.Space[Any], num_states: int) -> None:
+    def __init__(self, space: spaces.Space[Any], states: spaces.Space[Any]) -> None:
         self._bare = space
         self._is_whole = not isinstance(space, spaces.Dict | spaces.Tuple)
         prefix = () if isinstance(space, spaces.Dict) else ("observation",)
@@ -34,7 +34,7 @@ class Observations:
                     f"The nested observation's parts {list(self._paths[key])} and {list(path)} "
                     f"would both be named {key!r}. Rename one of them."
                 )
-        self.space = self.space_with(space, spaces.Discrete(num_states))
+        self.space = self.space_with(space, states)
 
     def space_with(self, space: spaces.Space[Any], states: spaces.Space[Any]) -> spaces.Dict:
         """The wrapped form of the space, or of a batch of it."""
@@ -73,9 +73,7 @@ class DescribedObservations(Observations):
     outlook: Outlook | None = None
 
     def __init__(self, space: spaces.Space[Any], propositions: Sequence[str]) -> None:
-        super().__init__(space, 1)
-        described = spaces.Box(-1, 1, (description_size(propositions),), np.float32)
-        self.space = self.space_with(space, described)
+        super().__init__(space, spaces.Box(-1, 1, (description_size(propositions),), np.float32))
 
     def join(self, obs: Any, state: Any) -> dict[str, Any]:
         return super().join(obs, self.outlook(state) if self.outlook else state)

@@ -14,8 +14,9 @@ from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine, guesses
 from rewardspec.product.environments import explain_step, snapshot, wrappers_of
+from rewardspec.product.factored import rules_for
 from rewardspec.product.guess import masked_with_guess, split, with_guess
-from rewardspec.product.step import Rules, Transition
+from rewardspec.product.step import Transition
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
 from rewardspec.wrappers.neighbours import (
@@ -86,10 +87,10 @@ class MachineReward(
         )
         gym.Wrapper.__init__(self, env)
         _check_inner_wrappers(env)
-        self._rules = Rules(machine, shaping, env_reward, terminate)
+        self._rules = rules_for(machine, shaping, env_reward, terminate)
         self._machine, self._tracker = machine, Tracker(labels, self._rules)
         self._guesses, self._shield = guesses(machine), shield_of(env)
-        self._observe_with(Observations(env.observation_space, machine.num_states))
+        self._observe_with(Observations(env.observation_space, self._rules.state_space))
         if self._guesses:
             self.action_space = with_guess(env.action_space)
         # Maskers look for this name, so an environment that has no mask must lack it.
@@ -172,7 +173,7 @@ class MachineReward(
     def _shown(
         self, obs: Any, state: int, info: dict[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        joined = self._observations.join(obs, state)
+        joined = self._observations.join(obs, self._rules.shown(state))
         if self._shield:
             info = with_shields_mask(info)
             if self._shows_rule:

@@ -6,7 +6,7 @@ from rewardspec.labels import Labeller, Labels
 from rewardspec.machine import Fired, inputs
 from rewardspec.product.guess import labelled
 from rewardspec.product.step import Rules, Transition
-from rewardspec.product.verdicts import Position, Verdicts
+from rewardspec.product.verdicts import Position, verdicts_of
 from rewardspec.rewards import Experience
 from rewardspec.success import Success
 from rewardspec.wrappers.watch import LabelWatch, warn_of_missed_end
@@ -50,7 +50,7 @@ class Follower:
         self._potential = rules.potential(obs, self.start.state, values)
 
     def move_to(self, state: int, obs: Any) -> None:
-        self.progress = self.progress._replace(state=state)
+        self.progress = self.progress._replace(state=(state := self.rules.one_state(state)))
         if obs is not None:
             self._potential = self.rules.potential(obs, state, self._values)
 
@@ -68,7 +68,7 @@ class Follower:
         machine: Any = rules.machine
         self.rules, self._variables = rules, rules.variables
         self._names = frozenset(inputs(machine))
-        self._success, self._verdicts = Success(machine), Verdicts(machine)
+        self._success, self._verdicts = Success(machine), verdicts_of(machine)
         self._remembered: dict[tuple[Progress, frozenset[str], bool, bool], _Outcome] = {}
         self.start = Progress(machine.initial, self._verdicts.start)
 
@@ -110,7 +110,7 @@ class Follower:
             details["values"] = self._values_before, self._values
         if rules.reads_experience:
             details["experience"] = experience
-        elif is_fixed:
+        elif is_fixed and rules.remembers:
             if len(self._remembered) == _MOST_REMEMBERED:
                 self._remembered.clear()
             self._remembered[key] = outcome

@@ -12,7 +12,7 @@ import numpy as np
 from rewardspec.agents.deep.networks import ReturnRange
 from rewardspec.agents.deep.replay import Batch
 from rewardspec.automata.graph import FAR, Graph
-from rewardspec.machine import RewardMachine
+from rewardspec.machine import RewardMachine, essentials
 from rewardspec.product.task_states import TaskStates
 from rewardspec.shaping.values import payments_of
 
@@ -43,7 +43,7 @@ class Hope(NamedTuple):
 
 def _efforts(task: RewardMachine) -> Any:
     """The fewest steps and true propositions from each state to a positive reward."""
-    automaton = task.automaton
+    automaton = essentials(task).automaton
     wins = np.zeros(automaton.num_nodes, bool)
     wins[automaton.leaves] = payments_of(task, automaton)[automaton.leaf_outputs] > 0
     return Graph(automaton).distances(wins, effort=True)

@@ -19,7 +19,7 @@ from rewardspec.agents.universal.controls import as_action, controls_of, joint_s
 from rewardspec.agents.universal.counts import Counts
 from rewardspec.agents.universal.network import OptionNetwork
 from rewardspec.agents.universal.planning import Leg, Route
-from rewardspec.agents.universal.policy import TaskPolicy
+from rewardspec.agents.universal.policy import policy_for
 from rewardspec.agents.universal.skills import Skills
 from rewardspec.agents.universal.unseen import unseen_needs
 from rewardspec.analysis.check import warn_once
@@ -42,7 +42,7 @@ class UniversalAgent(Agent):
     def __init__(self, tasks: Sequence[RewardMachine], skills: Skills) -> None:
         super().__init__(tasks)
         self._skills = skills
-        self._policies: dict[int, TaskPolicy] = {}
+        self._policies: dict[int, Any] = {}
 
     def add_task(self, machine: RewardMachine, labels: Labels = None) -> int:
         require_plannable(machine)
@@ -61,7 +61,7 @@ class UniversalAgent(Agent):
 
     def reset(self) -> None:
         for policy in self._policies.values():
-            policy.recent.clear()
+            policy.forget()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_policies": {}}
@@ -80,13 +80,13 @@ class UniversalAgent(Agent):
         return action
 
     def _value(self, obs: Any, q: int, task: int) -> float:
-        return self._policy(task).value(self._skills.network.features.read(obs), q)
+        return float(self._policy(task).value(self._skills.network.features.read(obs), q))
 
-    def _policy(self, task: int) -> TaskPolicy:
+    def _policy(self, task: int) -> Any:
         return self._policies.get(task) or self._remember(task, self.tasks[task])
 
-    def _remember(self, task: int, machine: RewardMachine) -> TaskPolicy:
-        policy = self._policies[task] = TaskPolicy(self._skills, machine)
+    def _remember(self, task: int, machine: RewardMachine) -> Any:
+        policy = self._policies[task] = policy_for(self._skills, machine)
         if len(self._policies) > _MOST_POLICIES:
             del self._policies[next(iter(self._policies))]
         return policy

@@ -1,7 +1,6 @@
 """When the universal agent guesses. It decides by the machine's state alone, before it plans."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -55,4 +54,4 @@ def with_guesses_made(machine: RewardMachine, guessing: Mask) -> RewardMachine:
     diagrams = Diagrams()
     names, sides = by_guess(machine.automaton, diagrams)
     made = tabulate(diagrams, names, range(len(sides)), lambda q: sides[q][int(guessing[q])])
-    return replace(machine, automaton=made)
+    return RewardMachine(made, machine.rewards, machine.exclusive)

@@ -19,18 +19,54 @@ from rewardspec.agents.universal.network import OptionNetwork, Weights, value_fr
 from rewardspec.agents.universal.options import Option, joined
 from rewardspec.agents.universal.planning import MOST_OPTIONS, Planner, Stage
 from rewardspec.agents.universal.skills import Skills
+from rewardspec.agents.universal.windows import Windows
+from rewardspec.lazy import LazyMachine
 from rewardspec.machine import RewardMachine
 from rewardspec.product.task_states import TaskStates
 
 _QUIET_SECONDS, _QUIET_VALUES = 1.0, 4 * 10**6
 _BATCHES = np.array([1, 4, MOST_OPTIONS])  # Each size is compiled once.
 _TEMPERATURE = 0.15
+_MOST_WINDOWS = 32
+
+
+def policy_for(skills: Skills, machine: RewardMachine) -> "TaskPolicy | LazyPolicy":
+    return (LazyPolicy if isinstance(machine, LazyMachine) else TaskPolicy)(skills, machine)
+
+
+def windows_of(skills: Skills, machine: Any) -> Windows:
+    gamma = below_one(skills.task_gamma) if skills.counts else skills.gamma
+    return Windows(machine, skills.labels_for(machine.propositions), gamma)
+
+
+class LazyPolicy:
+    """Plans anew whenever the machine's state changes."""
+
+    def __init__(self, skills: Skills, machine: Any) -> None:
+        self._skills, self._windows = skills, windows_of(skills, machine)
+        self._policies: dict[Any, TaskPolicy] = {}
+
+    def act(self, obs: list[Any], q: Any) -> Any:
+        return self._policy(q).act(obs, 0)
+
+    def value(self, obs: list[Any], q: Any) -> float:
+        return self._policy(q).value(obs, 0)
+
+    def forget(self) -> None:
+        for policy in self._policies.values():
+            policy.forget()
+
+    def _policy(self, q: Any) -> "TaskPolicy":
+        policy = self._policies.pop(q, None) or TaskPolicy(self._skills, self._windows.around(q))
+        if len(self._policies) == _MOST_WINDOWS:
+            del self._policies[next(iter(self._policies))]
+        return self._policies.setdefault(q, policy)
 
 
 class TaskPolicy:
     """Follows the plan over the counts where there is one, and otherwise the network."""
 
-    def __init__(self, skills: Skills, machine: RewardMachine) -> None:
+    def __init__(self, skills: Skills, machine: Any) -> None:
         labels = skills.labels_for(machine.propositions)
         self._guessing = guessing_states(machine, labels)
         states = TaskStates([with_guesses_made(machine, self._guessing)])
@@ -61,6 +97,9 @@ class TaskPolicy:
         if state in self._to_leave:
             self.recent.add(state, key, choices)
         return choices
+
+    def forget(self) -> None:
+        self.recent.clear()
 
     def guesses_in(self, q: int) -> bool:
         return bool(self._guessing[q])

@@ -1,6 +1,7 @@
 """Which options are practised: random ones, and those that the sample tasks turn out to use."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from rewardspec.agents.universal.agent import require_plannable
 from rewardspec.agents.universal.guesses import guessing_states, with_guesses_made
 from rewardspec.agents.universal.options import Option, joined, random_options
 from rewardspec.agents.universal.planning import Route
-from rewardspec.agents.universal.policy import stages_of
+from rewardspec.agents.universal.policy import stages_of, windows_of
 from rewardspec.agents.universal.skills import Skills
 from rewardspec.arrays import Mask
+from rewardspec.lazy import LazyMachine
 from rewardspec.product.task_states import TaskStates
 from rewardspec.tasks import drawn_by, require_within
 
@@ -46,8 +48,11 @@ class Practice:
         for task in tasks:
             require_plannable(task)
             require_within(task, skills.propositions)
-            if task.num_states <= _MOST_STATES:
-                guessing = guessing_states(task, skills.labels_for(task.propositions))
-                states = TaskStates([with_guesses_made(task, guessing)])
+            small: Any = task
+            if isinstance(task, LazyMachine):
+                small = windows_of(skills, task).around(task.initial)
+            if small.num_states <= _MOST_STATES:
+                guessing = guessing_states(small, skills.labels_for(task.propositions))
+                states = TaskStates([with_guesses_made(small, guessing)])
                 for stage in stages_of(skills, states).values():
                     self._routes |= dict.fromkeys(stage.routes)

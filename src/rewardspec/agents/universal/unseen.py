@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from rewardspec.analysis.traces import spell_label
 from rewardspec.automata.graph import Graph
 from rewardspec.errors import did_you_mean
-from rewardspec.machine import RewardMachine, feasible
+from rewardspec.lazy import LazyMachine
+from rewardspec.machine import RewardMachine, essentials, feasible
 from rewardspec.product.guess import labelled
 from rewardspec.success import prizes
 
@@ -24,7 +25,9 @@ def unseen_needs(
         )
         yield f"The task uses {name!r}, which never became true in training. {remedy}"
     labels = [labelled(label, guess) for label in labels for guess in {False, machine.guesses}]
-    if not never and (missing := _missing_labels(machine, labels)):
+    parts = machine.goals if isinstance(machine, LazyMachine) else [essentials(machine)]
+    lacking = (each for part in parts for each in _missing_labels(part, labels))
+    if not never and (missing := list(dict.fromkeys(lacking))):
         yield (
             f"The task needs a step with the label {' and one with '.join(missing)}, as far as its "
             "own propositions go, and training saw none. Check that there can be such a step, or "

@@ -2,18 +2,21 @@
 
 import warnings
 import weakref
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
+from rewardspec.analysis.check.factors import factor_findings
 from rewardspec.analysis.check.failures import early_failure, failure_goes_on
 from rewardspec.analysis.check.findings import Checks
 from rewardspec.analysis.check.finite import finite_traces
-from rewardspec.analysis.check.report import CODES, Finding
+from rewardspec.analysis.check.report import CODES, FACTORS_ONLY, Finding
 from rewardspec.analysis.traces import check_arguments
 from rewardspec.arguments import finite
 from rewardspec.budget import working_on
 from rewardspec.errors import LimitError, RewardWarning, SpecError, did_you_mean
-from rewardspec.machine import Fired, RewardMachine
+from rewardspec.lazy import LazyMachine, as_lazy
+from rewardspec.machine import Fired, RewardMachine, essentials, inessentials
 from rewardspec.shaping import Shaping
 
 __all__ = ["Finding", "check", "warn_once"]
@@ -30,7 +33,8 @@ def check(
     """Look for reward mistakes before training, such as a loop that an agent could exploit.
 
     Only the labels that `exclusive` and the comparisons allow are considered. A finding is left
-    out if one of the rewards that it concerns lists its code in `ignore`.
+    out if one of the rewards that it concerns lists its code in `ignore`. A lazy machine is
+    examined one factor at a time, and its last finding, `factors-only`, says so.
 
     Args:
         machine: The task.
@@ -50,34 +54,61 @@ def check(
     check_arguments("rs.check", machine, shaping)
     finite(env_reward, "env_reward, the weight of the environment's reward,")
     ignoring = _ignoring(machine)
+    examine = partial(_examined, shaping=shaping, env_reward=env_reward)
+    with working_on("the checks"):
+        if isinstance(machine, LazyMachine):
+            findings = list(factor_findings(machine, examine, env_reward))
+        else:
+            findings = [each for part in _without_aside(machine) for each in examine(part)]
+    ignored = {code: {machine.rewards[i].name for i in own} for code, own in ignoring.items()}
+    return [finding for finding in findings if ignored[finding.code].isdisjoint(finding.rewards)]
+
+
+def _without_aside(machine: RewardMachine) -> Iterator[RewardMachine]:
+    """The machine; or of a large sum, its essentials and then each other reward alone."""
+    left_out = {index for payer in inessentials(machine) for own in payer.outputs for index in own}
+    if not left_out:
+        yield essentials(machine)
+        return
+    rewards = (
+        replace(r, ignore=CODES) if i in left_out else r for i, r in enumerate(machine.rewards)
+    )
+    yield replace(essentials(machine), rewards=tuple(rewards))
+    lazy = as_lazy(machine)
+    for part, factor in zip(lazy.parts, lazy.factors, strict=True):
+        if left_out.issuperset(part.rewards):
+            yield replace(factor, core=part.automaton)
+
+
+def _examined(machine: RewardMachine, shaping: Shaping | None, env_reward: float) -> list[Finding]:
+    ignoring = _ignoring(machine)
     index_of = {reward.name: index for index, reward in enumerate(machine.rewards)}
 
     def concerned(findings: Iterable[Finding]) -> Fired:
         return Fired(index_of[name] for finding in findings for name in finding.rewards)
 
-    with working_on("the checks"):
-        checks = Checks(machine)
-        never, forever = list(checks.unsatisfiable()), list(checks.paid_forever())
-        # One cause gives one finding, so a reward reported as endless is not also a cycle.
-        excused = checks.endless | concerned(forever) | ignoring["reward-cycle"]
-        idling = list(checks.paid_for_idling())
-        collapsed = list(finite_traces(machine, ignoring["finite-trace"], concerned(idling)))
-        repeated = [
-            replace(finding, remedy=_REWRITE)
-            if concerned([finding]) & concerned(collapsed)
-            else finding
-            for finding in (*forever, *checks.reward_cycles(excused))
-        ]
-        findings = [
-            *collapsed,
-            *never,
-            *idling,
-            *repeated,
-            *failure_goes_on(machine, checks.graph, checks.waits[0], concerned(never), env_reward),
-            *early_failure(machine, checks.graph, checks.waits[0]),
-            *checks.unused_propositions(concerned(never)),
-            *(checks.flat_potentials(shaping) if shaping else ()),
-        ]
+    checks = Checks(machine)
+    never, forever = list(checks.unsatisfiable()), list(checks.paid_forever())
+    # One cause gives one finding, so a reward reported as endless is not also a cycle.
+    excused = checks.endless | concerned(forever) | ignoring["reward-cycle"]
+    idling = list(checks.paid_for_idling())
+    collapsed = list(finite_traces(machine, ignoring["finite-trace"], concerned(idling)))
+    repeated = [
+        replace(finding, remedy=_REWRITE)
+        if concerned([finding]) & concerned(collapsed)
+        else finding
+        for finding in (*forever, *checks.reward_cycles(excused))
+    ]
+    findings = [
+        *collapsed,
+        *never,
+        *idling,
+        *repeated,
+        *failure_goes_on(machine, checks.graph, checks.waits[0], concerned(never), env_reward),
+        *early_failure(machine, checks.graph, checks.waits[0]),
+        *checks.unused_propositions(concerned(never)),
+        *(checks.flat_potentials(shaping) if shaping else ()),
+    ]
     return [finding for finding in findings if not concerned([finding]) & ignoring[finding.code]]
 
 
@@ -107,7 +138,7 @@ def warn_once(
         texts = [
             f"{finding}\n  If it is intended, give the reward ignore=[{finding.code!r}]."
             for finding in check(machine, shaping, env_reward=env_reward)
-            if terminate or finding.code != "failure-goes-on"
+            if finding.code != FACTORS_ONLY and (terminate or finding.code != "failure-goes-on")
         ]
     except LimitError as error:
         texts = [f"The rewards were not checked. {error}"]

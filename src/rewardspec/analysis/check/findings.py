@@ -187,7 +187,7 @@ class Checks:
         # The potentials count function values as 0 anyway, and would warn of that once more.
         constants = tuple(replace(reward, value=reward.constant) for reward in machine.rewards)
         flat = replace(machine, rewards=constants)
-        one_at_a_time = replace(flat, automaton=_one_at_a_time(machine.automaton))
+        one_at_a_time = replace(flat, core=_one_at_a_time(machine.automaton))
         singly = Graph(feasible(one_at_a_time))
         steps = singly.distances(singly.leaves_where(positive.intersection))
         depth = np.where((steps > 1) & (steps != FAR), singly.depth, FAR)

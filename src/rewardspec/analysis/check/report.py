@@ -9,6 +9,9 @@ from rewardspec.errors import printable
 from rewardspec.languages.syntax.source import Source
 from rewardspec.machine import Label, RewardMachine
 
+FACTORS_ONLY = "factors-only"
+"""No mistake: it says how far the checks of a lazy machine went."""
+
 CODES = (
     "unsatisfiable",
     "finite-trace",
@@ -19,6 +22,8 @@ CODES = (
     "early-failure",
     "unused-proposition",
     "flat-potentials",
+    "late-failure",
+    FACTORS_ONLY,
 )
 
 _MOST_STEPS_SHOWN = 30

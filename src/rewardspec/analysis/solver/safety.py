@@ -16,6 +16,7 @@ from rewardspec.automata.outputs import can_output
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.languages import ltlf
 from rewardspec.languages.ltl.recurrence import Recurrence
+from rewardspec.lazy import require_whole
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Reward
 from rewardspec.spec import source_of, verdicts
@@ -30,6 +31,7 @@ def monitor_of(rule: RewardMachine) -> Automaton[bool]:
     A reward that has no formula is kept for as long as it can be paid.
     """
     instance_of(rule, RewardMachine, f"shield is a machine for a safety formula, {_EXAMPLE}")
+    require_whole(rule, "A shield")
     if rule.guesses:
         raise SpecError(f"A shield's rule is a safety formula, {_EXAMPLE}. This one needs a guess.")
     if sum(not reward.language for reward in rule.rewards) > 1 or not rule.rewards:

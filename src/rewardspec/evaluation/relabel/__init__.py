@@ -14,7 +14,7 @@ from rewardspec.evaluation.relabel.labelling import LogLabeller
 from rewardspec.evaluation.relabel.replay import Replay
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
-from rewardspec.product.step import Rules
+from rewardspec.product.factored import rules_for
 from rewardspec.shaping import Shaping
 
 _DATASET_ID = re.compile(r"[\w/-]+-v\d+")
@@ -56,9 +56,10 @@ def relabel(
 
     Returns:
         A result for each episode. It has `rewards`, an array with an entry for each action;
-        `states`, with the machine's state at each observation; `is_success`; `steps`, the number of
-        steps until the episode ends, after which nothing is paid; `terminated`, false if it was
-        only cut short; and `id`, the episode's own or else its position.
+        `states`, with the machine's state at each observation (for a lazy machine, a row);
+        `is_success`; `steps`, the number of steps until the episode ends, after which nothing is
+        paid; `terminated`, false if it was only cut short; and `id`, the episode's own or else its
+        position.
 
     Example:
         >>> task = rs.compile("F(key & F door)", pay="once")
@@ -68,7 +69,7 @@ def relabel(
         >>> result.rewards.tolist(), result.states.tolist(), result.is_success, result.steps
         ([0.0, 0.0, 1.0, 0.0], [0, 1, 1, 2, 2], True, 3)
     """
-    rules = Rules(machine, shaping, env_reward, terminate)
+    rules = rules_for(machine, shaping, env_reward, terminate)
     instance_of(episode_column, str | None, "episode_column is the name of a column, or None")
     instance_of(reset_row, bool, "reset_row is True or False")
     one_of(decimal, "decimal", [".", ",", None])

@@ -54,7 +54,7 @@ class DatasetWriter:
                 f"A Minari dataset's id is such as 'lake/errand-v0', not {dataset_id!r}."
             ) from None
         self._source, self._id, self._rules = source, dataset_id, rules
-        self._observations = Observations(source.observation_space, rules.machine.num_states)
+        self._observations = Observations(source.observation_space, rules.state_space)
         self._folder = _minari("storage").get_dataset_path(dataset_id)
         if self._folder.exists():
             raise SpecError(

@@ -19,6 +19,7 @@ from rewardspec.evaluation.relabel.functions import LoggedFunction
 from rewardspec.evaluation.relabel.labelling import LogLabeller
 from rewardspec.labels import numbers_in
 from rewardspec.machine import Fired, RewardMachine
+from rewardspec.product.factored import rules_for
 from rewardspec.product.guess import refuse_guess
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
@@ -32,13 +33,13 @@ class Replay:
         self._rules, self._labeller, self._machine = rules, labeller, rules.machine
         refuse_guess(self._machine, "A log")
         self._success = Success(self._machine)
-        self._unshaped = Rules(self._machine, None, rules.env_reward, rules.terminate)
+        self._unshaped = rules_for(self._machine, None, rules.env_reward, rules.terminate)
         rewards = ((index, self._machine.rewards[index]) for index in rules.functions)
         self._values = {
             index: LoggedFunction(reward.value, f"the value of {reward.name!r}", reward.name)  # type: ignore[arg-type]
             for index, reward in rewards
         }
-        self._may_use_arrays = isinstance(self._machine, RewardMachine) and not (
+        self._may_use_arrays = type(self._machine) is RewardMachine and not (
             labeller.has_memory or rules.has_extra_potential or rules.margins
         )
         self._has_begun = self._has_warned = False
@@ -235,7 +236,7 @@ def _states_before(machine: RewardMachine, batch: Batch, truths: dict[str, Mask]
 
     Plain lists get through a million steps in less time than numba takes to load.
     """
-    automaton, terminal = machine.automaton, machine.terminal
+    automaton, terminal = machine.core, machine.terminal
     labels: Any = np.zeros(batch.size, np.int64 if len(automaton.variables) < 63 else object)
     for level, name in enumerate(automaton.variables):
         labels |= truths[name].astype(labels.dtype) << level

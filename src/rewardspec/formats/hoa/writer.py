@@ -83,7 +83,7 @@ def _buchi(machine: RewardMachine) -> tuple[list[str], list[str], Iterable[_Line
         (state, f"[{guard}] {target}{' {0}' * bool(fired)}")
         for automaton in automata
         for state, (target, fired), guard in exact_edges(
-            replace(machine, automaton=automaton), _NOTATION
+            replace(machine, core=automaton, aside=()), _NOTATION
         )
         if fired != _NO_EDGE
     )

@@ -12,7 +12,7 @@ from rewardspec.automata.graph import Graph
 from rewardspec.formats.names.phrasing import MOST_WAYS, phrase
 from rewardspec.formats.names.routes import Progress, Routes
 from rewardspec.formats.prospects import Prospects
-from rewardspec.machine import Fired, RewardMachine
+from rewardspec.machine import Fired, RewardMachine, essentials
 
 _TOLD_APART = 32
 
@@ -28,7 +28,7 @@ def describe(machine: RewardMachine, q: int) -> str:
 def names_of(machine: RewardMachine) -> "StateNames":
     """Kept beside the machine's cached properties: freed with it, and never pickled."""
     if "_names" not in vars(machine):
-        vars(machine)["_names"] = StateNames(machine)
+        vars(machine)["_names"] = StateNames(essentials(machine))
     return vars(machine)["_names"]  # type: ignore[no-any-return]
 
 

@@ -9,6 +9,7 @@ from functools import reduce
 from typing import Any
 
 from rewardspec import spec
+from rewardspec.arguments import instance_of
 from rewardspec.budget import Limits, check_limit, current_limits, limits
 from rewardspec.edges import Edge, build
 from rewardspec.errors import SpecError, did_you_mean
@@ -20,13 +21,14 @@ from rewardspec.formats.toml.document import Document, KeyPath
 from rewardspec.languages import LANGUAGES, front_end
 from rewardspec.languages.names import Declared
 from rewardspec.languages.syntax.source import Source
+from rewardspec.lazy import LazyMachine, added
 from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Reward, finding_codes
 
 VERSION = 1
 
 _LIMITS = asdict(Limits())
-_SHARED_KEYS = ("exclusive", "objects", "ignore", *Declared._fields, *_LIMITS)
+_SHARED_KEYS = ("exclusive", "objects", "ignore", "lazy", *Declared._fields, *_LIMITS)
 _PAYMENT_KEYS: tuple[str, ...] = ("name", "value", "pay", "ends", "required", "cost")
 _KEYS = {
     "": ("version", "reward", "edge", "initial", "terminal", *_SHARED_KEYS),
@@ -51,7 +53,7 @@ _OWN_LENGTH = re.compile(r"^[ \t]*max_length[ \t]*=[ \t]*([1-9][0-9_]{0,17})\b",
 _MOST_OVER_LENGTH = 100
 
 
-def read(path: StrPath, functions: Functions | None) -> RewardMachine:
+def read(path: StrPath, functions: Functions | None, lazy: bool = False) -> RewardMachine:
     text = read_text(path, characters_per_unit=_MOST_OVER_LENGTH)
     own = _OWN_LENGTH.search(text)
     # The caller has the last word: a file sets only the limits that are still at their defaults.
@@ -60,7 +62,7 @@ def read(path: StrPath, functions: Functions | None) -> RewardMachine:
     with limits(max_length=length):
         check_limit("max_length", len(text))
     document = Document(Source(text, name=str(path)))
-    return _Specification(document, functions, open_limits).machine()
+    return _Specification(document, functions, open_limits).machine(lazy)
 
 
 class _Specification:
@@ -71,7 +73,7 @@ class _Specification:
         self.top, self.blame = document.data, document.blame
         self.function_names: dict[int, str] = {}
 
-    def machine(self) -> RewardMachine:
+    def machine(self, lazy: bool) -> RewardMachine:
         with self.blame("version"):
             check_version(self.top.get("version", VERSION), VERSION)
         self._check_keys("", self.top)
@@ -86,9 +88,11 @@ class _Specification:
                 with self.blame(key):
                     raise SpecError(f"{key} names a state, but there is no [[edge]]. Remove it.")
         with self._limits(self.top):
-            parts = [self._compile(index, table) for index, table in enumerate(rewards)]
-            by_hand = [self._by_hand(edges)] if edges else []
-            machine: RewardMachine = reduce(operator.add, by_hand + parts)
+            lazy = self._is_lazy(self.top, False) or lazy
+            parts = [self._compile(index, table, lazy) for index, table in enumerate(rewards)]
+            terms = [self._by_hand(edges), *parts] if edges else parts
+            lazy = lazy or any(isinstance(part, LazyMachine) for part in parts)
+            machine: RewardMachine = added(terms) if lazy else reduce(operator.add, terms)
         return replace(
             machine,
             rewards=tuple(map(self._with_function_name, machine.rewards)),
@@ -118,7 +122,11 @@ class _Specification:
                 problem = f"There is no key {key!r}.{hint}"
             raise self.document.key_error(problem, *path, key)
 
-    def _compile(self, index: int, table: dict[str, Any]) -> RewardMachine:
+    def _is_lazy(self, table: dict[str, Any], default: bool, *at: str | int) -> bool:
+        with self.blame(*at, "lazy"):
+            return bool(instance_of(table.get("lazy", default), bool, "lazy is true or false"))
+
+    def _compile(self, index: int, table: dict[str, Any], lazy: bool) -> RewardMachine:
         at = ("reward", index)
         key = self._formula_key(index, table)
         language = table.get("language", "ltlf") if key == "text" else key
@@ -133,7 +141,7 @@ class _Specification:
                 objects |= spec.checked_objects(scope.get("objects", {}))
             with self.blame(*path, "ignore"):
                 ignore += finding_codes(scope.get("ignore", []))
-        settings |= self._declared(table, *at)
+        settings |= {**self._declared(table, *at), "lazy": self._is_lazy(table, lazy, *at)}
         with self._limits(table, *at), self.blame(*at, key):
             return spec.compile(table[key], language, objects=objects, ignore=ignore, **settings)
 

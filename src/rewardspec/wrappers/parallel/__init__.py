@@ -13,7 +13,7 @@ from rewardspec.errors import SpecError
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine
 from rewardspec.product.environments import snapshot
-from rewardspec.product.step import Rules
+from rewardspec.product.factored import rules_for
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
 from rewardspec.wrappers.neighbours import own_reward
@@ -44,13 +44,14 @@ class ParallelMachineReward(HasMachine, BaseParallelWrapper):  # type: ignore[mi
         terminate: bool = True,
     ) -> None:
         super().__init__(env)
-        rules_for = partial(Rules, shaping=shaping, env_reward=env_reward, terminate=terminate)
-        self._machine, self._parties = machine, parties_of(env, machine, labels, rules_for)
+        rules_of = partial(rules_for, shaping=shaping, env_reward=env_reward, terminate=terminate)
+        self._machine, self._parties = machine, parties_of(env, machine, labels, rules_of)
         self._observations: dict[Any, Observations] = {}
         self._bare_obs: ByAgent = {}
         self._is_over = False
         if hasattr(env, "state_space"):
-            sizes = [party.tracker.rules.machine.num_states for party in self._parties.values()]
+            own: Any = (party.tracker.rules.state_space for party in self._parties.values())
+            sizes = np.hstack([space.nvec if space.shape else space.n for space in own])
             self.state_space = spaces.Dict(
                 observation=env.state_space, machine=spaces.MultiDiscrete(sizes)
             )
@@ -76,7 +77,7 @@ class ParallelMachineReward(HasMachine, BaseParallelWrapper):  # type: ignore[mi
     def state(self) -> dict[str, Any]:
         """The global state, with that of each machine: a central critic needs both."""
         states = [party.tracker.progress.state for party in self._parties.values()]
-        return {"observation": self.env.state(), "machine": np.array(states)}
+        return {"observation": self.env.state(), "machine": np.hstack(states)}
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -147,7 +148,7 @@ class ParallelMachineReward(HasMachine, BaseParallelWrapper):  # type: ignore[mi
         joined = dict(obs)
         for agent in obs.keys() & {*present, *self._observations}:
             if own := self._party_of(agent):
-                state = own.tracker.progress.state
+                state = own.tracker.rules.shown(own.tracker.progress.state)
                 joined[agent] = self._observations_of(agent).join(obs[agent], state)
         return joined
 
@@ -156,6 +157,6 @@ class ParallelMachineReward(HasMachine, BaseParallelWrapper):  # type: ignore[mi
 
     def _observations_of(self, agent: Any) -> Observations:
         if agent not in self._observations and (party := self._party_of(agent)):
-            states = party.tracker.rules.machine.num_states
+            states = party.tracker.rules.state_space
             self._observations[agent] = Observations(self.env.observation_space(agent), states)
         return self._observations[agent]

@@ -13,9 +13,9 @@ from rewardspec.arrays import Floats, Mask
 from rewardspec.labels import Labels
 from rewardspec.machine import RewardMachine, guesses, inputs
 from rewardspec.product.environments import explaining_steps, snapshot, wrappers_of
+from rewardspec.product.factored import rules_for
 from rewardspec.product.guess import masked_with_guess, split, with_guess
-from rewardspec.product.step import Rules
-from rewardspec.product.verdicts import Verdicts
+from rewardspec.product.verdicts import verdicts_of
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
 from rewardspec.success import Success
@@ -199,19 +199,19 @@ class VectorMachineReward(VectorReward):
         env_reward: float = 0.0,
         terminate: bool = True,
     ) -> None:
-        rules = self._rules = Rules(machine, shaping, env_reward, terminate)
+        rules = self._rules = rules_for(machine, shaping, env_reward, terminate)
         super().__init__(
             env,
             BatchLabeller(labels, [machine], env, rules.variables),
-            Observations(env.single_observation_space, machine.num_states),
+            Observations(env.single_observation_space, rules.state_space),
             rules.env_reward,
             can_end=rules.can_end,
             reads_obs=labels is not None or rules.reads_experience,
         )
         self._values = self._labeller.values.copy()
-        self._success, self._verdicts = Success(machine), Verdicts(machine)
+        self._success, self._verdicts = Success(machine), verdicts_of(machine)
         self._positions = [self._verdicts.start] * env.num_envs
-        self._machine, self.machine_state = machine, np.full(env.num_envs, machine.initial)
+        self._machine, self.machine_state = machine, np.array([machine.initial] * env.num_envs)
         self._collected = np.zeros((env.num_envs, len(machine.rewards)), dtype=bool)
         self._is_function = np.array([callable(reward.value) for reward in machine.rewards], bool)
         self._guesses, self._guessed = guesses(machine), np.zeros(env.num_envs, bool)
@@ -297,7 +297,8 @@ class VectorMachineReward(VectorReward):
         return {name: np.array([each[name] for each in verdicts]) for name in verdicts[0]}
 
     def _begin(self, rows: Mask, obs: Any, info: dict[str, Any]) -> None:
-        self.machine_state = np.where(rows, self.machine.initial, self.machine_state)
+        self.machine_state = self.machine_state.copy()
+        self.machine_state[rows] = self.machine.initial
         self._collected[rows] = False
         for row in np.flatnonzero(rows).tolist():
             self._positions[row] = self._verdicts.start
@@ -305,7 +306,7 @@ class VectorMachineReward(VectorReward):
             self._values[rows] = self._labeller.measure_start(obs, info, rows)[rows]
 
     def _shown(self, row: int) -> Any:
-        return int(self.machine_state[row])
+        return self._rules.shown(self._rules.one_state(self.machine_state[row]))
 
     def _all_shown(self) -> Any:
         return self.machine_state.copy()
