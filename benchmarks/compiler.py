@@ -1,14 +1,16 @@
 """The LTLf compiler beside Spot and ltlf2dfa, in CPU time, with state counts checked.
 
     micromamba create -p spot-env -c conda-forge spot
-    python benchmarks/compiler.py --spot spot-env/bin/python [--instances ltlf_bench.jsonl]
+    python benchmarks/compiler.py --spot spot-env/bin/python [--seed 7] [--instances FILE]
 
 `--mona PYTHON` adds a Python that has ltlf2dfa, with `mona` on the path. Without `--instances`,
-the families that RL tasks use are generated here.
+it takes the families of compiler_families.py, and draws the random ones from the seed.
 """
 
 import argparse
+import gc
 import json
+import math
 import os
 import random
 import resource
@@ -17,49 +19,33 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+import warnings
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from compiler_families import drawn, fixed
 
 import rewardspec as rs
 
 PEER = Path(__file__).with_name("compiler_peer.py")
 
 
-def chain(shape: str, count: int) -> str:
-    """`shape` nested `count` deep, with the depth for `#` and the rest for `@`."""
-    formula = "true"
-    for index in range(count, 0, -1):
-        formula = shape.replace("#", str(index)).replace("@", formula)
-    return formula
-
-
-def families() -> Iterator[dict[str, Any]]:
-    """Each with the state count that its shape implies."""
-    for n in (10, 50, 100, 200):
-        yield {"name": f"sequence {n}", "formula": chain("F(g# & @)", n), "states": n + 1}
-        formula = chain("((!h1 & !h2) U (g# & @))", n)
-        yield {"name": f"sequence with hazards {n}", "formula": formula, "states": n + 2}
-    for n in (10, 16, 19, 200):
-        formula = " U (".join(f"p{i}" for i in range(n)) + ")" * (n - 1)
-        yield {"name": f"until chain {n}", "formula": formula, "states": n + 1}
-    for n in (8, 12, 16):
-        formula = " & ".join(f"(F g{i})" for i in range(n))
-        yield {"name": f"any order {n}", "formula": formula, "states": 2**n}
-        formula = " & ".join(f"(G(r{i} -> (F s{i})))" for i in range(n))
-        yield {"name": f"responses {n}", "formula": formula, "states": 2**n}
-
-
 def warm_up() -> None:
-    rs.compile(" & ".join(f"F g{i}" for i in range(14)))
+    """Load every kernel, and clear away what loading them left to the garbage collector."""
+    for _ in range(2):
+        rs.compile(" & ".join(f"F g{i}" for i in range(14)))
+    gc.collect()
 
 
-def ours(formula: str) -> tuple[float, int, float]:
-    """CPU seconds, states and the process's peak memory in MB."""
+def ours(formula: str) -> tuple[float, int | None, float]:
+    """CPU seconds, states (`None` past a limit) and the process's peak memory in MB."""
     warm_up()
-    start = time.process_time()
-    states = rs.compile(formula).num_states
+    start, states = time.process_time(), None
+    with suppress(rs.LimitError):
+        states = rs.compile(formula).num_states
     seconds = time.process_time() - start
     return seconds, states, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
@@ -86,7 +72,7 @@ def spot_seconds(python: str, formula: str, timeout: float) -> float | None:
     """The better of Spot's two translations. The second gets no longer than the first took."""
     best = None
     for peer in ("spot-compose", "spot-direct"):
-        answer = ask(python, peer, formula, timeout if best is None else 2 * best + 1)
+        answer = ask(python, peer, formula, timeout if best is None else 2 * best + 0.5)
         if answer and (best is None or answer["seconds"] < best):
             best = answer["seconds"]
     return best
@@ -100,11 +86,12 @@ def random_formula(rng: random.Random, depth: int) -> str:
     return f"({left} {operator} {random_formula(rng, depth - 1)})"
 
 
-def cross_check(python: str, count: int) -> None:
+def cross_check(python: str, count: int, seed: int) -> None:
     """Prove our machine equal to Spot's automaton, for random formulas."""
-    rng = random.Random(0)
+    rng = random.Random(seed)
     formulas = [random_formula(rng, 5) for _ in range(count)]
-    with tempfile.TemporaryDirectory() as folder:
+    quiet = warnings.catch_warnings(action="ignore", category=rs.RewardWarning)
+    with tempfile.TemporaryDirectory() as folder, quiet:
         path = Path(folder, "spot.hoa")
         automata = ask(python, "spot-hoa", "\n".join(formulas), 600)
         for formula, hoa in zip(formulas, automata, strict=True):
@@ -115,44 +102,72 @@ def cross_check(python: str, count: int) -> None:
     print(f"{count} random formulas: the same machines as Spot's")
 
 
+class Row(NamedTuple):
+    """`seconds` is infinite after a refusal, and a peer's are `None` if it failed."""
+
+    family: str
+    seconds: float
+    megabytes: float
+    peers: dict[str, float | None]
+
+
+def summarise(rows: list[Row], peer: str) -> None:
+    print(f"\nours / {peer}'s time, where that is 10 ms or more")
+    print(f"{'family':20}{'all':>5}{'ours':>6}{peer:>9}{'counted':>9}", end="")
+    print(f"{'geometric mean':>16}{'median':>8}{'worst':>7}")
+    for family in (*dict.fromkeys(row.family for row in rows), "all"):
+        own = [row for row in rows if family in (row.family, "all")]
+        theirs = [(row.seconds, seconds) for row in own if (seconds := row.peers[peer])]
+        ratios = [mine / seconds for mine, seconds in theirs if seconds >= 0.01]
+        finished = sum(row.seconds < math.inf for row in own)
+        line = f"{family:20}{len(own):5}{finished:6}{len(theirs):9}{len(ratios):9}"
+        if ratios:
+            line += f"{statistics.geometric_mean(ratios):16.3f}{statistics.median(ratios):8.2f}"
+            line += f"{max(ratios):7.2f}"
+        print(line)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--spot", help="a Python that has Spot")
     parser.add_argument("--mona", help="a Python that has ltlf2dfa")
-    parser.add_argument("--instances", type=Path, help="JSON lines: name, formula, states")
-    parser.add_argument("--timeout", type=float, default=20, help="seconds for each peer")
+    parser.add_argument("--instances", type=Path, help="JSON lines: name, formula; family, states")
+    parser.add_argument("--seed", type=int, default=0, help="of the random families")
+    parser.add_argument("--count", type=int, default=30, help="formulas of each random family")
+    parser.add_argument("--timeout", type=float, default=4, help="seconds for each peer")
     parser.add_argument("--random", type=int, default=1000, help="formulas to cross-check")
     options = parser.parse_args()
-    lines = options.instances.read_text().splitlines() if options.instances else None
-    instances = [json.loads(line) for line in lines] if lines else list(families())
+    instances = [*fixed(), *drawn(options.seed, options.count)]
+    if options.instances:
+        instances = list(map(json.loads, options.instances.read_text().splitlines()))
 
     rows = []
+    warm_up()
     print(f"{'instance':32}{'states':>8}{'ours, s':>9}{'MB':>6}{'Spot, s':>9}{'MONA, s':>9}")
     for instance in instances:
-        formula = instance["formula"]
-        with ProcessPoolExecutor(1) as process:  # a fresh one, for its peak memory
+        name, formula = instance["name"], instance["formula"]
+        with ProcessPoolExecutor(1, get_context("fork")) as process:  # for its peak memory
             seconds, states, megabytes = process.submit(ours, formula).result()
-        if states != instance["states"]:
-            raise SystemExit(f"{instance['name']}: {states} states, not {instance['states']}")
+        if states != instance.get("states", states):
+            raise SystemExit(f"{name}: {states} states, not {instance['states']}")
         spot = spot_seconds(options.spot, formula, options.timeout) if options.spot else None
         answer = ask(options.mona, "mona", formula, options.timeout) if options.mona else None
-        mona = answer["seconds"] if answer else None
-        rows.append((seconds, megabytes, spot, mona))
-        peers = "".join(f"{peer:9.3f}" if peer else f"{'-':>9}" for peer in (spot, mona))
-        print(f"{instance['name']:32}{states:8}{seconds:9.3f}{megabytes:6.0f}{peers}", flush=True)
+        peers = {"Spot": spot, "ltlf2dfa": answer["seconds"] if answer else None}
+        family = instance.get("family", "given")
+        rows.append(Row(family, seconds if states else math.inf, megabytes, peers))
+        times = "".join(f"{peer:9.3f}" if peer else f"{'-':>9}" for peer in peers.values())
+        print(f"{name:32}{states or 'refused':>8}{seconds:9.3f}{megabytes:6.0f}{times}", flush=True)
 
-    print(f"ours: {len(rows)} finished; at most {max(row[0] for row in rows):.2f} s", end=" ")
-    print(f"and {max(row[1] for row in rows):.0f} MB")
-    for name, column in (("Spot", 2), ("ltlf2dfa", 3)):
-        finished = [(row[0], row[column]) for row in rows if row[column]]
-        if ratios := [mine / theirs for mine, theirs in finished if theirs >= 0.01]:
-            print(
-                f"{name}: {len(finished)} finished. On the {len(ratios)} that take it 10 ms or "
-                f"more, ours / its time: geometric mean {statistics.geometric_mean(ratios):.3f}, "
-                f"median {statistics.median(ratios):.2f}, worst {max(ratios):.1f}"
-            )
+    finished = [row for row in rows if row.seconds < math.inf]
+    print(
+        f"ours: {len(finished)} finished; at most {max(r.seconds for r in finished):.2f} s", end=""
+    )
+    print(f" and {max(row.megabytes for row in finished):.0f} MB")
+    for peer, python in (("Spot", options.spot), ("ltlf2dfa", options.mona)):
+        if python:
+            summarise(rows, peer)
     if options.spot and options.random:
-        cross_check(options.spot, options.random)
+        cross_check(options.spot, options.random, options.seed)
 
 
 if __name__ == "__main__":

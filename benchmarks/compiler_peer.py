@@ -16,8 +16,14 @@ def cpu_seconds() -> float:
 
 
 def for_spot(formula: str) -> str:
-    """Spot's `X` is weak, and its strong next is `X[!]`."""
-    return re.sub(r"\bW?X\b", lambda match: "X" if match[0] == "WX" else "X[!]", formula)
+    """Spot's `X` is weak, and its strong next is `X[!]`. Its bounds take the same mark."""
+
+    def step(match: re.Match[str]) -> str:
+        weak, steps = match[1], match[2] or ""
+        return f"X[{steps}]".removesuffix("[]") if weak else f"X[{steps}!]"
+
+    formula = re.sub(r"F\[<=(\d+)\]", r"F[0:\1!]", formula)
+    return re.sub(r"\b(W?)X\b(?:\[(\d+)\])?", step, formula)
 
 
 def main(peer: str, text: str) -> object:
