@@ -1,20 +1,35 @@
 """The core against plain transition tables, in plain Python and under numba."""
 
 import itertools
+import operator
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import temporal
 
+import rewardspec as rs
 from rewardspec import kernels
-from rewardspec.automata import FALSE, Diagrams, explore, product, restrict
+from rewardspec.automata import (
+    FALSE,
+    LEAF,
+    Diagrams,
+    explore,
+    minimise,
+    partition,
+    product,
+    product_of,
+    refinement,
+    restrict,
+)
 
 
 @pytest.fixture(params=["plain", "compiled"], autouse=True)
 def mode(request, monkeypatch):
     if request.param == "plain":
         monkeypatch.setattr(kernels, "_compiled", {})
-    monkeypatch.setattr(kernels, "_is_worth_compiling", lambda _: request.param == "compiled")
+    monkeypatch.setattr(kernels, "_has_added_up", lambda _: request.param == "compiled")
 
 
 def labels(variables):
@@ -121,7 +136,8 @@ def test_product_across_variable_orders(other_variables):
 
 
 def test_restricting_keeps_state_numbers():
-    automaton = automaton_of(random_table(random.Random(3), 12, "ab"), "ab")
+    automaton = automaton_of(random_table(random.Random(0), 12, "ab"), "ab")
+    assert automaton.num_states > 2
     diagrams = Diagrams()
     not_both = diagrams.not_(diagrams.node(0, FALSE, diagrams.variable(1)))
     restricted = restrict(automaton, diagrams, not_both)
@@ -130,3 +146,70 @@ def test_restricting_keeps_state_numbers():
         for state in range(automaton.num_states):
             expected = (0, None) if len(label) == 2 else automaton.step(state, label)
             assert (targets[state], restricted.outputs[outputs[state]]) == expected
+
+
+def assert_equal(one, other):
+    assert one.outputs == other.outputs
+    assert all(map(np.array_equal, one.arrays, other.arrays))
+
+
+def test_hashes_that_collide_cannot_merge_two_states(monkeypatch):
+    table = random_table(random.Random(0), 12, "ab")
+    expected = automaton_of(table, "ab")
+    assert expected.num_states > 2
+
+    def colliding(automaton, salt):
+        block, blocks = refinement.likely_blocks(automaton, salt)
+        return (block, blocks) if salt else (np.maximum(block, 1), blocks)
+
+    monkeypatch.setattr(partition, "likely_blocks", colliding)
+    assert_equal(automaton_of(table, "ab"), expected)
+
+
+def test_nodes_may_come_in_any_order():
+    automaton = automaton_of(random_table(random.Random(0), 12, "ab"), "ab")
+    place = np.random.default_rng(0).permutation(automaton.num_nodes)
+    order, is_inner = np.argsort(place), automaton.level != LEAF
+    low, high = (np.where(is_inner, place[side], side)[order] for side in automaton.arrays[2:])
+    roots, level = place[automaton.roots], automaton.level[order]
+    assert_equal(
+        minimise(replace(automaton, roots=roots, level=level, low=low, high=high)), automaton
+    )
+
+
+@pytest.mark.parametrize("combine", [operator.and_, operator.or_, operator.xor])
+def test_products_of_many_with_traps(combine):
+    rng = random.Random(0)
+    for _ in range(8):
+        tables = [random_table(rng, 3, "ab") for _ in range(4)]
+        for table in tables:
+            table |= dict.fromkeys([(2, label) for label in labels("ab")], (2, rng.random() < 0.5))
+        joint = {}
+        for states, label in itertools.product(np.ndindex(3, 3, 3, 3), labels("ab")):
+            edges = [table[q, label] for table, q in zip(tables, states, strict=True)]
+            targets, outputs = zip(*edges, strict=True)
+            joint[states if any(states) else 0, label] = (
+                targets if any(targets) else 0,
+                combine(combine(*outputs[:2]), combine(*outputs[2:])),
+            )
+        together = product_of([automaton_of(table, "ab") for table in tables], combine)
+        assert_equal(together, automaton_of(joint, "ab"))
+
+
+def test_a_product_far_larger_than_its_factors():
+    clocks = [{(q, frozenset()): ((q + 1) % n, q == 0) for q in range(n)} for n in (59, 61)]
+    assert product(*(automaton_of(clock, "") for clock in clocks), max).num_states == 59 * 61
+
+
+def test_unfolding_the_future_and_the_past():
+    rng = random.Random(0)
+    for _ in range(60):
+        operators = temporal.BOOLEAN + temporal.FUTURE + temporal.PAST
+        formula = ("F", None, temporal.random_formula(rng, operators, 3))
+        trace = temporal.random_trace(rng)
+        expected = [temporal.holds(formula, prefix) for prefix in temporal.prefixes(trace)]
+        assert rs.compile(temporal.text(formula)).run(trace) == expected
+
+
+def test_an_unfolding_far_larger_than_its_circuit():
+    assert rs.compile("G(a -> X[9] b)").num_states == 2**9 + 1

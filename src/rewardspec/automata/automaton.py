@@ -43,6 +43,10 @@ class Automaton(Generic[Output]):
     def num_nodes(self) -> int:
         return len(self.level)
 
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints, Ints]:
+        return self.roots, self.level, self.low, self.high
+
     @cached_property
     def leaves(self) -> NDArray[np.intp]:
         """The indices of the leaf nodes."""

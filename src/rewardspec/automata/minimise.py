@@ -3,72 +3,86 @@
 import numpy as np
 
 from rewardspec.automata.automaton import LEAF, Automaton, Ints, Output
-from rewardspec.automata.interning import intern, table_size
-from rewardspec.automata.partition import equivalent_states
-from rewardspec.kernels import compiled, kernel
+from rewardspec.automata.partition import Quotient, children_first, coarsest_quotient, quotient
+from rewardspec.kernels import Cells, Given, Rows, in_place, kernel
 
 
-def minimise(automaton: Automaton[Output]) -> Automaton[Output]:
+def minimise(automaton: Automaton[Output], *, is_ordered: bool = False) -> Automaton[Output]:
     """The automaton with the fewest states and nodes that gives the same outputs.
 
     Automata that behave alike and have one order of variables come out equal, array for array.
+    `is_ordered` promises that children precede their parents, which saves a look.
     """
-    return merge_states(automaton, equivalent_states(automaton), keep=1)
+    ordered = automaton if is_ordered else children_first(automaton)
+    return _laid_out(automaton, coarsest_quotient(ordered), keep=1)
 
 
 def merge_states(automaton: Automaton[Output], block: Ints, keep: int) -> Automaton[Output]:
     """Make one state of each block that the first `keep` states reach; those keep their numbers."""
-    roots, nodes = compiled(_rebuild, automaton.num_nodes)(
-        automaton.roots, automaton.level, automaton.low, automaton.high, block, keep
-    )
-    level, low, high = nodes.T.copy()
-    # Outputs are numbered as they first appear, like states and nodes.
-    is_leaf = level == LEAF
-    used, first, index = np.unique(high[is_leaf], return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    high[is_leaf] = np.argsort(order)[index]
-    outputs = tuple(automaton.outputs[output] for output in used[order])
-    return Automaton(automaton.variables, outputs, roots.copy(), level, low, high)
+    merged = quotient(children_first(automaton), block, automaton.num_states)
+    if merged is None:
+        raise ValueError("Two states of one block behave differently.")
+    return _laid_out(automaton, merged, keep)
+
+
+def _laid_out(automaton: Automaton[Output], merged: Quotient, keep: int) -> Automaton[Output]:
+    blocks, nodes = len(merged.roots), len(merged.rows)
+    sizes = (blocks, nodes, nodes, nodes, len(automaton.outputs))
+    made = roots, level, low, high, outputs = [np.empty(size, np.int32) for size in sizes]
+    numbers = [np.zeros(size, np.int32) for size in (blocks, nodes, len(outputs))]
+    path = np.empty(len(automaton.variables) + 1, np.int32)
+    states, nodes, used = in_place(_lay_out, nodes)(*merged, keep, *made, *numbers, path)
+    kept = tuple([automaton.outputs[output] for output in outputs[:used].tolist()])
+    arrays = roots[:states], level[:nodes], low[:nodes], high[:nodes]
+    return Automaton(automaton.variables, kept, *arrays)
 
 
 @kernel
-def _rebuild(
-    roots: Ints, level: Ints, low: Ints, high: Ints, block: Ints, keep: int
-) -> tuple[Ints, Ints]:
-    """Copy breadth first through the states and depth first through each diagram, reducing it."""
-    number = np.full(len(roots), -1, np.int32)
-    new_roots = np.empty(len(roots), np.int32)
-    for state in range(keep):
-        number[block[state]], new_roots[state] = state, roots[state]
+def _lay_out(
+    block: Given,
+    block_roots: Given,
+    rows: Rows,
+    keep: int,
+    roots: Cells,
+    level: Cells,
+    low: Cells,
+    high: Cells,
+    outputs: Cells,
+    state_of: Cells,
+    node_of: Cells,
+    output_of: Cells,
+    path: Cells,
+) -> tuple[int, int, int]:
+    """Number states, nodes and outputs as they first appear, and say how many there are.
 
-    slots = table_size(len(level))
-    table = np.full(slots, -1, np.int32)
-    nodes = np.empty((len(level), 3), np.int32)
-    copy = np.full(len(level), -1, np.int32)
-    path = np.empty(len(level), np.int32)
-    state, states, count = 0, keep, 0
+    It goes breadth first through the states, and depth first through each diagram. `state_of`,
+    `node_of` and `output_of` count from 1, so that 0 can mean none yet.
+    """
+    for state in range(keep):
+        state_of[block[state]], roots[state] = state + 1, block_roots[block[state]]
+    state, states, nodes, used = 0, keep, 0, 0
     while state < states:
-        path[0], depth = new_roots[state], 0
-        while copy[path[0]] < 0:
-            node = path[depth]
-            if level[node] == LEAF:
-                target = block[low[node]]
-                if number[target] < 0:
-                    number[target], new_roots[states] = states, roots[low[node]]
+        path[0] = roots[state]
+        depth = -1 if node_of[path[0]] else 0
+        while depth >= 0:
+            row = path[depth]
+            a, b = rows[row, 0], rows[row, 1]
+            if rows[row, 2] == LEAF:
+                if not state_of[a]:
+                    state_of[a], roots[states] = states + 1, block_roots[a]
                     states += 1
-                a, b = number[target], high[node]
+                if not output_of[b]:
+                    output_of[b], outputs[used] = used + 1, b
+                    used += 1
+                low[nodes], high[nodes] = state_of[a] - 1, output_of[b] - 1
+            elif node_of[a] and node_of[b]:
+                low[nodes], high[nodes] = node_of[a] - 1, node_of[b] - 1
             else:
-                a, b = copy[low[node]], copy[high[node]]
-                if a < 0 or b < 0:
-                    depth += 1
-                    path[depth] = low[node] if a < 0 else high[node]
-                    continue
-            if a == b and level[node] != LEAF:
-                copy[node] = a
-            else:
-                row = intern(table, slots, nodes, count, level[node], a, b)
-                copy[node], count = row, max(count, row + 1)
-            depth -= 1
-        new_roots[state] = copy[path[0]]
+                depth += 1
+                path[depth] = b if node_of[a] else a
+                continue
+            level[nodes], node_of[row] = rows[row, 2], nodes + 1
+            nodes, depth = nodes + 1, depth - 1
+        roots[state] = node_of[path[0]] - 1
         state += 1
-    return new_roots[:states], nodes[:count]
+    return states, nodes, used

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from rewardspec.arrays import Mask
-from rewardspec.automata.automaton import LEAF, Automaton, Ints
+from rewardspec.automata.automaton import LEAF, Automaton
 from rewardspec.automata.graph import FAR, NOWHERE, Graph, arrivals_of, moves_of
 from rewardspec.automata.minimise import merge_states, minimise
 
@@ -60,9 +60,7 @@ def stop_when_lost(
     roots = whole.roots + size * np.append(~hopeful & hopeful[0], False)
     arrays = (array.astype(np.int32) for array in (roots, np.tile(whole.level, 2), low, high))
     stopped = minimise(Automaton(whole.variables, whole.outputs, *arrays))
-    is_same = all(
-        np.array_equal(*pair) for pair in zip(*map(_arrays, (stopped, automaton)), strict=True)
-    )
+    is_same = all(map(np.array_equal, stopped.arrays, automaton.arrays))
     return automaton if is_same and stopped.outputs == automaton.outputs else stopped
 
 
@@ -108,12 +106,8 @@ def _with_sink(automaton: Automaton[Old], silence: Old) -> Automaton[Old]:
     """A copy with one more state, which outputs `silence` for ever, and to which nothing leads."""
     outputs = tuple(dict.fromkeys((*automaton.outputs, silence)))
     added = automaton.num_nodes, LEAF, automaton.num_states, outputs.index(silence)
-    arrays = map(np.append, _arrays(automaton), np.array(added, np.int32))
+    arrays = map(np.append, automaton.arrays, np.array(added, np.int32))
     return Automaton(automaton.variables, outputs, *arrays)
-
-
-def _arrays(automaton: Automaton[Old]) -> tuple[Ints, ...]:
-    return automaton.roots, automaton.level, automaton.low, automaton.high
 
 
 def _leaves_where(automaton: Automaton[Old], test: Callable[[Old], object]) -> Mask:

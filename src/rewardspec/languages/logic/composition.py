@@ -63,6 +63,7 @@ def automaton_of(
         finish: A last step that goes through `&`, so that conjuncts kept apart can each take it.
     """
     level_of = _variable_order(formulas, formula)
+    spent = 0
     temporal = formulas.containing(formula, (Kind.NEXT, Kind.UNTIL, *LOOKING_BACK))
 
     def gathered(part: Formula) -> list[Formula]:
@@ -87,8 +88,11 @@ def automaton_of(
                 pieces.append(conjunct)
         return pieces
 
-    def translate(part: Formula, diagrams: Diagrams) -> Automaton[bool]:
-        return progress(formulas, formulas.at_end(part) if at_latest else part, level_of, diagrams)
+    def translate(part: Formula, _: Diagrams) -> Automaton[bool]:
+        nonlocal spent
+        judged = formulas.at_end(part) if at_latest else part
+        automaton, spent = progress(formulas, judged, level_of, spent)
+        return automaton
 
     return compose(formulas, formula, split, translate, describe, finish)
 

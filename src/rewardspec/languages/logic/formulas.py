@@ -27,6 +27,8 @@ class Kind(Enum):
     YESTERDAY = auto()
     SINCE = auto()
 
+    __hash__ = object.__hash__  # `Enum`'s own is written in Python, and every node is hashed.
+
 
 class Node(NamedTuple):
     """An operator and its operands.

@@ -5,14 +5,15 @@ temporal subformula, read "it holds at the next step". So states are identified 
 propositional equivalence. With past operators a state also remembers, for each of them, what its
 operand came to on the previous step.
 
-Diagram levels are, from the top: the propositions; `goes_on`, whether there is a next step; the
-obligations, outermost subformula first.
+This module writes the step from one state to the next as a circuit, which `unfold` explores. The
+obligations' variables are in the order of their subformulas, outermost first.
 """
 
 from collections.abc import Callable, Mapping
-from functools import partial
 
-from rewardspec.automata import FALSE, TRUE, Automaton, Diagrams, explore
+from rewardspec.automata import FALSE, TRUE, Automaton, Diagrams
+from rewardspec.automata.circuit import Circuit
+from rewardspec.automata.unfolding import Dynamics, unfold
 from rewardspec.languages.logic.formulas import (
     TOP,
     Formula,
@@ -24,9 +25,6 @@ from rewardspec.languages.logic.formulas import (
 )
 
 LOOKING_BACK = (Kind.YESTERDAY, Kind.SINCE)
-
-State = tuple[int, ...]
-"""What is owed, then one diagram for each remembered formula."""
 
 
 def signed(diagrams: Diagrams, known: Mapping[Formula, int], formula: Formula) -> int:
@@ -60,105 +58,106 @@ def boolean_diagrams(
 
 
 def progress(
-    formulas: Formulas, formula: Formula, level_of: Mapping[str, int], diagrams: Diagrams
-) -> Automaton[bool]:
+    formulas: Formulas, formula: Formula, level_of: Mapping[str, int], spent: int
+) -> tuple[Automaton[bool], int]:
     """The minimal automaton that says whether the trace so far satisfies `formula` at its start.
 
-    `level_of` lists the variables in order.
+    `level_of` lists the variables in order. The work is added to `spent`, and returned.
     """
-    progression = _Progression(formulas, formula, level_of, diagrams)
-    return explore(diagrams, tuple(level_of), progression.start, progression.successors)
+    progression = _Progression(formulas, formula, level_of)
+    return unfold(progression.circuit, progression.dynamics(), spent)
 
 
 class _Progression:
-    def __init__(
-        self, formulas: Formulas, formula: Formula, level_of: Mapping[str, int], diagrams: Diagrams
-    ) -> None:
-        self.formulas, self.level_of, self.diagrams = formulas, level_of, diagrams
-        self.goes_on = len(level_of)
+    """The circuit of one formula.
+
+    Attributes:
+        owed: The wire of the state that owes a formula.
+        now: The wire of a formula's truth at this step, given the label and what the next owes.
+        remembered: Each formula whose previous truth is a part of the state, with its place there.
+    """
+
+    def __init__(self, formulas: Formulas, formula: Formula, level_of: Mapping[str, int]) -> None:
+        self.formulas, self.formula, self.level_of = formulas, formula, level_of
+        self.circuit = Circuit()
+        self.goes_on = self.circuit.variable(len(level_of))
         self.parts = formulas.below(formula)
-        self.obligation_level = {
-            part: self.goes_on + len(self.parts) - index for index, part in enumerate(self.parts)
-        }
-        self.remembered: dict[Formula, int] = {}  # with its place in a state
-        self.looking_back = sorted(formulas.containing(formula, LOOKING_BACK))
         self.owed: dict[Formula, int] = {}
         self.now: dict[Formula, int] = {}
-        self._now = partial(signed, diagrams, self.now)
-        self.progressed: dict[int, int] = {}
-        self.transitions: dict[tuple[int, ...], int] = {}
-
+        self.remembered: dict[Formula, int] = {}
+        self.looking_back: set[Formula] = set()
         # `X[n] true` implies `X[n-1] true`, which keeps a hold of n steps to n states.
         self.counting = {TOP}
         for part in self.parts:
-            if formulas[part].kind is Kind.NEXT and formulas[part].operands[0] in self.counting:
-                self.counting.add(part)
-        for part in self.looking_back:
             kind, operands, _ = formulas[part]
+            if kind is Kind.NEXT and operands[0] in self.counting:
+                self.counting.add(part)
             if kind in LOOKING_BACK:
                 recalled = part if kind is Kind.SINCE else operands[0]
                 self.remembered.setdefault(recalled, len(self.remembered) + 1)
-        for part in sorted(set(self.parts).difference(self.looking_back)):
-            self.now[part] = self._expand(part, ())
-        self.start: State = (self._owed(formula), *[FALSE] * len(self.remembered))
-
-    def successors(self, state: State) -> int:
         if self.remembered:
-            self.diagrams.spend(len(self.looking_back) // 2)
-            self.progressed = {}
-            for part in self.looking_back:
-                self.now[part] = self._expand(part, state)
-        after = (self._progress(state[0]), *map(self._now, self.remembered))
-        return self.diagrams.combine(self._edge, after, depth=self.goes_on, memo=self.transitions)
+            self.looking_back = formulas.containing(formula, LOOKING_BACK)
+        first = len(level_of) + 2 + len(self.remembered)
+        self.obligation_level = {part: at for at, part in enumerate(self.parts[::-1], first)}
 
-    def _edge(self, after: tuple[int, ...]) -> tuple[State, bool]:
-        """The next state, if the trace goes on; and the verdict, if it ends here."""
-        state = tuple(self.diagrams.high[diagram] for diagram in after)
-        if state[0] in (FALSE, TRUE):
-            state = (state[0], *[FALSE] * len(self.remembered))
-        return state, self.diagrams.low[after[0]] == TRUE
-
-    def _progress(self, owed: int) -> int:
-        """What is owed at this step, in terms of its label and of what the next step owes."""
-        last = self.goes_on + len(self.parts)
-        return self.diagrams.substitute(
-            owed, lambda level: self.now[self.parts[last - level]], self.progressed
+    def dynamics(self) -> Dynamics:
+        circuit, memory = self.circuit, len(self.remembered)
+        selectors = [circuit.variable(len(self.level_of) + 1 + at) for at in range(memory)]
+        for part in self.parts:
+            if part not in self.looking_back:
+                self._expand(part)
+        start = circuit.state(selectors, [self._owed(self.formula), *[FALSE] * memory])
+        fixed = len(circuit)
+        for part in sorted(self.looking_back):
+            self._expand(part)
+        after = circuit.state(
+            selectors, [circuit.recall(0), *[self.now[f] for f in self.remembered]]
         )
+        meanings = [self.now[part] for part in reversed(self.parts)]
+        return Dynamics(tuple(self.level_of), 1 + memory, meanings, fixed, start, after)
 
-    def _expand(self, part: Formula, state: State) -> int:
-        """A subformula's truth at this step, given that of its operands."""
-        diagrams = self.diagrams
+    def _expand(self, part: Formula) -> None:
+        """Make a subformula's truth at this step, from that of its operands."""
+        circuit, now = self.circuit, self.now
         kind, operands, name = self.formulas[part]
-        match kind:
-            case Kind.ATOM:
-                return diagrams.variable(self.level_of[name])
-            case Kind.TOP | Kind.AND | Kind.IFF:
-                return connective(diagrams, kind, list(map(self._now, operands)))
-            case Kind.NEXT:
-                return diagrams.node(self.goes_on, FALSE, self._owed(operands[0]))
-            case Kind.YESTERDAY:
-                return self._progress(state[self.remembered[operands[0]]])
-            case Kind.UNTIL:
+        if kind is Kind.ATOM:
+            wire = circuit.variable(self.level_of[name])
+        elif kind is Kind.NEXT:
+            wire = circuit.ite(self.goes_on, self._owed(operands[0]), FALSE)
+        elif kind is Kind.YESTERDAY:
+            wire = circuit.recall(self.remembered[operands[0]])
+        elif kind in (Kind.UNTIL, Kind.SINCE):
+            if kind is Kind.SINCE:
+                otherwise = circuit.recall(self.remembered[part])
+            else:
                 rest = operands[2] if len(operands) == 3 else part
-                otherwise = diagrams.node(self.goes_on, FALSE, self._owed(rest))
-            case Kind.SINCE:
-                otherwise = self._progress(state[self.remembered[part]])
-        hold, goal = self._now(operands[0]), self._now(operands[1])
-        return diagrams.or_(goal, diagrams.and_(hold, otherwise))
+                otherwise = circuit.ite(self.goes_on, self._owed(rest), FALSE)
+            wire = circuit.ite(
+                now[operands[1]], TRUE, circuit.ite(now[operands[0]], otherwise, FALSE)
+            )
+        else:
+            wire = self._connective(kind, [now[operand] for operand in operands])
+        now[part], now[negated(part)] = wire, wire ^ 1
+
+    def _connective(self, kind: Kind, wires: list[int]) -> int:
+        if kind is Kind.IFF:
+            return self.circuit.ite(wires[0], wires[1], wires[1] ^ 1)
+        return self.circuit.all_of(wires)
 
     def _owed(self, formula: Formula) -> int:
-        """The state that owes `formula`."""
-        todo = [positive(formula)]
+        owed, todo = self.owed, [formula]
         while todo:
-            part = todo.pop()
-            if part in self.owed:
+            if todo[-1] in owed:
+                todo.pop()
                 continue
+            part = positive(todo[-1])
             stronger, weaker = self._relatives(part)
-            if missing := [f for f in map(positive, stronger + weaker) if f not in self.owed]:
-                todo += part, *missing
+            if missing := [relative for relative in stronger + weaker if relative not in owed]:
+                todo += missing
             else:
-                self.owed[part] = self._obligation(part, stronger, weaker)
-        return signed(self.diagrams, self.owed, formula)
+                wire = self._obligation(part, stronger, weaker)
+                owed[part], owed[negated(part)] = wire, wire ^ 1
+        return owed[formula]
 
     def _obligation(self, part: Formula, stronger: list[Formula], weaker: list[Formula]) -> int:
         """A subformula's variable, joined with those that imply it and those that it implies.
@@ -166,12 +165,14 @@ class _Progression:
         The meaning is the same, but now `f | g` is the very diagram of `g` wherever `f` implies
         `g`. Chains of goals, untils and deadlines thus get n states and not 2^n.
         """
-        diagrams, kind = self.diagrams, self.formulas[part].kind
-        implied = [self._owed(formula) for formula in weaker]
+        circuit, kind = self.circuit, self.formulas[part].kind
+        implied = [self.owed[formula] for formula in weaker]
         if kind in (Kind.TOP, Kind.AND, Kind.IFF):
-            return connective(diagrams, kind, implied)
-        own = diagrams.all_of([diagrams.variable(self.obligation_level[part]), *implied])
-        return diagrams.any_of([own, *map(self._owed, stronger)])
+            return self._connective(kind, implied)
+        wire = circuit.variable(self.obligation_level[part])
+        if implied:
+            wire = circuit.all_of([wire, *implied])
+        return circuit.any_of([wire, *[self.owed[f] for f in stronger]]) if stronger else wire
 
     def _relatives(self, part: Formula) -> tuple[list[Formula], list[Formula]]:
         """The subformulas that imply `part`, and those that it implies; or Boolean operands."""
