@@ -28,6 +28,9 @@ SAMPLES = {
         'VARIABLES x \\in 0..2, l \\in {"a", b}\nCONSTANT c\nA(k) == /\\ x\' = (x + k) % 3\n'
         "        /\\ UNCHANGED <<l>>\nSpec == [][A(1)]_x /\\ <><<l' # l>>_<<x, l>> ~> x < -1 * 2",
         "TypeOK == p \\in BOOLEAN\n\\A r, s \\in room : IF at(r) THEN y \\notin {1} ELSE p = TRUE",
+        "VARIABLE x\nASSUME A == 2 \\in Nat \\ {0}\nS == {n \\in 0..2 : n # x} \\cup {1}\n"
+        "N == LET c == CHOOSE n \\in S : n > 0 IN x' = CASE x = 0 -> c [] OTHER -> Cardinality(S)\n"
+        "U == [f EXCEPT !.a = @]\nT == x = 0 /\\ [][N]_x /\\ WF_x(N)",
     ],
     "english": [
         "if (a or not b), reach c twice, then d within 2 more steps while avoiding e and f.",

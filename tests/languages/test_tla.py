@@ -12,6 +12,7 @@ import rewardspec as rs
 HEADER = "VARIABLES x \\in 0..2, y \\in 0..2, p \\in BOOLEAN\n"
 RELATIONS = {"=": operator.eq, "#": operator.ne, "<": operator.lt, ">=": operator.ge}
 SUMS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+SETS = {"\\cup": operator.or_, "\\cap": operator.and_, "\\": operator.sub}
 JOINS = {"/\\": operator.and_, "\\/": operator.or_, "=>": operator.le, "<=>": operator.eq}
 
 # Each generator gives a text, and its meaning as a function of two states or of a behaviour.
@@ -37,8 +38,39 @@ def number(rng, primes, depth):
         test, a, b = predicate(rng, primes, 0), number(rng, primes, 0), number(rng, primes, 0)
         text = f"(IF {test[0]} THEN {a[0]} ELSE {b[0]})"
         return text, lambda *on: (a if test[1](*on) else b)[1](*on)
+    if depth and choice < 0.5:
+        (g, h), arms = (
+            [predicate(rng, primes, 0) for _ in "gh"],
+            [number(rng, primes, 0) for _ in "abc"],
+        )
+        a, b, c = (text for text, _ in arms)
+        text = f"(CASE {g[0]} -> {a} [] {h[0]} -> {b} [] OTHER -> {c})"
+        return text, lambda *on: arms[0 if g[1](*on) else 1 if h[1](*on) else 2][1](*on)
+    if depth and choice < 0.57:
+        a, b = number(rng, primes, 0), number(rng, primes, depth - 1)
+        text = f"(LET a == {a[0]} Twice(b) == b + b IN Twice({b[0]}) - a)"
+        return text, lambda *on: 2 * b[1](*on) - a[1](*on)
+    if depth and choice < 0.65:
+        text, meaning = members(rng, primes, 1)
+        if rng.random() < 0.5:
+            return f"Cardinality({text})", lambda *on: len(meaning(*on))
+        text = f"(CHOOSE m \\in {{9}} \\cup {text} : m > 0)"
+        return text, lambda *on: min(m for m in {9} | meaning(*on) if m > 0)
     constant = rng.randrange(3)
     return variable(rng, "xy", primes) if choice < 0.8 else (str(constant), lambda *_: constant)
+
+
+def members(rng, primes, depth):
+    choice, a, b = rng.random(), number(rng, primes, 0), number(rng, primes, 0)
+    if depth and choice < 0.4:
+        return binary(rng, SETS, members(rng, primes, 0), members(rng, primes, 0))
+    if choice < 0.55:
+        return f"({a[0]}..{b[0]})", lambda *on: set(range(a[1](*on), b[1](*on) + 1))
+    if choice < 0.7:
+        return f"{{n \\in 0..2 : n # {a[0]}}}", lambda *on: {0, 1, 2} - {a[1](*on)}
+    if choice < 0.85:
+        return f"{{n + 1 : n \\in 0..{a[0]}}}", lambda *on: set(range(1, a[1](*on) + 2))
+    return f"{{{a[0]}, {b[0]}}}", lambda *on: {a[1](*on), b[1](*on)}
 
 
 def predicate(rng, primes, depth):
@@ -50,6 +82,16 @@ def predicate(rng, primes, depth):
     if choice < 0.6:
         return variable(rng, "p", primes)
     term = number(rng, primes, depth)
+    if depth and choice > 0.85:
+        (s, left), (t, right) = members(rng, primes, 1), members(rng, primes, 0)
+        return rng.choice(
+            [
+                (f"({term[0]} \\in {s})", lambda *on: term[1](*on) in left(*on)),
+                (f"({s} \\subseteq {t})", lambda *on: left(*on) <= right(*on)),
+                (f"({s} # {t})", lambda *on: left(*on) != right(*on)),
+                (f"(\\A j \\in {s} : j \\in {t})", lambda *on: left(*on) <= right(*on)),
+            ]
+        )
     if choice < 0.7:
         return f"(\\E k \\in {{0, 2}} : {term[0]} \\in k..k)", lambda *on: term[1](*on) in (0, 2)
     return binary(rng, RELATIONS, term, number(rng, primes, 0))
@@ -205,6 +247,19 @@ def test_deep_tuples():
         ("Spec == <>a\nTHEOREM Spec => []b", "F a"),
         ("THEOREM T ==\n  /\\ b\n  /\\ c\n    => <>d\n  <>a", "F a"),
         ("LEMMA\nb\n<1>1. c\n   d\nBY DEF e\n<1> QED\n-----\nSpec == <>a", "F a"),
+        ("Task == <>a", "F a"),
+        ("Goal == <>a\nStart == b\nTask == Start /\\ Goal", "b & F a"),
+        ("Spec == <>a\nF == [x \\in S |-> x.y]\nu | v == @\nT == \\EE x : WF_x(A)", "F a"),
+        ("CONSTANT N\nASSUME Big == N \\in Nat \\ {0}\nSpec == <>(x = 2^N)\nN == 3", "F x = 8"),
+        ("ASSUME room \\subseteq STRING\nASSUME hall \\in room\nLOCAL A == a\n<>A", "F a"),
+        ("LET A == /\\ a\n         /\\ b\n    B(c) == A \\/ c\nIN <>B(d)", "F((a & b) | d)"),
+        ("/\\ LET A == a IN A \\/ b\n/\\ c", "(a | b) & c"),
+        ("A == CASE a -> b\n  [] c -> d\n[]A", "G((a & b) | (!a & c & d))"),
+        ("CASE a -> b\n[] OTHER -> []c", "(a & b) | (!a & G c)"),
+        ("CASE \\/ a\n     \\/ b -> /\\ c /\\ d [] e -> f", "((a|b) & c & d) | (!a & !b & e & f)"),
+        ("/\\ CASE a -> b [] OTHER -> c\n/\\ []d", "((a & b) | (!a & c)) & G d"),
+        ("Step == [a']_a\n[]Step", "G(a -> WX a)"),
+        ("<>(IN /\\ x = OTHER)", "F(IN & x = OTHER)"),
         ("/\\ <>a\n/\\ \\/ b\n   \\/ c", "F a & (b | c)"),
     ],
 )
@@ -268,6 +323,36 @@ def test_same_machine_as_ltlf(tla, ltlf):
         ("VARIABLE x\n\\E x \\in 1..2 : <>(x = 1)", "a variable already"),
         ("VARIABLE x \\in 3..1\n<>(x = 1)", "leaves x no value"),
         ("VARIABLE pc \\in [1..2 -> BOOLEAN]\n<>pc[3]", "no entry 3"),
+        ("[][s' = [s EXCEPT !.level = 1]]_s", "column 12: EXCEPT builds a function or a record"),
+        ("TypeOK == s \\in [level : 0..3]\n<>a", "a set of records"),
+        ("VARIABLE s\n<>(s[1].level = 2)", r"\.level is a field of a record"),
+        ("f[n \\in 1..2] == n\n<>(x = f[1])", "defines a function"),
+        ("\\E f \\in [1..2 -> BOOLEAN] : <>f[1]", "set of functions"),
+        ("VARIABLE q\n<>(q = <<>>)", "sequences"),
+        ("VARIABLE s\n<>(s = {})", "s is a variable that holds a set"),
+        ("<>(x \\in SUBSET {1})", "SUBSET is an operation on sets"),
+        ("<>(x \\in {<<1, 2>>})", "A set of sets, tuples"),
+        ("\\A n : <>(x = n)", r"\\A has an unbounded domain"),
+        ("I == INSTANCE Clock\nSpec == I!Spec", "INSTANCE takes definitions"),
+        ("EXTENDS Naturals, Clock\nSpec == Tick /\\ <>a", "Tick .* does not read the module Clock"),
+        ("---- MODULE A ----\n---- MODULE B ----\nSpec == <>a\n====\n====", "inside another"),
+        ("RECURSIVE F(_)\nF(n) == F(n)\n<>F(1)", "recursion"),
+        ("<>(LET A == B  B == a IN A)", "B is used before"),
+        ("a | b == a\n<>(c | d)", r"\| is outside"),
+        ("CONSTANT Act(_)\n<>Act(1)", "constant operator Act"),
+        ("CONSTANT Data\n[](x \\in Data)", "Data has no value.*objects="),
+        ("N == 0\nASSUME N \\in Nat /\\ N > 0\n<>a", "line 2, column 21: This assumption is false"),
+        ("ASSUME ~door\n<>a", "ASSUME is about constants"),
+        ("Safe == []a\nLive == <>b", "Several definitions .*Safe, Live"),
+        ("Safe == []a\nClaim == Safe => <>b", "Several definitions"),
+        ("Safe == []a\nLive == <b", "line 2, column 9"),
+        ("Spec == WF_a(a')", "Fairness"),
+        ("Spec == [][a']_a /\\ (WF_a(a') => <>a)", "Fairness"),
+        ("Spec == <>a\nUnused == (b\n<>c", "line 3"),
+        ("CASE a -> b [] OTHER -> c [] d -> e", "last arm"),
+        ("x \\in {1} \\cup {2} \\cap {3}", "Tools disagree"),
+        ("x = 0 /\\ [][x' = x + 2]_x", "domain of x, which may be unbounded"),
+        ("x = 0 /\\ [][x' = (x + 1) % 3]_a /\\ <>a", "needs the domain of x"),
         ("[][pc' = [pc EXCEPT ![1] = 2]]_pc", "Write each entry"),
     ],
 )

@@ -104,7 +104,7 @@ def _is_path(spec: str) -> bool:
 
 def _formula(spec: str, language: str | None, pay: Any, lazy: bool) -> RewardMachine:
     if _is_path(spec):
-        return read_formula(spec, language, pay, lazy)
+        return read_formula(spec, language, pay, lazy=lazy)
     language = language or "ltlf"
     try:
         return compile(spec, language, pay=pay, lazy=lazy)

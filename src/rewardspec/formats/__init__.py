@@ -3,9 +3,10 @@
 import importlib
 import os
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from rewardspec import spec
 from rewardspec.arguments import instance_of
@@ -48,6 +49,8 @@ def load(
     infinite: bool = False,
     wait: bool = False,
     lazy: bool = False,
+    constants: Mapping[str, float | str] | None = None,
+    objects: Mapping[str, Iterable[str | int]] | None = None,
 ) -> RewardMachine:
     """Read a task specification or a saved reward machine from a file.
 
@@ -62,6 +65,9 @@ def load(
         wait: In a `.txt` machine, stay in the state on a label that matches no edge, as
             multi-agent code does. By default such a label ends the task.
         lazy: As in `rs.compile`. A machine that was saved whole stays one factor.
+        constants: For a file with one formula, as in `rs.compile`. In a `.tla` module, these are
+            the values of its `CONSTANTS`, and `objects` gives those that are sets.
+        objects: Likewise.
 
     Returns:
         The `RewardMachine` that the file describes.
@@ -81,7 +87,9 @@ def load(
     if instance_of(lazy, bool, "lazy is True or False") and _READERS.get(extension) in _OF_SUMS:
         options["lazy"] = True
     if holds_formula(path):
-        return read_formula(path, lazy=lazy)
+        return read_formula(path, lazy=lazy, constants=constants, objects=objects)
+    if constants or objects:
+        raise SpecError(f"constants and objects apply to a file with one formula, not to {path}.")
     with working_on(str(path)):
         read = importlib.import_module(f"{__name__}.{_READERS[extension]}").read
         machine: RewardMachine = read(path, functions, **options)
@@ -165,15 +173,15 @@ def holds_formula(path: StrPath, language: str | None = None) -> bool:
 
 
 def read_formula(
-    path: StrPath, language: str | None = None, pay: Pay = "every", lazy: bool = False
+    path: StrPath, language: str | None = None, pay: Pay = "every", **settings: Any
 ) -> RewardMachine:
-    """The machine that pays 1 for the file's formula."""
+    """The machine that pays 1 for the file's formula, with any more `settings` of `rs.compile`."""
     text, name = read_text(path), os.fspath(path)
     if not text.strip():
         raise SpecError(f"{name} is empty. Write a formula in it.")
     try:
         with working_on(name):
             language = language or EXTENSIONS[Path(path).suffix.lower()]
-            return spec.compile(text, language, pay=pay, lazy=lazy)
+            return spec.compile(text, language, pay=pay, **settings)
     except PlacedError as error:
         raise replace(error, where=name) from None

@@ -8,8 +8,8 @@ A name without a domain is taken for what its uses suggest; uses that disagree s
 import json
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -29,6 +29,7 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "*": operator.mul,
     "%": operator.mod,
     r"\div": operator.floordiv,
+    "^": operator.pow,
 }
 _LARGEST = 10**18
 
@@ -80,7 +81,10 @@ class Names:
 
     def without_value(self, text: Constant) -> str:
         """The remedy, with a leading space, if the text is the name of a `CONSTANT`."""
-        remedy = f" The constant {text} has no value: define it, as in {text} == 3."
+        remedy = (
+            f" The constant {text} has no value. Give it, as in constants={{{text!r}: 3}} or "
+            f"--constant {text}=3, or define it, as in {text} == 3."
+        )
         return remedy if text in self.constants else ""
 
     def check(self, source: Source) -> None:
@@ -146,9 +150,31 @@ class Unknown:
 
 @dataclass(frozen=True)
 class Finite:
-    """A set of constants."""
+    """A set of constants. One that changes with the state says `when` a member is in it."""
 
     members: tuple[Constant, ...]
+    when: Mapping[Constant, Formula] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, cases: Cases) -> "Finite":
+        possible = {member: when for member, when in cases.items() if when != BOTTOM}
+        return cls(tuple(possible), possible)
+
+    @property
+    def cases(self) -> Cases:
+        return {member: self.when.get(member, TOP) for member in self.members}
+
+
+@dataclass(frozen=True)
+class Unbounded:
+    """`Nat` or `Int`, `without` some numbers. It can only be asked whether it has a value."""
+
+    name: str
+    without: frozenset[Constant] = frozenset()
+
+    def has(self, value: Constant) -> bool:
+        is_whole = type(value) is int and (self.name == "Int" or value >= 0)
+        return is_whole and value not in self.without
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,11 +187,15 @@ class Function:
         return self.entries.keys() == other.entries.keys()
 
 
-Value = Cases | Unknown | Finite | Function
+Value = Cases | Unknown | Finite | Unbounded | Function
 
 
 class ValueKindError(Exception):
     """An operand is of the wrong kind. The reader adds the place."""
+
+
+class NoDomainError(ValueKindError):
+    """An operand is a variable whose values are not known."""
 
 
 class Values:
@@ -183,19 +213,27 @@ class Values:
     def boolean(self, formula: Formula) -> Cases:
         return {True: formula, False: negated(formula)}
 
+    def iff(self, left: Formula, right: Formula) -> Formula:
+        if {left, right} <= {TOP, BOTTOM}:
+            return TOP if left == right else BOTTOM
+        return self.formulas.iff(left, right)
+
     def truth(self, value: Value, use: Use = Use.BOOLEAN) -> Formula:
         if isinstance(value, Unknown):
             self.names.use(value.name, use, value.place)
             return self.atom(value.name, value.primed)
         if not is_boolean(value):
-            raise ValueKindError("Expected a formula here, which is TRUE or FALSE.")
+            remedy = "".join(
+                map(self.names.without_value, value if isinstance(value, dict) else ())
+            )
+            raise ValueKindError(f"Expected a formula here, which is TRUE or FALSE.{remedy}")
         return self.cases(value).get(True, BOTTOM)
 
     def cases(self, value: Value) -> Cases:
         if isinstance(value, Unknown):
             if value.quoted:
                 return {value.name: TOP}
-            raise ValueKindError(
+            raise NoDomainError(
                 f"This needs the domain of {value.name}. Declare it, as in: "
                 f"VARIABLE {value.name} \\in 0..5"
             )
@@ -240,6 +278,8 @@ class Values:
         def result(a: Any, b: Any) -> Any:
             if symbol in ("%", r"\div") and b <= 0:
                 raise ValueKindError(f"{symbol} needs a divisor that is always positive.")
+            if symbol == "^" and not (type(b) is int and 0 <= b < 64 and abs(a) <= _LARGEST**0.25):
+                raise ValueKindError("^ needs a small base, and a whole exponent from 0 to 63.")
             if abs(number := ARITHMETIC[symbol](a, b)) > _LARGEST:
                 raise ValueKindError("This number is too large. Keep values below 10^18.")
             return number
@@ -283,8 +323,10 @@ def is_member(values: Values, element: Value, finite: Finite) -> Formula:
     if isinstance(element, Unknown) and not element.quoted:
         is_text = _is_among(values, element, dict.fromkeys(finite.members, TOP))
         element = {values.constant(element): TOP} if is_text else replace(element, compound=True)
-    ways = (compare(values, "=", element, {member: TOP}) for member in finite.members)
-    return values.formulas.any_of(ways)
+    return values.formulas.any_of(
+        values.formulas.and_(when, compare(values, "=", element, {member: TOP}))
+        for member, when in finite.cases.items()
+    )
 
 
 def unchanged(values: Values, after: Value, before: Value) -> Formula:
@@ -323,7 +365,7 @@ def _compare(values: Values, relation: str, left: Value, right: Value) -> Formul
         if is_boolean(left) or is_boolean(right):
             if not all(is_boolean(side) or isinstance(side, Unknown) for side in (left, right)):
                 raise ValueKindError("One side of this is TRUE or FALSE, and the other is not.")
-            return formulas.iff(values.truth(left), values.truth(right))
+            return values.iff(values.truth(left), values.truth(right))
         if isinstance(left, Unknown) and _is_text_on_the_left(values, left, right):
             left = {values.constant(left): TOP}
         if isinstance(right, Unknown) and _is_text_on_the_right(values, left, right):
