@@ -30,6 +30,22 @@ def test_the_summary_names_each_reward(run, fixtures):
     assert "night & !shelter" in out
 
 
+def test_a_file_of_events_waits_on_request(run, tmp_path):
+    (tmp_path / "gate.txt").write_text("0\n(0, 1, 'lever', 0)\n(1, 2, 'gate', Pace(0.5))")
+    status, out, err = run("gate.txt", "--wait", "-o", "m.json")
+    assert (status, err) == (0, "")
+    assert "pays Pace(0.5) " in out
+    assert rs.load("m.json", functions={"Pace(0.5)": abs}).step(0, set()) == (0, 0)
+    assert "--wait applies to" in run("F a", "--wait")[2]
+
+
+def test_a_modules_constants_are_flags(run, tmp_path):
+    (tmp_path / "M.tla").write_text("CONSTANTS N, S\nStay == [](x \\in S \\cup {N})")
+    status, out, err = run("M.tla", "--constant", "N=4", "--constant", "S={1, 2}", "--json")
+    assert (status, err) == (0, "")
+    assert json.loads(out)["propositions"] == ["x = 1", "x = 2", "x = 4"]
+
+
 def test_json_and_several_outputs(run):
     status, out, _ = run("F(a & F b)", "--pay=once", "--json", "-o", "m.json", "-o", "m.dot")
     result = json.loads(out)

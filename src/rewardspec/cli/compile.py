@@ -10,6 +10,7 @@ from rewardspec.cli.common import Json, say, say_json
 from rewardspec.cli.specs import Language, Pay, Spec, read_spec, with_limit_flags
 from rewardspec.errors import SpecError, printable
 from rewardspec.formats import is_drawing, save
+from rewardspec.formats.functions import written
 from rewardspec.formats.machine_json import rewards_to_json
 from rewardspec.lazy import LazyMachine
 from rewardspec.machine import RewardMachine
@@ -88,7 +89,7 @@ def _size(machine: RewardMachine) -> str:
 
 
 def _reward_lines(reward: Reward) -> list[str]:
-    value = f"{reward.function}()" if callable(reward.value) else f"{reward.value:g}"
+    value = written(reward.function) if callable(reward.value) else f"{reward.value:g}"
     when = {"every": "every time", "once": "once", "end": "at the end"}[reward.pay]
     when = "for each lap" if reward.laps else when
     ends = ", and ends the task" if reward.ends else ""

@@ -38,6 +38,9 @@ Pay = Annotated[
 Lazy = Annotated[
     bool, typer.Option("--lazy", help="Keep a conjunction or a sum as its small factors.")
 ]
+Wait = Annotated[
+    bool, typer.Option("--wait", help="In a .txt machine, wait on a label that matches no edge.")
+]
 
 # A mistyped path such as `brigde.tml` is also a valid atom, and must not compile as one.
 _LOOKS_LIKE_A_PATH = re.compile(r"[\w./\\:~-]*[./][\w-]+|.*\.(toml|json|txt|hoa)", re.IGNORECASE)
@@ -53,6 +56,7 @@ _READING: dict[str, tuple[Any, Any]] = {
     "propositions": (Propositions, None),
     "constant": (Constants, None),
     "lazy": (Lazy, False),
+    "wait": (Wait, False),
 }
 _reading = ContextVar[dict[str, Any]]("reading")
 
@@ -76,11 +80,20 @@ def read_specs(
     ]
     flags = _reading.get({name: default for name, (_, default) in _READING.items()})
     lazy = flags["lazy"] and is_task
+    texts = {spec for spec, _, is_formula in arguments if not is_formula and _is_text(spec)}
+    if flags["wait"] and is_task and not texts:
+        raise SpecError(f"--wait applies to machines in .txt files, not to {specs[0]}.")
     with showing_compilation(), declaring(flags["propositions"], flags["constant"]) as declarations:
         machines = [
             _formula(spec, language, pay or "every", lazy)
             if is_formula
-            else load(spec, functions=functions, infinite=_is_buchi(spec, language), lazy=lazy)
+            else load(
+                spec,
+                functions=functions,
+                infinite=_is_buchi(spec, language),
+                wait=flags["wait"] and spec in texts,
+                lazy=lazy,
+            )
             for spec, language, is_formula in arguments
         ]
     declarations.check(specs, machines, every_constant=is_task)
@@ -95,6 +108,10 @@ def read_specs(
 
 def _is_buchi(spec: str, language: str | None) -> bool:
     return language == "ltl" and spec.lower().endswith(".hoa")
+
+
+def _is_text(spec: str) -> bool:
+    return spec.lower().endswith(".txt")
 
 
 def _is_path(spec: str) -> bool:
