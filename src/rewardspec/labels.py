@@ -17,8 +17,9 @@ import numpy as np
 from rewardspec.arrays import Floats
 from rewardspec.atoms import Comparison, as_comparison, variables_in
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
-from rewardspec.machine import Machine, doubts_of, truth_value, truths, warn_of_doubts
+from rewardspec.machine import Machine
 from rewardspec.rewards import Experience
+from rewardspec.truths import doubts_of, truth_value, truths, warn_of_doubts
 
 LabelFunction = Callable[[Experience], Any]
 Labels = Mapping[str, LabelFunction] | LabelFunction | None

@@ -1,10 +1,9 @@
 """Reward machines (Camacho et al. 2019, Definition 4)."""
 
 import math
-import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -13,9 +12,6 @@ from rewardspec import arguments, memoryless
 from rewardspec.arrays import Mask
 from rewardspec.atoms import (
     Comparison,
-    as_comparison,
-    canonical_name,
-    doubtful_words,
     possible_labels,
 )
 from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
@@ -23,15 +19,14 @@ from rewardspec.automata.align import merged_order, side_by_side, with_order, wi
 from rewardspec.automata.buchi import GUESS
 from rewardspec.automata.outputs import can_output, split_on, stop_when_lost
 from rewardspec.budget import check_limit, working_on
-from rewardspec.errors import LimitError, RewardWarning, SpecError, did_you_mean
+from rewardspec.errors import LimitError, SpecError
 from rewardspec.exclusive import exclusive_groups
 from rewardspec.rewards import Experience, Reward, joined_rewards
+from rewardspec.truths import Label as Label
+from rewardspec.truths import atoms_in, doubts_of, truths, warn_of_doubts
 
 if TYPE_CHECKING:
     from rewardspec.edges import Edge
-
-Label = Collection[str] | Mapping[str, Any]
-"""The names that are true on one step, or a mapping from name to value."""
 
 Fired = frozenset[int]
 """The rewards due on one step, as indices into `RewardMachine.rewards`.
@@ -220,22 +215,24 @@ class RewardMachine:
     def advance(self, q: int, true: frozenset[str]) -> tuple[int, Fired]:
         next_q, fired = self.core.step(q, true)
         if self.aside and q != self.terminal:
-            fired = fired.union(*(payer.step(0, true)[1] for payer in self.aside))
+            fired |= self._payers.step(true)
         return next_q, fired
 
     def advance_all(self, true: frozenset[str]) -> tuple[Any, Mask]:
         next_q, output = self.core.step_all(true)
-        paid = self._paid[0][output]
-        for payer in self.aside:
-            paid[:, list(payer.step(0, true)[1])] = self._is_live[:, None]
+        paid = self._paid[output]
+        if self.aside:
+            paid[:, list(self._payers.step(true))] = self._is_live[:, None]
         return next_q, paid
 
     def advance_batch(self, q: Any, truths: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
-        next_q, output = self.core.step_batch(q, truths, xp)
-        paid = xp.asarray(self._paid[0])[output]
-        for payer, table in zip(self.aside, self._paid[1:], strict=True):
-            own = xp.asarray(table)[payer.step_batch(0, truths, xp)[1]]
-            paid = paid | (own & xp.asarray(self._is_live)[q][..., None])
+        core = without_unused(self.core) if self.aside else self.core
+        next_q, output = core.step_batch(q, truths, xp)
+        paid = xp.asarray(self._paid)[output]
+        if self.aside:
+            is_live = xp.asarray(self._is_live)[q][..., None]
+            paid = paid | (self._payers.step_batch(truths, xp) & is_live)
+            next_q = xp.broadcast_to(next_q, paid.shape[:-1])
         return next_q, paid
 
     def __add__(self, other: "RewardMachine") -> "RewardMachine":
@@ -303,14 +300,16 @@ class RewardMachine:
         return notebook_display(self)
 
     @cached_property
-    def _paid(self) -> list[Mask]:
-        """`[output, reward]`, for the core and then each automaton aside."""
-        tables = []
-        for automaton in (self.core, *self.aside):
-            tables.append(np.zeros((len(automaton.outputs), len(self.rewards)), bool))
-            for output, fired in enumerate(automaton.outputs):
-                tables[-1][output, list(fired)] = True
-        return tables
+    def _paid(self) -> Mask:
+        """`[output, reward]`."""
+        paid = np.zeros((len(self.core.outputs), len(self.rewards)), bool)
+        for output, fired in enumerate(self.core.outputs):
+            paid[output, list(fired)] = True
+        return paid
+
+    @cached_property
+    def _payers(self) -> memoryless.Payers:
+        return memoryless.Payers(self.aside, len(self.rewards))
 
     @cached_property
     def _is_live(self) -> Mask:
@@ -351,7 +350,7 @@ class RewardMachine:
     @cached_property
     def _atoms(self) -> tuple[frozenset[str], dict[str, Comparison]]:
         """At hand, so that to read a label takes no longer for the names that it lacks."""
-        return _atoms_in(self.propositions)
+        return atoms_in(self.propositions)
 
     @cached_property
     def _doubts(self) -> dict[str, str]:
@@ -507,58 +506,6 @@ def stacked(machines: Iterable[Any]) -> tuple[RewardMachine, list[list[str]]]:
     return RewardMachine(both, tuple(rewards)), padded
 
 
-def truths(machine: Machine, label: Label, *, with_guess: bool = False) -> frozenset[str]:
-    """The machine's propositions that a label makes true. Other names in it are ignored.
-
-    An environment's label has no say in the guess, but one that a user writes out has.
-    """
-    known, comparisons = getattr(machine, "_atoms", None) or _atoms_in(machine.propositions)
-    if with_guess and guesses(machine):
-        known |= {GUESS}
-    if isinstance(label, Mapping):
-        named = [*sorted(known.intersection(label)), *comparisons]
-        return frozenset(n for n in named if _holds(n, comparisons.get(n), label))
-    if isinstance(label, str | bytes) or not isinstance(label, Iterable):
-        raise SpecError(
-            f"A label is a collection of the true names, such as {{'key'}}, or a mapping from "
-            f"name to value; not {label!r}."
-        )
-    names = list(label)
-    if not all(isinstance(name, str) for name in names):
-        raise SpecError(f"A label lists the true names as text, but this one is {label!r}.")
-    for atom, comparison in comparisons.items():
-        for variable in comparison.variables:
-            if variable in names and variable not in known:
-                raise _no_value(atom, variable, ())
-    return known.intersection([*names, *map(canonical_name, names)])
-
-
-def doubts_of(*machines: Machine) -> dict[str, str]:
-    """The warning for each name that a machine compares with as a text, should a label have it."""
-    found: dict[str, str] = {}
-    for machine in machines:
-        texts = [reward.text for reward in getattr(machine, "rewards", ())] or [""]
-        found |= doubtful_words(machine.propositions, texts)
-    return found
-
-
-def warn_of_doubts(doubts: dict[str, str], names: Iterable[Any]) -> None:
-    """Give the warnings for these names of labels, and take them out of `doubts`."""
-    if doubts and not doubts.keys().isdisjoint(names):
-        for name in sorted(doubts.keys() & set(names)):
-            warnings.warn(doubts.pop(name), RewardWarning, stacklevel=4)
-
-
-def truth_value(name: str, value: Any) -> bool:
-    """A proposition's value as a Boolean. Text, `None` and other numbers are refused."""
-    if not isinstance(value, str) and np.size(value) == 1 and value in (0, 1):
-        return bool(value)
-    raise SpecError(
-        f"The proposition {name!r} must be true or false, but the label gave {value!r}. "
-        f"To test a value, write a comparison such as '{name} > 0' or '{name} = hall'."
-    )
-
-
 def feasible(machine: RewardMachine) -> Automaton[Fired | None]:
     """The machine's automaton, in which the labels that cannot occur have the output `None`.
 
@@ -566,30 +513,6 @@ def feasible(machine: RewardMachine) -> Automaton[Fired | None]:
     and every label that follows a path to another output is possible.
     """
     return machine._feasible
-
-
-@lru_cache(maxsize=1024)
-def _atoms_in(propositions: tuple[str, ...]) -> tuple[frozenset[str], dict[str, Comparison]]:
-    comparisons = {name: comparison for name in propositions if (comparison := as_comparison(name))}
-    return frozenset(propositions), comparisons
-
-
-def _holds(name: str, comparison: Comparison | None, label: Mapping[str, Any]) -> bool:
-    if name in label:
-        return truth_value(name, label[name])
-    if comparison is None:
-        return False
-    for variable in comparison.variables:
-        if variable not in label:
-            raise _no_value(name, variable, map(str, label))
-    return comparison.holds_in(label)
-
-
-def _no_value(atom: str, variable: str, given: Iterable[str]) -> SpecError:
-    return SpecError(
-        f"The atom {atom!r} needs the value of {variable!r}: give the label as a "
-        f"mapping from name to value.{did_you_mean(variable, given)}"
-    )
 
 
 def _sum(

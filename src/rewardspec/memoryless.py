@@ -4,12 +4,15 @@ Each such automaton has one state, and pays on any step that the sum takes befor
 multiply it in would leave the states and their numbers as they are, and double the nodes.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from math import prod
+from typing import Any
+
+import numpy as np
 
 from rewardspec.atoms import as_comparison, possible_labels
-from rewardspec.automata import FALSE, Automaton, Diagrams
+from rewardspec.automata import FALSE, LEAF, Automaton, Diagrams
 
 Payer = Automaton[frozenset[int]]
 
@@ -20,6 +23,55 @@ MOST_NODES_OF_A_PRODUCT = 2**20
 """Up to here a sum is stored, and added to, just as if nothing were aside."""
 
 _MOST_NODES_IN_ALL, _MOST_NODES_THAT_MATTER = 2**13, 2**15
+
+
+class Payers:
+    """Several of them, stepped together. Outputs are indices into `count` rewards."""
+
+    def __init__(self, aside: Sequence[Payer], count: int) -> None:
+        self._readers: dict[str, list[Payer]] = {}
+        for payer in aside:
+            for name in payer.variables:
+                self._readers.setdefault(name, []).append(payer)
+        self._idle = frozenset[int]().union(*(payer.step(0, ())[1] for payer in aside))
+        self._depth = max(len(payer.variables) for payer in aside)
+
+        # One table of all their nodes, in which a leaf leads to itself.
+        place = {name: number for number, name in enumerate(self._readers)}
+        roots, tests, children = [], [], []
+        self._owner = np.zeros(count, np.int32)
+        self._paid = np.zeros((sum(payer.num_nodes for payer in aside), count), bool)
+        for number, payer in enumerate(aside):
+            first = len(tests)
+            roots.append(first + payer.roots.item(0))
+            for node, level in enumerate(payer.level.tolist()):
+                sides = (node, node) if level == LEAF else (payer.low[node], payer.high[node])
+                tests.append(0 if level == LEAF else place[payer.variables[level]])
+                children.append(np.add(first, sides))
+            for leaf in payer.leaves.tolist():
+                fired = list(payer.edge(leaf)[1])
+                self._paid[first + leaf, fired], self._owner[fired] = True, number
+        self._roots, self._tests, self._children = map(np.array, (roots, tests, children))
+
+    def step(self, true: frozenset[str]) -> frozenset[int]:
+        fired = self._idle
+        for payer in {payer for name in true for payer in self._readers.get(name, ())}:
+            fired = fired.difference(*payer.outputs) | payer.step(0, true)[1]
+        return fired
+
+    def step_batch(self, truths: Mapping[str, Any], xp: Any) -> Any:
+        """`[..., reward]`. They all go down a level at a time, so JAX has little to compile."""
+        tests, children, paid = map(xp.asarray, (self._tests, self._children, self._paid))
+        nodes = xp.asarray(self._roots)
+        if self._readers:
+            columns = xp.broadcast_arrays(
+                *(xp.asarray(truths[name] != 0) for name in self._readers)
+            )
+            holds = xp.stack(columns, axis=-1).astype(np.int32)
+            nodes = xp.broadcast_to(nodes, (*holds.shape[:-1], len(nodes)))
+            for _ in range(self._depth):
+                nodes = children[nodes, xp.take_along_axis(holds, tests[nodes], axis=-1)]
+        return paid[nodes[..., self._owner], np.arange(len(self._owner))]
 
 
 def is_memoryless(automaton: Payer) -> bool:

@@ -1,6 +1,8 @@
 """A lazy machine on an environment or a log, beside the whole machine on the same labels."""
 
+import copy
 import gc
+import pickle
 import random
 import sys
 
@@ -140,3 +142,13 @@ def test_a_long_run_holds_on_to_nothing():
         return sys.getallocatedblocks()
 
     assert -blocks_after(5) + blocks_after(25) < 300
+
+
+def test_a_copy_goes_on_from_the_middle_of_an_episode():
+    task = rs.compile("F(a & F b) & F(c & F d)", pay="once", lazy=True)
+    env = rs.wrap(Script("abcd"), task, shaping=rs.Shaping(0.9))
+    env.reset(seed=1)
+    assert [env.step(0) for _ in range(3)][-1][0]["machine"].any()
+    twins = [copy.deepcopy(env), pickle.loads(pickle.dumps(env)), env]
+    first, second, own = ([each.step(0)[1:] for _ in range(3)] for each in twins)
+    assert first == second == own

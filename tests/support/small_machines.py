@@ -5,8 +5,9 @@ import itertools
 from dataclasses import replace
 
 from rewardspec.automata import Diagrams, explore
-from rewardspec.machine import assemble, truths
+from rewardspec.machine import assemble
 from rewardspec.rewards import Reward
+from rewardspec.truths import truths
 
 ATOMS = ["a", "b", "c", "x > 1", "x <= 2", "x = 2"]
 VALUES_OF_X = [0, 1.5, 2, 3]

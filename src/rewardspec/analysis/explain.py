@@ -20,10 +20,11 @@ from rewardspec.errors import RewardWarning, SpecError, did_you_mean, printable
 from rewardspec.formats.names import names_of
 from rewardspec.formats.names.routes import Progress
 from rewardspec.lazy import LazyMachine
-from rewardspec.machine import Fired, Label, RewardMachine, end_rewards, inputs, truths
+from rewardspec.machine import Fired, Label, RewardMachine, end_rewards, inputs
 from rewardspec.shaping import Shaping
 from rewardspec.shaping.factors import SummedPotentials
 from rewardspec.success import Success, prizes
+from rewardspec.truths import truths
 
 _MOST_HINTS = 4
 

@@ -1,6 +1,7 @@
 """Machines that are kept as their factors, for tasks too large to multiply out."""
 
 import operator
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from rewardspec.automata.align import with_order, without_unused
 from rewardspec.budget import working_on
 from rewardspec.errors import SpecError
 from rewardspec.exclusive import exclusive_groups
-from rewardspec.lazy.stepping import SILENT, Factor, State, Stepper
+from rewardspec.lazy.stepping import SILENT, Factor, Stepper
 from rewardspec.machine import Fired, RewardMachine, assemble, identity_of
 from rewardspec.rewards import Reward, joined_rewards
 
@@ -167,7 +168,7 @@ class LazyMachine(RewardMachine):
 
     def _checked(self, state: Any) -> Any:
         stepper = self.stepper
-        if type(state) is State and state.stepper is stepper:
+        if stepper.owns(state):
             return state
         array, sizes = np.asarray(state if isinstance(state, Iterable) else ()), stepper.sizes
         is_shaped = array.shape == sizes.shape and array.dtype.kind in "iu"
@@ -192,15 +193,17 @@ def from_factors(
 
 
 def from_conjuncts(
-    conjuncts: Iterable[tuple[Automaton[bool], str]],
+    conjuncts: Sequence[tuple[Automaton[bool], str]],
     reward: Reward,
     variables: Iterable[str],
     exclusive: bool | Iterable[Iterable[str]],
 ) -> LazyMachine:
     """The machine that pays where all these automata are satisfied. Each has its text."""
+    # A text that several share is a quantifier's body, and names none of them.
+    uses = Counter(text for _, text in conjuncts)
     parts = (
-        Factor(map_outputs(automaton, lambda holds: Fired([0] * holds)), (0,), text)
-        for automaton, text in conjuncts
+        Factor(map_outputs(each, lambda holds: Fired([0] * holds)), (0,), text * (uses[text] == 1))
+        for each, text in conjuncts
     )
     return from_factors(parts, [reward], variables, exclusive)
 

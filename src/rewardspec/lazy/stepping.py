@@ -7,7 +7,7 @@ conjunction, and its factors *close* together: when one of them fails, or it has
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -103,6 +103,13 @@ class Stepper:
             bool(self._required)
             and not self.payable(self.initial.array)[sorted(self._required)].all()
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stepper, (self._factors, self._rewards)
+
+    def owns(self, state: object) -> TypeGuard[State]:
+        """A copy of a `State` is a plain tuple, and one of another machine has the wrong notes."""
+        return type(state) is State and state.stepper is self
 
     def state(self, array: Indices) -> State:
         """The `State` with these entries, which are in range."""

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from rewardspec.automata import map_outputs
 from rewardspec.lazy import LazyMachine
 from rewardspec.lazy.stepping import Factor, Stepper
@@ -63,6 +65,8 @@ class LazyVerdicts:
 
     def step(self, position: Any, true: frozenset[str]) -> tuple[Position, dict[str, bool]]:
         if self._stepper:
+            if not self._stepper.owns(position):
+                position = self._stepper.state(np.array(position))
             position, due = self._stepper.step(position, true)
             if due is not self._due:
                 changes = {self._names[index]: index in due for index in due ^ self._due}

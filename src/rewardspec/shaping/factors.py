@@ -41,7 +41,7 @@ class SummedPotentials:
         return self._table[states + self._starts].sum(axis=-1)
 
     def item(self, state: Any) -> float:
-        return float(self[state.array])
+        return float(self[getattr(state, "array", state)])
 
 
 class SummedMargins:

@@ -9,13 +9,14 @@ import numpy as np
 from rewardspec.atoms import Comparison, as_comparison
 from rewardspec.automata.buchi import GUESS
 from rewardspec.errors import SpecError, did_you_mean
-from rewardspec.machine import RewardMachine, doubts_of, guesses, inputs, warn_of_doubts
+from rewardspec.machine import RewardMachine, guesses, inputs
 from rewardspec.product.outlook import Description, Outlook, description_size
 from rewardspec.product.stack import Stack
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
 from rewardspec.shaping import Shaping
 from rewardspec.tasks import is_many, listed_tasks, proposition_names, require_within
+from rewardspec.truths import doubts_of, warn_of_doubts
 
 
 class StepResult(NamedTuple):

@@ -16,9 +16,9 @@ from rewardspec.evaluation.relabel.episodes import Episode, LogError
 from rewardspec.evaluation.relabel.sheet import Sheet
 from rewardspec.files import StrPath
 from rewardspec.labels import LabelFunction, Labels
-from rewardspec.machine import doubts_of, warn_of_doubts
 from rewardspec.product.step import Rules
 from rewardspec.rewards import Experience
+from rewardspec.truths import doubts_of, warn_of_doubts
 
 _STEP_COLUMNS = ("step", "timestep", "time_step")
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)")

@@ -12,17 +12,18 @@ from rewardspec.automata.graph import Graph
 from rewardspec.formats.names.phrasing import MOST_WAYS, phrase
 from rewardspec.formats.names.routes import Progress, Routes
 from rewardspec.formats.prospects import Prospects
-from rewardspec.machine import Fired, RewardMachine, essentials
+from rewardspec.machine import Fired, RewardMachine, essentials, inessentials
 
 _TOLD_APART = 32
 
 
 def describe(machine: RewardMachine, q: int) -> str:
     """The state's name; with its number, if another state of a small machine has the same name."""
-    names = names_of(machine)
+    names, unnamed = names_of(machine), len(inessentials(machine))
+    name = names[q] + f"; mind {unnamed} more rewards" * (unnamed > 0 and q != machine.terminal)
     if machine.num_states <= _TOLD_APART and names[q] in map(names.__getitem__, range(q)):
-        return f"{names[q]} (state {q})"
-    return names[q]
+        return f"{name} (state {q})"
+    return name
 
 
 def names_of(machine: RewardMachine) -> "StateNames":

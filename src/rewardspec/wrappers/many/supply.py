@@ -11,6 +11,7 @@ from rewardspec.analysis.check import check
 from rewardspec.arguments import function_of, instance_of
 from rewardspec.errors import LimitError, RewardWarning
 from rewardspec.labels import Labels
+from rewardspec.lazy import require_whole
 from rewardspec.machine import RewardMachine
 from rewardspec.product.guess import refuse_guess
 from rewardspec.product.outlook import Outlook
@@ -90,6 +91,7 @@ class TaskSupply:
         """The machine, made ready. The one that was used longest ago is forgotten."""
         instance_of(machine, RewardMachine, "options['task'] is a machine, as from rs.compile")
         if (task := self._ready.pop(machine, None)) is None:
+            require_whole(machine, "An environment with many tasks")
             require_within(machine, self.vocabulary.propositions)
             refuse_guess(machine, "An environment with many tasks")
             task = self._prepared(machine)

@@ -20,8 +20,9 @@ from rewardspec.automata import Automaton
 from rewardspec.budget import check_limit, working_on
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labeller
-from rewardspec.machine import RewardMachine, truths
+from rewardspec.machine import RewardMachine
 from rewardspec.rewards import Experience
+from rewardspec.truths import truths
 
 Predict = Callable[[Any, Any], Any]
 """From an observation and an action to the label of that step, or a list of all it may have."""

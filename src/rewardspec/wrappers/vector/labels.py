@@ -14,9 +14,10 @@ from rewardspec.arrays import Floats, Mask
 from rewardspec.atoms import as_comparison
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import LabelFunction, Labeller, Labels, numbers_in
-from rewardspec.machine import RewardMachine, truth_value
+from rewardspec.machine import RewardMachine
 from rewardspec.product.environments import wrappers_of
 from rewardspec.rewards import Experience
+from rewardspec.truths import truth_value
 from rewardspec.wrappers.vector.infos import WatchedInfo
 from rewardspec.wrappers.watch import LabelWatch
 
