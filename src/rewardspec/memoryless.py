@@ -38,7 +38,7 @@ class Payers:
 
         # One table of all their nodes, in which a leaf leads to itself.
         place = {name: number for number, name in enumerate(self._readers)}
-        roots, tests, children = [], [], []
+        roots, tests, children = list[int](), list[int](), list[Any]()
         self._owner = np.zeros(count, np.int32)
         self._paid = np.zeros((sum(payer.num_nodes for payer in aside), count), bool)
         for number, payer in enumerate(aside):

@@ -120,3 +120,16 @@ def test_a_refusal_or_a_failure_leaves_no_trace(folder):
         with pytest.raises(rs.SpecError, match=message):
             rs.relabel(task, episodes, labels, save_as=name)
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
+
+
+def test_a_lazy_machine_is_recorded_and_relabelled():
+    task = rs.compile("F key & G !hole", pay="once", lazy=True)
+    env = minari.DataCollector(rs.wrap(make("FrozenLake-v1"), task, LABELS), record_infos=True)
+    env.reset(seed=0)
+    while not any(env.step(1)[2:4]):
+        pass
+    (episode,) = env.create_dataset("lake/recorded-v0").iterate_episodes()
+    assert (episode.infos["rewardspec"]["next_state"] == episode.observations["machine"]).all()
+    results = rs.relabel(task, collect(), LABELS, save_as="lake/lazy-v0")
+    for result, saved in zip(results, minari.load_dataset("lake/lazy-v0"), strict=True):
+        assert (saved.observations["machine"] == result.states[: result.steps + 1]).all()

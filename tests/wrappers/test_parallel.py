@@ -214,3 +214,18 @@ def test_several_agents_cannot_draw_tasks():
     for tasks in [task], dict.fromkeys(AGENTS, rs.samplers.chains(PLACES)):
         with pytest.raises(rs.SpecError, match="cannot draw a task"):
             rs.wrap(Lines(), tasks)
+
+
+def test_a_lazy_machine_shows_each_factor():
+    tasks = {
+        "ann": rs.compile(ERRAND, pay="once", lazy=True),
+        "bob": rs.compile("F key"),
+        "cy": None,
+    }
+    env = rs.wrap(Lines(), tasks, LABELS)
+    env.reset()
+    obs = env.step(dict.fromkeys(AGENTS, LEFT))[0]
+    assert obs["ann"] in env.observation_space("ann")
+    assert obs["ann"]["machine"].tolist() == [1, 0]
+    assert env.state() in env.state_space
+    assert env.state()["machine"].tolist() == [1, 0, 1]

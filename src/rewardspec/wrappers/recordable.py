@@ -9,6 +9,8 @@ import sys
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from rewardspec.machine import RewardMachine, inputs
 
 _NUMBERS = {"env_reward": 0.0, "env_terminated": False, "env_truncated": False}
@@ -39,7 +41,7 @@ class RecordableInfo(dict[str, Any]):
         columns = {
             "label": {name: name in label for name in inputs(machine)},
             "rewards": {r.name: paid.get(r.name, 0.0) for r in machine.rewards if not r.cost},
-            **{key: details.get(key, machine.initial) for key in ("state", "next_state")},
+            **{key: _stored(details.get(key, machine.initial)) for key in ("state", "next_state")},
             **{key: details.get(key, default) for key, default in _NUMBERS.items()},
         }
         entries = {**self, "is_success": self.get("is_success", False), "rewardspec": columns}
@@ -52,6 +54,10 @@ class RecordableInfo(dict[str, Any]):
             entries.pop("labels", None)  # Sets cannot be stored, and a reset has none.
         entries.pop("env_is_success", None)  # Nor has a reset this.
         return entries
+
+
+def _stored(state: Any) -> Any:
+    return np.array(state) if isinstance(state, tuple) else state
 
 
 def may_be_recorded() -> bool:
