@@ -12,6 +12,7 @@ from rewardspec import arguments, memoryless
 from rewardspec.arrays import Mask
 from rewardspec.atoms import (
     Comparison,
+    as_comparison,
     possible_labels,
 )
 from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
@@ -328,6 +329,15 @@ class RewardMachine:
         return restrict(self.automaton, diagrams, allowed)
 
     @cached_property
+    def _walkable(self) -> Automaton[Fired | None]:
+        if not self.exclusive:
+            return self._feasible
+        diagrams, variables = Diagrams(), self.automaton.variables
+        allowed = possible_labels(diagrams, variables, self.exclusive)
+        optional = [not as_comparison(name) for name in variables]
+        return restrict(self.automaton, diagrams, allowed, optional=optional)
+
+    @cached_property
     def _payable(self) -> Mask:
         payable = np.zeros((len(self.rewards), self.num_states), bool)
         if paid := sorted(Fired().union(*self.core.outputs)):
@@ -513,6 +523,14 @@ def feasible(machine: RewardMachine) -> Automaton[Fired | None]:
     and every label that follows a path to another output is possible.
     """
     return machine._feasible
+
+
+def walkable(machine: RewardMachine) -> Automaton[Fired | None]:
+    """`feasible`, for a search that makes a proposition true only where its path says so.
+
+    Only those labels are sure to be possible. For n exclusive propositions it is n times smaller.
+    """
+    return machine._walkable
 
 
 def _sum(

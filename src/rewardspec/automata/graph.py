@@ -78,6 +78,11 @@ class Graph:
         return int(found[0]) if found.size else None
 
     @cached_property
+    def is_reached(self) -> Mask:
+        is_reached: Mask = self._steps != FAR
+        return is_reached
+
+    @cached_property
     def entry(self) -> Ints:
         """For each state, the nearest leaf that leads to it, or `NOWHERE`."""
         entry = np.full(self.automaton.num_states, NOWHERE, dtype=np.int32)

@@ -12,7 +12,7 @@ from rewardspec.arrays import Floats
 from rewardspec.automata import Automaton
 from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.lazy import LazyMachine
-from rewardspec.machine import Fired, RewardMachine, essentials, feasible, with_last_step
+from rewardspec.machine import Fired, RewardMachine, essentials, walkable, with_last_step
 from rewardspec.shaping.factors import by_factor
 from rewardspec.shaping.margins import Margins
 from rewardspec.shaping.values import best_values, payments_of
@@ -66,7 +66,7 @@ def _potentials(machine: RewardMachine, gamma: float, kind: PotentialKind) -> Fl
     if kind == "margin":
         margins = Margins(machine, gamma)
         return margins.of_all(np.full(len(margins.variables), np.nan))  # type: ignore[no-any-return]
-    automaton = feasible(with_last_step(machine))
+    automaton = walkable(with_last_step(machine))
     if kind == "distance":
         potential = -_distances(machine, automaton)
     else:

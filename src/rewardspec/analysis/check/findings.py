@@ -10,14 +10,14 @@ from functools import partial
 import numpy as np
 
 from rewardspec.analysis.check.gains import best_walks, shortest_walk, whole_gains
+from rewardspec.analysis.check.influence import all_false, without_influence
 from rewardspec.analysis.check.report import Finding, called, finding, steps_in
 from rewardspec.analysis.check.waiting import Waiting
 from rewardspec.analysis.traces import total
-from rewardspec.atoms import as_comparison
-from rewardspec.automata import LEAF, Automaton, minimise
+from rewardspec.automata import LEAF, Automaton
 from rewardspec.automata.graph import FAR, NOWHERE, Graph, Truths
 from rewardspec.errors import SpecError
-from rewardspec.machine import Fired, RewardMachine, end_rewards, feasible
+from rewardspec.machine import Fired, RewardMachine, end_rewards, walkable
 from rewardspec.shaping import Shaping
 from rewardspec.success import prizes
 
@@ -38,7 +38,7 @@ class Checks:
     """
 
     def __init__(self, machine: RewardMachine) -> None:
-        self._machine, self.graph = machine, Graph(feasible(machine))
+        self._machine, self.graph = machine, Graph(walkable(machine))
         self._finding, self._called = partial(finding, machine), partial(called, machine)
         (self._label,) = self.graph.trace_to(self.graph.reached.item(0))
         self.waits = [Waiting(machine, label) for label in dict.fromkeys([self._label, Truths()])]
@@ -156,12 +156,11 @@ class Checks:
         """Propositions that only the rewards in `never_paid` name have been accounted for."""
         graph, machine = self.graph, self._machine
         tested = set(np.unique(machine.automaton.level).tolist())
-        possible = minimise(graph.automaton) if machine.exclusive else None
+        idle = without_influence(machine, graph, tested) if machine.exclusive else ()
         for name, level in sorted((name, i) for i, name in enumerate(graph.automaton.variables)):
             if level not in tested:
                 cause = "the same is paid whether it is true or false"
-            # A comparison may be unable to change alone, as `x > 0` is beside `x <= 0`.
-            elif possible and not as_comparison(name) and not _can_matter(possible, level):
+            elif level in idle:
                 cause = "it makes a difference only on labels that cannot occur"
             else:
                 continue
@@ -188,7 +187,7 @@ class Checks:
         constants = tuple(replace(reward, value=reward.constant) for reward in machine.rewards)
         flat = replace(machine, rewards=constants)
         one_at_a_time = replace(flat, core=_one_at_a_time(machine.automaton))
-        singly = Graph(feasible(one_at_a_time))
+        singly = Graph(walkable(one_at_a_time))
         steps = singly.distances(singly.leaves_where(positive.intersection))
         depth = np.where((steps > 1) & (steps != FAR), singly.depth, FAR)
         state = int(depth.argmin())
@@ -247,34 +246,9 @@ class Checks:
         return named or Fired(range(len(self._machine.rewards)))
 
 
-def _can_matter(automaton: Automaton[Fired | None], level: int) -> bool:
-    """Whether two possible labels that differ in this variable alone reach different leaves."""
-    levels, sides = automaton.level, (automaton.low, automaton.high)
-    seen = set()
-    for node in np.flatnonzero(levels == level):
-        pending = [(automaton.low.item(node), automaton.high.item(node))]
-        while pending:
-            pair = pending.pop()
-            leaves = [n for n in pair if levels[n] == LEAF]
-            impossible = any(automaton.edge(n)[1] is None for n in leaves)
-            if impossible or pair[0] == pair[1] or pair in seen:
-                continue
-            if len(leaves) == 2:
-                return True
-            seen.add(pair)
-            top = min(levels[n] for n in pair)
-            for side in sides:
-                u, v = (side.item(n) if levels[n] == top else n for n in pair)
-                pending.append((u, v))
-    return False
-
-
 def _one_at_a_time(automaton: Automaton[Fired]) -> Automaton[Fired]:
     """Only a label's first true variable counts. Unlike `exclusive=True`, this adds no nodes."""
     inner = automaton.level != LEAF
-    all_false = np.where(inner, automaton.low, np.arange(automaton.num_nodes, dtype=np.int32))
-    while inner[all_false].any():
-        all_false = all_false[all_false]
     high = automaton.high.copy()
-    high[inner] = all_false[high[inner]]
+    high[inner] = all_false(automaton)[high[inner]]
     return replace(automaton, high=high)
