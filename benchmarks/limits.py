@@ -29,6 +29,8 @@ FILES = {
     "a huge quantifier": specification("ltlf", "forall a,b,c,d,e,f,g,h in {1,2,3,4,5,6,7}: p(a)"),
     "a huge TLA+ domain": specification("tla", "[](x \\in 0..1000000000)"),
     "a large TLA+ domain": specification("tla", "[](x \\in 0..5000) /\\ [][x' = x + 1]_x"),
+    "an exact delay of 30": specification("ltlf", "G(a -> X[30] b)"),
+    "40 responses": specification("ltlf", " & ".join(f"G(r{i} -> F s{i})" for i in range(40))),
     "an exploding regex": specification("regex", "true*; a; true{40}"),
 }
 
@@ -49,7 +51,9 @@ def main() -> None:
                 output.seek(0)
                 limit = output.read().partition("Past the limit ")[2].partition(" ")[0]
             outcome = limit or ("failed" if status else "compiled")
-            print(f"{name:24}{seconds:7.2f} s{usage.ru_maxrss >> 10:6} MB  {outcome}", flush=True)
+            cpu = usage.ru_utime + usage.ru_stime
+            print(f"{name:24}{seconds:7.2f} s{cpu:7.2f} CPU s", end="")
+            print(f"{usage.ru_maxrss >> 10:6} MB  {outcome}", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ called from another file, delete the `.nbi` files in `__pycache__`.
 
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Annotated, Any, TypeVar, cast
 
@@ -36,6 +38,7 @@ _PATIENCE_IN_PLACE = 100_000
 # Counting references to its arrays would be most of the cost of a learner's loop.
 _WITHOUT_ALLOCATION = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+_may_compile = ContextVar("may_compile", default=True)
 _lock = threading.Lock()
 _unregistered: list[Callable[..., Any]] = []
 _compiled: dict[Callable[..., Any], Any] = {}
@@ -62,7 +65,7 @@ def in_place(function: Callable[..., Result], nodes: int) -> Callable[..., Resul
     Small calls add up here, as when a task is drawn for each episode.
     """
     if function not in _compiled:
-        if not _has_added_up(nodes):
+        if not (_may_compile.get() and _has_added_up(nodes)):
             return partial(_on_views, function)
         # With its types stated, a kernel is not compiled again for a machine's read-only arrays.
         hints = (given.annotation for given in inspect.signature(function).parameters.values())
@@ -70,6 +73,16 @@ def in_place(function: Callable[..., Result], nodes: int) -> Callable[..., Resul
         _compile(function, f"({', '.join(types)},)", _WITHOUT_ALLOCATION)
     machine_code: Callable[..., Result] = _compiled[function]
     return machine_code
+
+
+@contextmanager
+def without_waiting() -> Iterator[None]:
+    """Have `in_place` compile nothing, for a moment's work that is not worth the seconds."""
+    token = _may_compile.set(False)
+    try:
+        yield
+    finally:
+        _may_compile.reset(token)
 
 
 def _on_views(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -12,6 +12,7 @@ from rewardspec.automata import Automaton, map_outputs, stop_after
 from rewardspec.budget import check_limit, current_limits, limits, working_on
 from rewardspec.errors import Error, LimitError, RewardWarning, SpecError
 from rewardspec.exclusive import refuse_misspelt
+from rewardspec.kernels import without_waiting
 from rewardspec.languages import front_end
 from rewardspec.languages.logic.composition import keeping_conjuncts
 from rewardspec.languages.names import Declared, check_atoms
@@ -156,7 +157,7 @@ def _has_small_conjuncts(reward: Reward, source: Source) -> bool:
     allowed = current_limits()
     small = limits(max_nodes=min(allowed.max_nodes, _NODES_TO_TRY_LAZY))
     quiet = warnings.catch_warnings(action="ignore", category=RewardWarning)
-    with suppress(Error), small, quiet, keeping_conjuncts() as conjuncts:
+    with suppress(Error), small, quiet, without_waiting(), keeping_conjuncts() as conjuncts:
         front_end(reward.language).translate(source)
         return bool(conjuncts)
     return False
