@@ -167,7 +167,7 @@ def test_atoms_are_those_of_every_language():
         ("reach wood and iron", "in any order"),
         ("reach wood in whichever order", "nearest phrases are: 'reach A and B in any order'"),
         ("key comes before door", "nearest phrases"),
-        ("reach the red key", "Put quotes"),
+        ("reach the rusty old key", "Put quotes"),
         ("never a and", "not finished"),
         ("reach a within many steps", "whole number"),
         ("never not a or b", "two readings"),

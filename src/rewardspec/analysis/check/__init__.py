@@ -10,7 +10,8 @@ from rewardspec.analysis.check.factors import factor_findings
 from rewardspec.analysis.check.failures import early_failure, failure_goes_on
 from rewardspec.analysis.check.findings import Checks
 from rewardspec.analysis.check.finite import finite_traces
-from rewardspec.analysis.check.report import CODES, FACTORS_ONLY, Finding
+from rewardspec.analysis.check.phrases import CODES, surprising_phrases
+from rewardspec.analysis.check.report import FACTORS_ONLY, Finding
 from rewardspec.analysis.traces import check_arguments
 from rewardspec.arguments import finite
 from rewardspec.budget import working_on
@@ -60,6 +61,7 @@ def check(
             findings = list(factor_findings(machine, examine, env_reward))
         else:
             findings = [each for part in _without_aside(machine) for each in examine(part)]
+        findings[:0] = surprising_phrases(machine, ignoring["surprising-phrase"])
     ignored = {code: {machine.rewards[i].name for i in own} for code, own in ignoring.items()}
     return [finding for finding in findings if ignored[finding.code].isdisjoint(finding.rewards)]
 

@@ -1,34 +1,42 @@
-"""Conditions on one step, and lists of them. Each is read into one LTLf operand."""
+"""Conditions on one step, lists of them, and events. Each is read into one LTLf operand."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from lark import Token
-
-from rewardspec.errors import SpecError
 from rewardspec.languages.english import vocabulary as v
+from rewardspec.languages.english.actions import (
+    accept_order,
+    accept_verb,
+    accept_with_object,
+    sees_command,
+    sees_condition,
+    sees_object,
+)
+from rewardspec.languages.english.counts import read_count
+from rewardspec.languages.english.names import read_name, refuse_command, sees_sure_name
+from rewardspec.languages.english.verbs import REACH, REACHED, REACHING, THROUGH, TO, Role
 from rewardspec.languages.english.words import Words
-from rewardspec.languages.logic.temporal import read_guard
-from rewardspec.languages.syntax.lexicons import LTL, PROPOSITIONAL
-from rewardspec.languages.syntax.parsing import span
-from rewardspec.languages.syntax.scanner import scan, spell_atom
-from rewardspec.languages.syntax.source import PlacedError, Source
 
-_PLAIN = {"NOT": "!", "AND": " & ", "OR": " | ", "IMPLIES": " -> ", "IFF": " <-> "}
-_PLAIN |= {"OPEN": "(", "CLOSE": ")"}
-_VERBS = ("reach", "visit", "get", "collect", "avoid", "keep", "never", "always", "eventually")
+_PASSIVE = (*v.BE_REACHED, *v.BE_TRUE, *v.BE_AVOIDED, *v.ALWAYS_TRUE)
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(NamedTuple):
     """`a`, `a or b`, or `a, b and c`. Alternatives are one item.
 
     Attributes:
         items: The formula of each item.
         texts: Each item as it was typed.
+        operands: The formula of each item, or of each alternative.
+        at: The index of its first token.
+        is_each: Whether `both` or `all of` says that the items are meant one by one.
+        order: The phrase that gave their order, if it stood before them.
     """
 
     items: list[str]
     texts: list[str]
+    operands: list[str]
+    at: int
+    is_each: bool = False
+    order: str = ""
 
     @property
     def together(self) -> str:
@@ -40,78 +48,80 @@ class Listed:
         return f"({' and '.join(self.texts)})"
 
 
+class Event(NamedTuple):
+    """What a trigger, a scope or an `until` waits for.
+
+    Attributes:
+        places: Its condition, without any verb.
+        role: That of the verb in `getting key`, `you enter hall` or `hall is entered`.
+        is_worded: Whether it has such a verb, or another, as in `alarm occurs`.
+        is_own: Whether it is `you` and a verb of motion, which makes it something to do.
+    """
+
+    places: Listed
+    role: Role | None
+    is_worded: bool
+    is_own: bool = False
+
+    @property
+    def formula(self) -> str:
+        return self.places.together
+
+    @property
+    def text(self) -> str:
+        return " and ".join(self.places.texts)
+
+    @property
+    def is_arrival(self) -> bool:
+        return self.role not in (None, Role.HANDLE)
+
+
 def joined(operands: list[str], operator: str) -> str:
     return operands[0] if len(operands) == 1 else f"({f' {operator} '.join(operands)})"
 
 
-def accept_verb(words: Words, phrases: tuple[str, ...]) -> bool:
-    """Step over a verb. One that may also be a name, such as `enter`, needs its object."""
+def listed(
+    words: Words,
+    *,
+    commas: bool = True,
+    ands: bool = True,
+    may_be_verb: bool = False,
+    is_subject: bool = False,
+    is_passed: bool = False,
+    repeats_verb: bool = False,
+) -> Listed:
+    """A list of conditions. An `and` that opens the next clause is left unread.
+
+    `commas` lets a comma, or nothing at all, separate the items. `may_be_verb` says that a verb
+    could stand in place of the first. A verb is to follow one that `is_subject`, and `to` may
+    follow one that `is_passed`. With `repeats_verb`, it may be `a or go to b`.
+    """
     first = words.at
-    if not words.accept(*phrases):
-        return False
-    may_be_name = words.at == first + 1 and words.tokens[first].lower() not in v.RESERVED
-    if may_be_name and (words.starts_line() or not sees_condition(words)):
-        words.at = first
-    return words.at > first
-
-
-def sees_condition(words: Words) -> bool:
-    token = words.token
-    is_name = token.type == "ATOM" and token.lower() not in v.RESERVED
-    return is_name or words.sees("(|not|the")
-
-
-def sees_command(words: Words) -> bool:
-    """Whether a clause in the imperative comes next."""
-    with words.looking_ahead():
-        if accept_verb(words, v.REACH) or words.accept(*v.STAY, *v.AVOID, "stay|remain"):
-            return True
-        if words.accept("never|always|eventually", "do not", "don't"):
-            return True
-        words.accept(*v.AGENT)
-        return words.accept(*v.MUST, *v.MUST_NOT)
-
-
-def accept_for_ever(words: Words, phrases: tuple[str, ...]) -> bool:
-    """Step over the verb of a goal that never ends. It needs its object, as a name does not."""
-    with words.looking_ahead():
-        is_verb = words.accept(*phrases) and not words.starts_line() and sees_condition(words)
-    return is_verb and words.accept(*phrases)
-
-
-def accept_then_for_ever(words: Words) -> bool:
-    """Step over a `then`, if a goal that never ends comes after it."""
-    first = words.at
-    words.accept(".|,")
-    words.accept("and")
-    with_then = words.accept(*v.THEN)
-    with words.looking_ahead():
-        is_found = with_then and accept_for_ever(words, (*v.PATROL, *v.SETTLE))
-    words.at = words.at if is_found else first
-    return is_found
-
-
-def listed(words: Words, *, commas: bool = True, ands: bool = True) -> Listed:
-    """A list of conditions. An `and` that opens the next clause is left unread."""
-    first = words.at
-    if words.accept("either|both") and not sees_condition(words):
-        words.at = first
-    starts, items, ends = [words.at], [_literal(words)], [words.at]
+    opener = accept_with_object(words, (*v.ALL_OF, *v.ONE_OF))
+    order = words.attempt(lambda: _order_in_front(words)) if commas else None
+    starts, ends = [words.at], []
+    items = [_literal(words, may_be_verb and words.at == first)]
     links: dict[str, int] = {}
-    separators = ["or", *["and"] * ands, *([", or", ", and", ","] if commas else [])]
-    while link := next((link for link in separators if _continues(words, link)), None):
-        links.setdefault(link.removeprefix(", "), words.at)
-        words.expect(link)
-        if "or" not in link:
-            refuse_command(words)
-        starts.append(words.at)
-        items.append(_literal(words))
+    separators = ["or", *["and"] * ands, *([", or", ", and", ",", ""] if commas else [])]
+    while True:
         ends.append(words.at)
+        is_lone = len(items) == 1 and not is_subject
+        has_verb = repeats_verb and words.tries(lambda: _or_verb(words))
+        link: str | None
+        if commas and words.tries(lambda: _as_well_as(words)):
+            link, opener = "and", v.ALL_OF[0]
+        elif (link := "or" if has_verb else _separator(words, separators, is_lone)) is None:
+            break
+        if not link.endswith("or"):
+            refuse_command(words)
+        links.setdefault(link.removeprefix(", "), ends[-1])
+        starts.append(words.at)
+        items.append(_literal(words, commas and not (is_passed and link.endswith("or"))))
     texts = [words.text(start, end) for start, end in zip(starts, ends, strict=True)]
     if "or" in links and "and" in links:
         problem = "'and' with 'or' has two readings. Write (a or b) and c, or a or (b and c)."
         raise words.error(problem, max(links["or"], links["and"]))
-    link = "or" if "or" in links else "and"
+    link = "or" if "or" in links or opener in v.ONE_OF[1:] else "and"
     if items[0].startswith("!") and not all(item.startswith("!") for item in items):
         rest = f" {link} ".join(texts[1:])
         readings = {
@@ -120,144 +130,161 @@ def listed(words: Words, *, commas: bool = True, ands: bool = True) -> Listed:
         }
         raise words.ambiguous("This 'not' has two readings.", readings, starts[0])
     if link == "or":
-        return Listed([joined(items, "|")], [words.text(first)])
-    return Listed(items, texts)
+        return Listed([joined(items, "|")], [words.text(first)], items, first)
+    return Listed(items, texts, items, first, opener in v.ALL_OF, order or "")
 
 
-def avoided(words: Words) -> list[str]:
+def _order_in_front(words: Words) -> str:
+    """`in any order: `, as in `visit the following in any order: a, b`."""
+    order = words.accept(*v.ORDERS)
+    words.accept(",")
+    return order if sees_condition(words) else ""
+
+
+def _as_well_as(words: Words) -> bool:
+    return bool(accept_with_object(words, v.AS_WELL_AS)) and not sees_command(words)
+
+
+def _or_verb(words: Words) -> object:
+    return words.accept(",? or|nor") and (
+        accept_verb(words)
+        or accept_with_object(words, (f"{TO}|{THROUGH}",))
+        or (words.word(-1) == "nor" and sees_condition(words))
+    )
+
+
+def _separator(words: Words, separators: list[str], is_lone: bool) -> str | None:
+    link = next((link for link in separators if _continues(words, link, is_lone)), None)
+    words.accept(link or "")
+    return link
+
+
+def avoided(words: Words, places: Listed | None = None) -> list[str]:
     """What `avoid` is followed by: conditions of which none may hold."""
-    first = words.at
-    places = listed(words)
+    places = places or listed(words, may_be_verb=words.word().endswith("ing"))
     if words.accept("at the same time"):
         return [places.together]
     if any(item.startswith("!") for item in places.items[1:]):
         problem = "A 'not' in a list of things to avoid has two readings. Give each a sentence."
-        raise words.error(problem, first)
-    return places.items
+        raise words.error(problem, places.at)
+    return places.operands
 
 
-def condition(words: Words) -> str:
+def condition(words: Words, *, may_be_verb: bool = False) -> str:
     """One condition, in a place where a list has no meaning."""
-    first = words.at
-    found = listed(words, commas=False)
+    found = listed(words, commas=False, may_be_verb=may_be_verb)
+    _refuse_several(words, found)
+    return found.items[0]
+
+
+def _refuse_several(words: Words, found: Listed) -> None:
     if len(found.items) > 1:
         raise words.error(
             f"One condition goes here. Write `{found.bracketed}` for all on one step, or give "
             "each a sentence of its own.",
-            first,
-        )
-    return found.items[0]
-
-
-def event(words: Words) -> str:
-    """`a`, `reaching a` or `a is reached`."""
-    accept_verb(words, v.REACHING)
-    found = condition(words)
-    words.accept(*v.REACHED)
-    return found
-
-
-def trigger(words: Words) -> str:
-    """An `event`, or several conditions on one step."""
-    accept_verb(words, v.REACHING)
-    found = listed(words, commas=False).together
-    words.accept(*v.REACHED)
-    return found
-
-
-def refuse_command(words: Words) -> None:
-    """Where both a name and a command may stand, `repeat` or `avoid(lava)` could be either."""
-    token = words.token
-    if token.type != "ATOM" or not token[0].isalpha() or token.value.relation:
-        return
-    word = token.value.head.lower()
-    if word in (_VERBS if token.value.arguments else v.COMMANDS):
-        remedy = "For a loop, use the language 'regex' or 'golog'; to stop, set ends=True."
-        if token.value.arguments:
-            remedy = "For the verb, put a space before the bracket."
-        name = words.text(words.at, words.at + 1)
-        raise words.source.error(
-            f"{name!r} reads as a command, which the grammar does not have. {remedy} "
-            f'For a proposition of that name, write "{name}".',
-            *span(token),
-            names_language=not token.value.arguments,
+            found.at,
         )
 
 
-def refuse_capitalised(words: Words) -> None:
-    """`Key precedes door. Reach key.` has two names, where its author saw one."""
-    typed = {str(words.tokens[at]) for at in words.names}
-    for at in sorted(words.names):
-        name = str(words.tokens[at])
-        lower = name[0].lower() + name[1:]
+def event(words: Words, *, several: bool = False, commas: bool = False) -> Event:
+    """`a`, `reaching a`, `you reach a` or `a is reached`; perhaps of `several` conditions."""
+    has_actor, role = words.sees(*v.ACTOR), accept_act(words)
+    is_own = has_actor and role not in (None, Role.HANDLE)
+    may_be_verb = not role and words.word().endswith("ing")
+    places = listed(words, commas=commas, may_be_verb=may_be_verb, is_subject=commas)
+    if not several:
+        _refuse_several(words, places)
+    words.attempt(lambda: not words.starts_line() and words.accept("at least once"))
+    phrase = words.accept_trailing(*v.HAPPENS) or words.accept("holds")
+    role = role or v.HAPPENS.get(phrase)
+    return Event(places, role, bool(role or phrase), is_own)
+
+
+def accept_act(words: Words) -> Role | None:
+    """Step over `reaching`, `having reached`, `you reach` or `you have been to`."""
+
+    def finite() -> Role | None:
+        if not words.accept(*v.ACTOR, *v.HAVING):
+            return None
+        if accept_with_object(words, v.BEEN):
+            return Role.ARRIVE
+        return accept_verb(words, REACH) or accept_verb(words, REACHED)
+
+    def gerund() -> Role | None:
+        words.accept("first")
+        return accept_verb(words, REACHING)
+
+    role = words.attempt(gerund) or words.attempt(finite)
+    if role is Role.START:
+        raise words.lost(words.at - 1)
+    if not role and words.word() == "you" and words.word(1) not in v.RESERVED:
         with words.looking_ahead():
-            words.at = at
-            opens = not at or words.tokens[at - 1].type == "STOP" or words.starts_line()
-        if opens and lower != name and lower in typed:
-            raise words.error(
-                f"Names keep their case, so {name[:40]!r} is not {lower[:40]!r}. Write "
-                f'{lower[:40]} for the same proposition, or "{name[:40]}" for another.',
-                at,
-            )
+            words.accept(*v.ACTOR)
+            if sees_condition(words) and not (words.starts_line() or sees_command(words)):
+                raise words.lost(words.at)
+    return role
 
 
-def _continues(words: Words, separator: str) -> bool:
-    """Whether the separator comes next, and then an item rather than a new clause."""
+def sees_predicate(words: Words) -> bool:
+    """Whether what was just read is the subject of `must be visited` or the like."""
     with words.looking_ahead():
-        if not (words.accept(separator) and sees_condition(words)):
+        has_modal = words.accept(*v.MUST, *v.MUST_NOT, *v.MAY)
+        words.accept("only")
+        return words.sees(*_PASSIVE) if has_modal else words.sees(*v.IS_FORBIDDEN)
+
+
+def _continues(words: Words, separator: str, is_lone: bool) -> bool:
+    """Whether the separator comes next, and then an item rather than a new clause.
+
+    After one item, `b must be visited` is a new clause. After several, there is no telling.
+    """
+    with words.looking_ahead():
+        if not separator:
+            if words.starts_line() or not sees_sure_name(words) or words.peek(lambda: _more(words)):
+                return False
+        elif not words.accept(separator):
+            return False
+        if not sees_condition(words):
             return False
         if separator == "or":
             return True
-        if sees_command(words) or words.sees(*v.THEN, *v.EACH_RISE, *v.WHILE, "but"):
+        if (
+            words.word() == "stop"
+            and separator.endswith("and")
+            and words.at not in words.declared.mentions
+        ):
             return False
-        if words.token.lower() in v.VAGUE:
+        if sees_command(words) or words.peek(lambda: _more(words)):
+            return False
+        if words.word() in v.VAGUE:
             return True
         _literal(words)
         while words.accept("or|then") and sees_condition(words) and not sees_command(words):
-            _literal(words)
-        return not words.sees(*v.PATTERN_VERBS)
+            if not words.attempt(lambda: _literal(words)):
+                return True
+        return not (words.sees(*v.PATTERN_VERBS) or (is_lone and sees_predicate(words)))
 
 
-def _literal(words: Words) -> str:
-    negation = "!" if words.accept("not") else ""
-    words.accept("the")
-    if words.sees("("):
-        return negation + _bracketed(words)
-    if words.token.lower() in v.VAGUE:
-        raise _vague(words)
-    if not sees_condition(words) or words.sees("not|the"):
-        raise words.lost()
-    words.names.add(words.at)
-    words.at += 1
-    return negation + _spelt(words.tokens[words.at - 1])
+def _more(words: Words) -> object:
+    """Step over something that is no item of a list, although it begins as a name may."""
+    if words.accept(*v.THEN, *v.EACH_RISE, *v.WHILE, "but", *v.ONLY_THEN):
+        return True
+    if words.attempt(
+        lambda: words.accept(*v.THEN_VERB) and (accept_order(words) or sees_sure_name(words))
+    ):
+        return True
+    if words.attempt(lambda: words.accept(*v.ONLY_AFTER, *v.ONLY_IF, *v.RIGHT_AFTER)):
+        return sees_condition(words)
+    if words.attempt(
+        lambda: words.accept("leave") and sees_object(words) and not words.starts_line()
+    ):
+        return True
+    phrases = (*v.VIA, *v.FROM, *v.ONTO, *v.AVOIDING, "not through")
+    if accept_with_object(words, phrases) or accept_verb(words, REACHING):
+        return not words.starts_line()
+    return words.accept(*v.KEEP_ON, *v.ONCE_EACH, *v.NO_MORE[:2]) or read_count(words)
 
 
-def _vague(words: Words) -> SpecError:
-    word = str(words.token)
-    return words.error(
-        f"The grammar cannot tell what {word!r} stands for. Name the proposition; "
-        f'for one of that name, write "{word}".'
-    )
-
-
-def _bracketed(words: Words) -> str:
-    first, depth = words.at, 0
-    while not words.finished and (depth or words.at == first):
-        depth += (words.token.type == "OPEN") - (words.token.type == "CLOSE")
-        if words.token.type == "ATOM":
-            words.names.add(words.at)
-        words.at += 1
-    start, end = span(words.tokens[first])[0], span(words.tokens[words.at - 1])[1]
-    inside = Source(words.source.text[start:end])
-    try:
-        read_guard(inside, PROPOSITIONAL)
-    except PlacedError as error:
-        start, end = start + error.start, start + error.end
-        raise replace(error, text=words.source.text, start=start, end=end) from None
-    return "".join(map(_spelt, scan(inside, PROPOSITIONAL)))
-
-
-def _spelt(token: Token) -> str:
-    if token.type == "ATOM":
-        return spell_atom(token.value.name(), LTL)
-    return _PLAIN.get(token.type, token.type.lower())
+def _literal(words: Words, may_be_verb: bool = False) -> str:
+    negation = "!" if words.at not in words.declared.hidden and words.accept("not") else ""
+    return negation + read_name(words, may_be_verb=may_be_verb and not negation)

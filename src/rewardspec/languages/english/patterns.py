@@ -3,6 +3,7 @@
 A pattern is written once, for a stretch of the trace. A scope says which stretches count.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 
@@ -14,6 +15,11 @@ class Stretch:
 
     def always(self, p: str) -> str:
         return f"({p} W {self.end})" if self.end else f"G {p}"
+
+    def keeps(self, p: str, lifted: Mapping[str, str]) -> str:
+        """`always`; but the ban on a place in `lifted` ends with its event."""
+        event = lifted.get(p.removeprefix("!")) if p.startswith("!") else None
+        return self.unless(p, event) if event else self.always(p)
 
     def eventually(self, p: str) -> str:
         return self.until(None, p)

@@ -30,7 +30,7 @@ def finite_traces(machine: RewardMachine, skipped: Fired, idlers: Fired) -> Iter
         with suppress(LimitError), small:
             collapse = _collapse(machine, index, bare=index not in idlers)
         if collapse:
-            example = _example(machine, index, collapse.meant)
+            example = earned_without(machine, index, collapse.meant)
             remedy = " ".join(collapse.remedies)
             yield finding(machine, "finite-trace", [index], collapse.message, remedy, example)
 
@@ -56,7 +56,7 @@ def _as_ltlf(reward: Reward) -> tuple[Formulas, Formula, Container[Formula]] | N
     return None
 
 
-def _example(
+def earned_without(
     machine: RewardMachine, index: int, meant: Automaton[bool] | None
 ) -> list[Truths] | None:
     """A shortest trace that earns the reward without doing what was `meant`; or else any."""
