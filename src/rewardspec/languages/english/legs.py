@@ -271,6 +271,8 @@ class LegReader:
     def _remark(self) -> bool:
         """Read one more phrase about the leg."""
         words, leg, first = self.words, self.leg, self.words.at
+        if words.sees(",? and? then"):
+            return False
         stages = self.itinerary.stages
         if self._deadline() or words.attempt(self._once_each) or self._gate() or self._after():
             return True

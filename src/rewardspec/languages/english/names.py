@@ -134,7 +134,8 @@ def _declared(words: Words, may_be_verb: bool) -> str:
 
 
 def _undeclared(words: Words, name: str) -> str:
-    hint = did_you_mean(name.replace(" ", "_"), words.declared.names or ())
+    known = () if words.is_attempting else words.declared.names or ()
+    hint = did_you_mean(name.replace(" ", "_"), known)
     return f"{name[:80]!r} is not among the declared propositions.{hint}"
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rewardspec.languages.english import vocabulary as v
-from rewardspec.languages.english.actions import accept_then_for_ever, sees_command
+from rewardspec.languages.english.actions import accept_then_for_ever, sees_command, sees_condition
 from rewardspec.languages.english.clause import Clause
 from rewardspec.languages.english.conditions import listed, sees_predicate
 from rewardspec.languages.english.names import refuse_capitalised
@@ -84,7 +84,9 @@ def _link(words: Words) -> str:
     if words.starts_line() and not words.sees(","):
         return "\n"
     words.accept(",")
-    is_statement = words.peek(lambda: listed(words) and sees_predicate(words))
+    is_statement = sees_condition(words) and words.peek(
+        lambda: listed(words) and sees_predicate(words)
+    )
     if not (sees_command(words) or is_statement or words.sees(*v.THEN)):
         raise words.lost()
     return ""

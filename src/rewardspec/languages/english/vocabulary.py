@@ -485,7 +485,7 @@ NEXT_PLACE = (
 )
 IMPLIES = ("means|implies|requires that?", "requires|forces|obliges you to")
 MUST_PRECEDE = (
-    "must|should|shall? always? come|comes|happen before",
+    "must|should|shall always? come|happen before",
     "is a|the prerequisite for|to|of",
     "unlocks",
 )

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -50,6 +50,7 @@ class Words:
         at: The index of the next token.
         clause_start: Where the clause that is being read began.
         in_lead: Whether a trigger or scope that opens the clause is being read.
+        is_attempting: Whether an error would be dropped, so that it needs no suggestions.
         declared: The declared names, and where they stand in the text.
         names: The index of each token that was read as a name.
         mentioned: The formula of each name that has been read.
@@ -76,7 +77,7 @@ class Words:
     def rewind(self) -> None:
         """Go back to the start, and keep only what is known of the whole text."""
         self.at = self.clause_start = self._furthest = 0
-        self.in_lead = False
+        self.in_lead = self.is_attempting = False
         self.names: set[int] = set()
         self.mentioned: list[str] = []
         self.surprises: list[Surprise] = []
@@ -136,9 +137,14 @@ class Words:
     def attempt(self, read: Callable[[], T]) -> T | None:
         """What `read` finds. If it finds nothing, or is lost, the cursor stays where it was."""
         mark = self._mark()
-        with suppress(PlacedError):
+        was_attempting, self.is_attempting = self.is_attempting, True
+        try:
             if found := read():
                 return found
+        except PlacedError:
+            pass
+        finally:
+            self.is_attempting = was_attempting
         self._return_to(mark)
         return None
 
@@ -207,6 +213,8 @@ class Words:
     def lost(self, at: int | None = None) -> SpecError:
         """The error for a word outside the grammar, by default the first that no phrase fits."""
         self.at = max(self.at, self._furthest) if at is None else at
+        if self.is_attempting:
+            return self.error("")
         nearby = self.tokens[max(self.clause_start, self.at - 4) : self.at + 4]
         typed = " ".join(token.lower()[:40] for token in nearby)
         nearest = difflib.get_close_matches(typed, v.PHRASES, _SHOWN_PHRASES, cutoff=0)
