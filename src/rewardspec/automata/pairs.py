@@ -14,7 +14,7 @@ from rewardspec.kernels import Cells, Given, Rows, in_place, kernel
 Both = TypeVar("Both", bound=Hashable)
 
 # A table is laid out for a product so many times its factors, and has room for so many times that.
-_GROWTH, _SLACK = 3, 8
+_GROWTH = _SLACK = 8
 # A row of the path is a pair of nodes, its level, and its low child once that has been made.
 _LEFT, _RIGHT, _LEVEL, _LOW = range(4)
 
@@ -40,19 +40,20 @@ def in_step(
     path = np.empty((len(left.variables) + 2, 4), np.int32)
     sizes, kinds = (left.num_nodes, right.num_nodes), len(left.outputs) * len(right.outputs)
     expected = min(_GROWTH * sum(sizes), prod(sizes))
+    likely = max(sizes)
     while True:
-        room = min(_SLACK * expected, limits.max_nodes + 1)
+        room = min(_SLACK * expected, prod(sizes) + 1, limits.max_nodes + 1)
         most = max(min(room + starts, limits.max_states), starts) + 1
         expected = min(expected, room)
         roots, nodes = np.empty(most, np.int32), np.empty((3, room), np.int32)
         tables = *table(expected, room), *table(min(expected // 4, most), most)
         heads, met = table(min(expected, kinds), min(room, kinds))
-        walk = in_place(_walk, expected // _GROWTH)
+        walk = in_place(_walk, likely)
         states, size, used = walk(*given, roots, nodes, path, *tables, heads, met)
         report_size(states, size)
         if size < room:
             break
-        expected = _SLACK * room // 2
+        expected = likely = _SLACK * room // 2
 
     outputs: dict[Both, int] = {}
     pairs = met[1 : used + 1, :2].tolist()

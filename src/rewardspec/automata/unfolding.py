@@ -64,6 +64,7 @@ def unfold(circuit: Circuit, dynamics: Dynamics, spent: int) -> tuple[Automaton[
     given = gates, meanings, goes_on, dynamics.fixed, dynamics.start, dynamics.after
     scratch = [np.empty(size, np.int32) for size in (len(gates), dynamics.parts, depth)]
     work = _WORK_PER_GATE * (len(gates) + 8)
+    likely = 4 * len(gates)
     while True:
         work = max(min(work, limits.max_nodes - spent + 1, 2**30), 1)
         room = work // _COST_OF_A_NODE + 1
@@ -73,13 +74,13 @@ def unfold(circuit: Circuit, dynamics: Dynamics, spent: int) -> tuple[Automaton[
         roots = np.empty(min(2 * room + 3, limits.max_states + 1), np.int32)
         level, low, high = (np.empty(2 * room + 2, np.int32) for _ in range(3))
         notes = np.zeros((2 * room + 2, 4), np.int32)
-        explore = in_place(_unfold, work // 32)
+        explore = in_place(_unfold, likely)
         states, size = explore(*store, counters, *given, *scratch, notes, roots, level, low, high)
         left = counters.item(_WORK_LEFT)
         report_size(states, spent + work - left)
         if left > 0:
             break
-        work *= _GROWTH
+        work, likely = _GROWTH * work, 2 * work
     arrays = roots[:states], level[:size], low[:size], high[:size]
     automaton = Automaton(dynamics.variables, (False, True), *arrays)
     return minimise(automaton, is_ordered=True), spent + work - left
