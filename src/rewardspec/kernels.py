@@ -34,7 +34,7 @@ Rows = Annotated[NDArray[np.int32], "int32[:, ::1]"]
 
 _SMALL = 1_000  # A call on fewer nodes is never the reason to load numba.
 # Plain Python gets through this many nodes while numba would load; and more on memoryviews.
-_PATIENCE, _PATIENCE_IN_PLACE = 30_000, 100_000
+_PATIENCE, _PATIENCE_IN_PLACE = 30_000, 50_000
 # Counting references to its arrays would be most of the cost of a learner's loop.
 _WITHOUT_ALLOCATION = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 

@@ -106,7 +106,9 @@ def _with_sink(automaton: Automaton[Old], silence: Old) -> Automaton[Old]:
     """A copy with one more state, which outputs `silence` for ever, and to which nothing leads."""
     outputs = tuple(dict.fromkeys((*automaton.outputs, silence)))
     added = automaton.num_nodes, LEAF, automaton.num_states, outputs.index(silence)
-    arrays = map(np.append, automaton.arrays, np.array(added, np.int32))
+    arrays = map(
+        np.concatenate, zip(automaton.arrays, np.array(added, np.int32)[:, None], strict=True)
+    )
     return Automaton(automaton.variables, outputs, *arrays)
 
 

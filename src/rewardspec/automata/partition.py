@@ -1,6 +1,5 @@
 """Which states behave alike: found by hashes, and then proved."""
 
-from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -48,16 +47,14 @@ def quotient(automaton: Automaton[Any], block: Ints, blocks: int) -> Quotient | 
 
 def children_first(automaton: Automaton[Output]) -> Automaton[Output]:
     """The same automaton, in which no node comes before a child of its own."""
-    roots, level, low, high = (np.ascontiguousarray(a, np.int32) for a in automaton.arrays)
+    roots, level, low, high = arrays = [np.ascontiguousarray(a, np.int32) for a in automaton.arrays]
     is_inner = level != LEAF
-    if (is_inner & (np.maximum(low, high) >= np.arange(len(level), dtype=np.int32))).any():
+    if np.count_nonzero(is_inner & (np.maximum(low, high) >= np.arange(len(level)))):
         order = np.argsort(-level, kind="stable")
         place = np.argsort(order).astype(np.int32)
-        low, high = (
-            np.where(is_inner, place[side * is_inner], side)[order] for side in (low, high)
-        )
-        roots, level = place[roots], level[order]
-    return replace(automaton, roots=roots, level=level, low=low, high=high)
+        low, high = (np.where(is_inner, place[side * is_inner], side) for side in (low, high))
+        arrays = [place[roots], level[order], low[order], high[order]]
+    return Automaton(automaton.variables, automaton.outputs, *arrays)
 
 
 @kernel

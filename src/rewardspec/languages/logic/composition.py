@@ -17,7 +17,7 @@ from rewardspec.languages.logic.formulas import (
     negated,
     positive,
 )
-from rewardspec.languages.logic.progression import LOOKING_BACK, progress
+from rewardspec.languages.logic.progression import progress
 from rewardspec.languages.syntax.parsing import Walk, each, run
 
 Conjunct = tuple[Automaton[bool], str]
@@ -64,26 +64,23 @@ def automaton_of(
     """
     level_of = _variable_order(formulas, formula)
     spent = 0
-    temporal = formulas.containing(formula, (Kind.NEXT, Kind.UNTIL, *LOOKING_BACK))
 
     def gathered(part: Formula) -> list[Formula]:
         """The conjuncts, with the propositional ones kept together."""
         conjuncts = formulas.conjuncts(part)
-        plain = [f for f in conjuncts if positive(f) not in temporal]
-        apart = [f for f in conjuncts if positive(f) in temporal]
+        plain = [f for f in conjuncts if not formulas.is_temporal(f)]
+        apart = [f for f in conjuncts if formulas.is_temporal(f)]
         return [*apart, formulas.all_of(plain)] if plain else apart
 
     def split(part: Formula) -> list[Formula]:
         if formulas[part].kind is Kind.IFF:
-            return list(formulas[part].operands) if positive(part) in temporal else []
+            return list(formulas[part].operands) if formulas.is_temporal(part) else []
         pieces = []
         for conjunct in gathered(part):
             kind, operands, _ = formulas[conjunct]
             if kind is Kind.UNTIL and is_negated(conjunct) and operands[:-1] == (TOP,):
                 # `G` goes through `&`.
-                always = [formulas.always(piece) for piece in gathered(negated(operands[1]))]
-                temporal.update(map(positive, always))
-                pieces += always
+                pieces += map(formulas.always, gathered(negated(operands[1])))
             else:
                 pieces.append(conjunct)
         return pieces
@@ -169,13 +166,12 @@ def _variable_order(formulas: Formulas, formula: Formula) -> dict[str, int]:
 
     Diagrams are smallest when they test events in the order in which those must happen.
     """
-    looking_back = formulas.containing(formula, LOOKING_BACK)
-    names, seen, todo = [], set(), [positive(formula)] if looking_back else []
+    names, seen, todo = [], set(), [positive(formula)] if formulas.looks_back(formula) else []
     while todo:
         if (part := todo.pop()) not in seen:
             seen.add(part)
             names.append(formulas[part].name)
             parts = map(positive, formulas[part].operands)
-            todo += sorted(parts, key=lambda operand: (operand in looking_back, -operand))
+            todo += sorted(parts, key=lambda operand: (formulas.looks_back(operand), -operand))
     ordered = dict.fromkeys([*filter(None, names), *formulas.atoms])
     return {name: level for level, name in enumerate(ordered)}

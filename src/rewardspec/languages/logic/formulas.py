@@ -4,7 +4,7 @@ A formula is an integer: twice its node's index, plus one if it is negated. A no
 come before it, so a loop over the table does the work of a recursion.
 """
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -28,6 +28,10 @@ class Kind(Enum):
     SINCE = auto()
 
     __hash__ = object.__hash__  # `Enum`'s own is written in Python, and every node is hashed.
+
+
+_FUTURE, _PAST = 1, 2
+_TENSES = {Kind.NEXT: _FUTURE, Kind.UNTIL: _FUTURE, Kind.YESTERDAY: _PAST, Kind.SINCE: _PAST}
 
 
 class Node(NamedTuple):
@@ -62,6 +66,7 @@ class Formulas:
     def __init__(self) -> None:
         self.atoms: dict[str, Formula] = {}
         self._nodes = [Node(Kind.TOP)]
+        self._tenses = [0]  # of all the operators in each node
         self._known: dict[Node, Formula] = {}
 
     def __getitem__(self, formula: Formula) -> Node:
@@ -69,33 +74,34 @@ class Formulas:
         return self._nodes[formula >> 1]
 
     def below(
-        self, formula: Formula, enters: Callable[[Formula], bool] = lambda _: True
+        self, formula: Formula, enters: Callable[[Formula], bool] | None = None
     ) -> list[Formula]:
         """A formula's subformulas without their negations, operands first, itself last."""
-        found = {positive(formula)}
-        todo = list(found)
-        while todo:
-            if enters(part := todo.pop()):
-                new = {positive(operand) for operand in self[part].operands} - found
-                found |= new
-                todo += new
-        return sorted(found)
+        parts = [positive(formula)]
+        found = set(parts)
+        for part in parts:
+            if enters is None or enters(part):
+                for operand in self._nodes[part >> 1].operands:
+                    if (inner := operand & ~1) not in found:
+                        found.add(inner)
+                        parts.append(inner)
+        return sorted(parts)
 
-    def containing(self, formula: Formula, kinds: Container[Kind]) -> set[Formula]:
-        """Those of `below(formula)` that have an operator of these kinds in them."""
-        found: set[Formula] = set()
-        for part in self.below(formula):
-            kind, operands, _ = self[part]
-            if kind in kinds or not found.isdisjoint(map(positive, operands)):
-                found.add(part)
-        return found
+    def is_temporal(self, formula: Formula) -> bool:
+        return self._tenses[formula >> 1] != 0
+
+    def looks_back(self, formula: Formula) -> bool:
+        """Whether it has an operator of the past in it."""
+        return self._tenses[formula >> 1] >= _PAST
 
     def atom(self, name: str) -> Formula:
-        return self.atoms.setdefault(name, self._add(Node(Kind.ATOM, name=name)))
+        if name not in self.atoms:
+            self.atoms[name] = self._add(Node(Kind.ATOM, name=name))
+        return self.atoms[name]
 
     def all_of(self, formulas: Iterable[Formula]) -> Formula:
         operands = set(formulas) - {TOP}
-        if BOTTOM in operands or any(negated(operand) in operands for operand in operands):
+        if BOTTOM in operands or not operands.isdisjoint(map(negated, operands)):
             return BOTTOM
         if len(operands) < 2:
             return operands.pop() if operands else TOP
@@ -118,6 +124,8 @@ class Formulas:
 
     def conjuncts(self, formula: Formula) -> list[Formula]:
         """The formula as a conjunction, however its `&`s were bracketed."""
+        if is_negated(formula) or self[formula].kind is not Kind.AND:
+            return [formula]
         seen, todo, found = {formula}, [formula], []
         while todo:
             part = todo.pop()
@@ -213,6 +221,10 @@ class Formulas:
         formula = self._known.setdefault(node, 2 * len(self._nodes))
         if formula == 2 * len(self._nodes):
             self._nodes.append(node)
+            tenses = _TENSES.get(node.kind, 0)
+            for operand in node.operands:
+                tenses |= self._tenses[operand >> 1]
+            self._tenses.append(tenses)
             if len(self._nodes) % 1024 == 0:
                 check_limit("max_nodes", len(self._nodes) * _NODES_PER_FORMULA)
         return formula

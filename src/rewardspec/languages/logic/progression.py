@@ -24,7 +24,9 @@ from rewardspec.languages.logic.formulas import (
     positive,
 )
 
-LOOKING_BACK = (Kind.YESTERDAY, Kind.SINCE)
+# These are asked of every subformula, and to look one up in `Kind` takes as long as a call.
+_ATOM, _NEXT, _UNTIL, _SINCE = Kind.ATOM, Kind.NEXT, Kind.UNTIL, Kind.SINCE
+_CONNECTIVES, _LOOKING_BACK = (Kind.AND, Kind.TOP, Kind.IFF), (Kind.YESTERDAY, Kind.SINCE)
 
 
 def signed(diagrams: Diagrams, known: Mapping[Formula, int], formula: Formula) -> int:
@@ -85,30 +87,28 @@ class _Progression:
         self.owed: dict[Formula, int] = {}
         self.now: dict[Formula, int] = {}
         self.remembered: dict[Formula, int] = {}
-        self.looking_back: set[Formula] = set()
         # `X[n] true` implies `X[n-1] true`, which keeps a hold of n steps to n states.
         self.counting = {TOP}
         for part in self.parts:
             kind, operands, _ = formulas[part]
-            if kind is Kind.NEXT and operands[0] in self.counting:
+            if kind is _NEXT and operands[0] in self.counting:
                 self.counting.add(part)
-            if kind in LOOKING_BACK:
-                recalled = part if kind is Kind.SINCE else operands[0]
+            if kind in _LOOKING_BACK:
+                recalled = part if kind is _SINCE else operands[0]
                 self.remembered.setdefault(recalled, len(self.remembered) + 1)
-        if self.remembered:
-            self.looking_back = formulas.containing(formula, LOOKING_BACK)
         first = len(level_of) + 2 + len(self.remembered)
         self.obligation_level = {part: at for at, part in enumerate(self.parts[::-1], first)}
 
     def dynamics(self) -> Dynamics:
         circuit, memory = self.circuit, len(self.remembered)
         selectors = [circuit.variable(len(self.level_of) + 1 + at) for at in range(memory)]
+        looks_back = self.formulas.looks_back
         for part in self.parts:
-            if part not in self.looking_back:
+            if not looks_back(part):
                 self._expand(part)
         start = circuit.state(selectors, [self._owed(self.formula), *[FALSE] * memory])
         fixed = len(circuit)
-        for part in sorted(self.looking_back):
+        for part in filter(looks_back, self.parts):
             self._expand(part)
         after = circuit.state(
             selectors, [circuit.recall(0), *[self.now[f] for f in self.remembered]]
@@ -120,14 +120,14 @@ class _Progression:
         """Make a subformula's truth at this step, from that of its operands."""
         circuit, now = self.circuit, self.now
         kind, operands, name = self.formulas[part]
-        if kind is Kind.ATOM:
+        if kind is _ATOM:
             wire = circuit.variable(self.level_of[name])
-        elif kind is Kind.NEXT:
+        elif kind is _NEXT:
             wire = circuit.ite(self.goes_on, self._owed(operands[0]), FALSE)
-        elif kind is Kind.YESTERDAY:
-            wire = circuit.recall(self.remembered[operands[0]])
-        elif kind in (Kind.UNTIL, Kind.SINCE):
-            if kind is Kind.SINCE:
+        elif kind in _CONNECTIVES:
+            wire = self._connective(kind, [now[operand] for operand in operands])
+        elif kind in (_UNTIL, _SINCE):
+            if kind is _SINCE:
                 otherwise = circuit.recall(self.remembered[part])
             else:
                 rest = operands[2] if len(operands) == 3 else part
@@ -136,8 +136,8 @@ class _Progression:
                 now[operands[1]], TRUE, circuit.ite(now[operands[0]], otherwise, FALSE)
             )
         else:
-            wire = self._connective(kind, [now[operand] for operand in operands])
-        now[part], now[negated(part)] = wire, wire ^ 1
+            wire = circuit.recall(self.remembered[operands[0]])
+        now[part], now[part ^ 1] = wire, wire ^ 1
 
     def _connective(self, kind: Kind, wires: list[int]) -> int:
         if kind is Kind.IFF:
@@ -156,7 +156,7 @@ class _Progression:
                 todo += missing
             else:
                 wire = self._obligation(part, stronger, weaker)
-                owed[part], owed[negated(part)] = wire, wire ^ 1
+                owed[part], owed[part ^ 1] = wire, wire ^ 1
         return owed[formula]
 
     def _obligation(self, part: Formula, stronger: list[Formula], weaker: list[Formula]) -> int:
@@ -167,7 +167,7 @@ class _Progression:
         """
         circuit, kind = self.circuit, self.formulas[part].kind
         implied = [self.owed[formula] for formula in weaker]
-        if kind in (Kind.TOP, Kind.AND, Kind.IFF):
+        if kind in _CONNECTIVES:
             return self._connective(kind, implied)
         wire = circuit.variable(self.obligation_level[part])
         if implied:
@@ -178,11 +178,9 @@ class _Progression:
         """The subformulas that imply `part`, and those that it implies; or Boolean operands."""
         formulas = self.formulas
         kind, operands, _ = formulas[part]
-        if kind in (Kind.AND, Kind.IFF):
+        if kind in _CONNECTIVES or part in self.counting:
             return [], list(operands)
-        if part in self.counting:
-            return [], list(operands)
-        if kind is not Kind.UNTIL:
+        if kind is not _UNTIL:
             return [], []
         hold, goal = operands[:2]
         if len(operands) == 3 and operands[2] != goal:
@@ -193,7 +191,7 @@ class _Progression:
         # `h U (a & (h U b))` implies `h U b`: the first wait is part of the second.
         for later in needed:
             on_the_way = held
-            while formulas[later].kind is Kind.NEXT and not is_negated(later):
+            while formulas[later].kind is _NEXT and not is_negated(later):
                 on_the_way, later = {TOP}, formulas[later].operands[0]
             weaker += [f for f in formulas.conjuncts(later) if self._waits_on(f, on_the_way)]
         return stronger, weaker
@@ -205,4 +203,4 @@ class _Progression:
         return is_open_until and given.issuperset(self.formulas.conjuncts(operands[0]))
 
     def _is_until(self, formula: Formula) -> bool:
-        return self.formulas[formula].kind is Kind.UNTIL
+        return self.formulas[formula].kind is _UNTIL
