@@ -19,6 +19,8 @@ Left = TypeVar("Left", bound=Hashable)
 Right = TypeVar("Right", bound=Hashable)
 Both = TypeVar("Both", bound=Hashable)
 
+_FEW = 16
+
 
 def product(
     left: Automaton[Left], right: Automaton[Right], combine: Callable[[Left, Right], Both]
@@ -37,11 +39,12 @@ def product_of(
     """The product of one or more. `combine` must not care about order.
 
     Those that share variables constrain one another, so they meet early, which keeps products
-    small. Each waits until its successors have grown to its size, so few products are large.
+    small. A large one waits while small ones gather, so that it is walked less often; but not for
+    long, as a product of two large ones may be far larger than what minimising leaves of it.
     """
     waiting: list[Automaton[Both]] = []
     for latest in _by_overlap(list(automata)):
-        while waiting and waiting[-1].num_nodes <= latest.num_nodes:
+        while waiting and (latest.num_nodes >= waiting[-1].num_nodes or latest.num_states > _FEW):
             latest = product(waiting.pop(), latest, combine)
         waiting.append(latest)
     return reduce(lambda later, earlier: product(earlier, later, combine), reversed(waiting))

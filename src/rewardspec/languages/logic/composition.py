@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 
 from rewardspec.automata import Automaton, Diagrams, map_outputs, product, product_of
 from rewardspec.automata.align import without_unused
@@ -107,40 +108,48 @@ def compose(
     `split` gives the sides of an `IFF`, or the conjuncts of anything else. A part that it does not
     split in two or more is translated whole. All the pieces share one budget.
     """
-    known: dict[Formula, Automaton[bool]] = {}
-    work = nodes_held = 0
+    composer, kept = _Composer(formulas, split, translate, describe), _kept.get()
+    if kept is not None and len(conjuncts := _conjuncts(formulas, formula, split)) > 1:
+        for part in conjuncts:
+            own = without_unused(finish(run(composer.automaton(part))))
+            kept.append((own, describe(part) or ""))
+        formula = TOP
+    return finish(run(composer.automaton(formula)))
 
-    def name(part: Formula) -> str:
-        if text := describe(part) or describe(negated(part)):
-            return f"the part `{text}`"
-        nodes = (formulas[inner] for inner in formulas.below(part))
-        return f"the part over {', '.join([n.name for n in nodes if n.kind is Kind.ATOM][:8])}"
 
-    def automaton(given: Formula) -> Walk[Automaton[bool]]:
-        nonlocal work, nodes_held
-        kind = formulas[given].kind
+@dataclass
+class _Composer:
+    formulas: Formulas
+    split: Callable[[Formula], Sequence[Formula]]
+    translate: Callable[[Formula, Diagrams], Automaton[bool]]
+    describe: Callable[[Formula], str | None]
+    known: dict[Formula, Automaton[bool]] = field(default_factory=dict)
+    work: int = 0
+    nodes_held: int = 0
+
+    def automaton(self, given: Formula) -> Walk[Automaton[bool]]:
+        kind, known = self.formulas[given].kind, self.known
         part = positive(given) if kind in (Kind.AND, Kind.IFF) else given
         if part not in known:
-            pieces = split(part)
-            automata = yield from each(map(automaton, pieces if len(pieces) > 1 else ()))
-            with working_on(lambda: name(part)):
+            pieces = self.split(part)
+            automata = yield from each(map(self.automaton, pieces if len(pieces) > 1 else ()))
+            with working_on(lambda: self.name(part)):
                 if not automata:
-                    diagrams = Diagrams(work)
-                    known[part], work = translate(part, diagrams), diagrams.steps
+                    diagrams = Diagrams(self.work)
+                    known[part], self.work = self.translate(part, diagrams), diagrams.steps
                 elif kind is Kind.IFF:
                     known[part] = product(automata[0], automata[1], operator.eq)
                 else:
                     known[part] = product_of(automata, operator.and_)
-                nodes_held += known[part].num_nodes
-                check_limit("max_nodes", nodes_held)
+                self.nodes_held += known[part].num_nodes
+                check_limit("max_nodes", self.nodes_held)
         return known[part] if part == given else map_outputs(known[part], operator.not_)
 
-    kept = _kept.get()
-    if kept is not None and len(conjuncts := _conjuncts(formulas, formula, split)) > 1:
-        for part in conjuncts:
-            kept.append((without_unused(finish(run(automaton(part)))), describe(part) or ""))
-        formula = TOP
-    return finish(run(automaton(formula)))
+    def name(self, part: Formula) -> str:
+        if text := self.describe(part) or self.describe(negated(part)):
+            return f"the part `{text}`"
+        nodes = (self.formulas[inner] for inner in self.formulas.below(part))
+        return f"the part over {', '.join([n.name for n in nodes if n.kind is Kind.ATOM][:8])}"
 
 
 def _conjuncts(
