@@ -50,7 +50,7 @@ class Automaton(Generic[Output]):
     @cached_property
     def leaves(self) -> NDArray[np.intp]:
         """The indices of the leaf nodes."""
-        return (self.level == LEAF).nonzero()[0]
+        return np.nonzero(self.level == LEAF)[0]
 
     @property
     def leaf_targets(self) -> Ints:

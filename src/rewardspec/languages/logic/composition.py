@@ -76,7 +76,7 @@ def automaton_of(
     def split(part: Formula) -> list[Formula]:
         if formulas[part].kind is Kind.IFF:
             return list(formulas[part].operands) if formulas.is_temporal(part) else []
-        pieces = []
+        pieces: list[Formula] = []
         for conjunct in gathered(part):
             kind, operands, _ = formulas[conjunct]
             if kind is Kind.UNTIL and is_negated(conjunct) and operands[:-1] == (TOP,):
