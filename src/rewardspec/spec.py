@@ -1,26 +1,29 @@
 """From a reward in any language to its machine (Camacho et al. 2019, Definitions 6 and 7)."""
 
+import operator
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from rewardspec.arguments import instance_of
-from rewardspec.automata import Automaton, map_outputs, stop_after
+from rewardspec.automata import Automaton, map_outputs, product, stop_after
 from rewardspec.budget import check_limit, current_limits, limits, working_on
 from rewardspec.errors import Error, LimitError, RewardWarning, SpecError
-from rewardspec.exclusive import refuse_misspelt
+from rewardspec.exclusive import exclusive_groups, refuse_misspelt
 from rewardspec.kernels import without_waiting
-from rewardspec.languages import front_end
+from rewardspec.languages import LANGUAGES, front_end
 from rewardspec.languages.logic.composition import keeping_conjuncts
 from rewardspec.languages.names import Declared, check_atoms
 from rewardspec.languages.names.reading import plain_text, text_of
 from rewardspec.languages.syntax.source import Source
-from rewardspec.lazy import as_lazy, from_conjuncts, refuse_laps
+from rewardspec.languages.terms import Terms
+from rewardspec.lazy import LazyMachine, as_lazy, from_conjuncts, refuse_laps
 from rewardspec.machine import Fired, RewardMachine, assemble, suggest_lazy
 from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
+from rewardspec.sums import sum_of
 
 Exclusive = bool | Iterable[Iterable[str]]
 
@@ -80,7 +83,8 @@ def compile(
 
     Returns:
         The minimal `RewardMachine` that pays `value` when the labels so far satisfy the formula.
-        In `ltl` it pays for each lap, and the formula holds if the laps never stop.
+        In `ltl` it pays for each lap, and the formula holds if the laps never stop. In `pddl3` it
+        has one more reward for each preference, and a large problem's machine is lazy.
 
     Raises:
         SpecError: The formula or a setting is wrong.
@@ -126,7 +130,10 @@ def compile(
             source = _source(reward, plain)
             if hasattr(reader, "is_infinite"):
                 reward = replace(reward, laps=reader.is_infinite(source))
-            machine = (_lazy_machine if lazy else _whole_machine)(reward, source, exclusive)
+            if hasattr(reader, "terms") and (terms := reader.terms(source)):
+                machine = _machine_of_terms(terms, reward, source, exclusive, lazy)
+            else:
+                machine = (_lazy_machine if lazy else _whole_machine)(reward, source, exclusive)
     check_atoms(machine.propositions, text, language, declared)
     refuse_misspelt(machine.exclusive, machine.propositions)
     return machine
@@ -142,7 +149,7 @@ def _whole_machine(reward: Reward, source: Source, exclusive: Exclusive) -> Rewa
     return _paying(_understood(reward, source), satisfied, exclusive)
 
 
-def _lazy_machine(reward: Reward, source: Source, exclusive: Exclusive) -> RewardMachine:
+def _lazy_machine(reward: Reward, source: Source, exclusive: Exclusive) -> LazyMachine:
     refuse_laps([reward])
     with keeping_conjuncts() as conjuncts:
         rest = front_end(reward.language).translate(source)
@@ -152,12 +159,30 @@ def _lazy_machine(reward: Reward, source: Source, exclusive: Exclusive) -> Rewar
     return from_conjuncts(conjuncts, reward, rest.variables, exclusive)
 
 
+def _machine_of_terms(
+    terms: Terms, reward: Reward, source: Source, exclusive: Exclusive, lazy: bool
+) -> RewardMachine:
+    main = None
+    if terms.main == source.text:
+        main = _lazy_machine(reward, source, ())
+    elif terms.main:
+        own = replace(reward, text=terms.main, objects=(), constants=())
+        with _quiet():
+            main = _lazy_machine(own, Source(own.text), ())
+    machine = sum_of(terms, reward, main, lazy)
+    return replace(machine, exclusive=exclusive_groups(exclusive, machine.propositions))
+
+
+def _quiet() -> AbstractContextManager[Any]:
+    """For reading a text again, whose warnings have been given."""
+    return warnings.catch_warnings(action="ignore", category=RewardWarning)
+
+
 def _has_small_conjuncts(reward: Reward, source: Source) -> bool:
     """Whether `lazy=True` would compile it, as far as a moment's work can tell."""
     allowed = current_limits()
     small = limits(max_nodes=min(allowed.max_nodes, _NODES_TO_TRY_LAZY))
-    quiet = warnings.catch_warnings(action="ignore", category=RewardWarning)
-    with suppress(Error), small, quiet, without_waiting(), keeping_conjuncts() as conjuncts:
+    with suppress(Error), small, _quiet(), without_waiting(), keeping_conjuncts() as conjuncts:
         front_end(reward.language).translate(source)
         return bool(conjuncts)
     return False
@@ -194,21 +219,40 @@ def verdicts(reward: Reward, machine: RewardMachine) -> Automaton[bool] | None:
     A machine forgets this as soon as it makes no difference to the pay. So, unless it is at hand,
     the formula is compiled again, if that is not out of proportion to the machine. `None` if it is,
     if there is no formula, or if a file did not keep its objects. On infinite traces no prefix has
-    a verdict, and this gives the laps.
+    a verdict, and this gives the laps. Where a language's meaning was corrected, a stored machine
+    keeps the one by which it pays.
     """
     if not reward.language:
         return None
-    if (known := _at_hand.get(_key(reward))) is not None:
+    if machine.rewards == (reward,) and reward.pay == "end" and not reward.required:
+        return map_outputs(machine.automaton, bool)  # Nothing made it forget.
+    known = _at_hand.get(_key(reward))
+    earlier = getattr(reward.language in LANGUAGES and front_end(reward.language), "earlier", None)
+    if known is not None and (not earlier or _keeping.get(machine.core) is known):
         return known
     room = _NODES_COMPILED_AGAIN + _FOR_EACH_OF_THE_MACHINES * machine.core.num_nodes
-    quiet = warnings.catch_warnings(action="ignore", category=RewardWarning)
     try:
-        with limits(max_nodes=min(current_limits().max_nodes, room)), quiet:
+        with limits(max_nodes=min(current_limits().max_nodes, room)), _quiet():
             check_limit("max_length", len(reward.text))
-            satisfied = front_end(reward.language).translate(source_of(reward))
+            source = source_of(reward)
+            satisfied = known or front_end(reward.language).translate(source)
+            stored: Automaton[bool] | None = earlier(source) if earlier else None
+            if stored and _agrees(stored, reward, machine) > _agrees(satisfied, reward, machine):
+                return stored
     except Error:
         return None
     return _at_hand.setdefault(_key(reward), satisfied)
+
+
+def _agrees(satisfied: Automaton[bool], reward: Reward, machine: RewardMachine) -> bool:
+    """Whether the machine pays the reward just as these verdicts would have it, until it stops."""
+    if reward not in machine.rewards:
+        return False
+    own = Fired([machine.rewards.index(reward)])
+    paid = stop_after(satisfied, bool, False) if reward.pay == "once" else satisfied
+    meant = product(machine.automaton, paid, lambda due, holds: due | own if holds else due - own)
+    pairs = product(machine.automaton, assemble(meant, machine.rewards).core, operator.eq)
+    return all(pairs.outputs)
 
 
 def _key(reward: Reward) -> Hashable:

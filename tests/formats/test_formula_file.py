@@ -28,7 +28,7 @@ def test_a_count_and_rewards_still_mean_fl_at(load_text):
     [
         (".ltlf", "F a &\n  F(b", r"\.ltlf, line 2, column 4"),
         (".golog", " \n", "is empty"),
-        (".pddl", "(always a)", "--language"),
+        (".lisp", "(always a)", "--language"),
         (".npz", "", "rs.load_agent"),
     ],
 )

@@ -45,6 +45,8 @@ SAMPLES = {
         "(define (problem p) (:types box - item) (:objects a b - box c) (:goal (> (f a) 3)) "
         "(:constraints (forall (?x ?y - (either item room)) (hold-during 1 2 (= ?x ?y)))))",
         "(and (at end (imply a (not (b)))) (always-within 2 (a) (b)) (exists (?x) (p ?x)))",
+        "(:objects a b) (:init (p a) (= (f) 1)) (:static) (forall (?x) (preference q (within 1.5 "
+        "(p ?x)))) (:goal (preference (> (f) 2))) (:metric minimize (/ (- 1 (is-violated q)) 2))",
     ],
 }
 

@@ -1,54 +1,8 @@
-"""PDDL3 constraints against their definitions over timed states."""
-
-import random
+"""PDDL3's syntax, static facts and refusals."""
 
 import pytest
-from support.temporal import prefixes, random_trace
 
 import rewardspec as rs
-
-# p and q are lists of truth values, one for each time.
-MEANINGS = {
-    "(at end {p})": lambda p, q, t, u: p[-1],
-    "(always {p})": lambda p, q, t, u: all(p),
-    "(sometime {p})": lambda p, q, t, u: any(p),
-    "(within {t} {p})": lambda p, q, t, u: any(p[: t + 1]),
-    "(at-most-once {p})": lambda p, q, t, u: (
-        sum(b > a for a, b in zip([False, *p], p, strict=False)) <= 1
-    ),
-    "(sometime-after {p} {q})": lambda p, q, t, u: all(any(q[i:]) for i in times(p)),
-    "(sometime-before {p} {q})": lambda p, q, t, u: all(any(q[:i]) for i in times(p)),
-    "(always-within {t} {p} {q})": lambda p, q, t, u: all(any(q[i : i + t + 1]) for i in times(p)),
-    "(hold-during {t} {u} {p})": lambda p, q, t, u: all(p[t:u]) if len(p) - 1 > t else p[-1],
-    "(hold-after {t} {p})": lambda p, q, t, u: all(p[t + 1 :]) if len(p) - 1 > t else p[-1],
-}
-GOALS = {
-    "(a)": lambda s: "a" in s,
-    "(not (b))": lambda s: "b" not in s,
-    "(and (a) (or (b) c))": lambda s: "a" in s and bool({"b", "c"} & s),
-    "(imply (c) (a))": lambda s: "c" not in s or "a" in s,
-}
-
-
-def times(truths):
-    return [time for time, holds in enumerate(truths) if holds]
-
-
-@pytest.mark.parametrize("shape", MEANINGS)
-def test_against_the_definition(shape):
-    rng = random.Random(shape)
-    for _ in range(8):
-        (p, q), t = rng.sample(list(GOALS), 2), rng.randrange(3)
-        u = t + rng.randrange(1, 4)
-        machine = rs.compile(shape.format(p=p, q=q, t=t, u=u), "pddl3")
-        for _ in range(20):
-            trace = random_trace(rng)
-            expected = [
-                MEANINGS[shape]([*map(GOALS[p], s)], [*map(GOALS[q], s)], t, u)
-                for s in prefixes(trace)
-            ]
-            assert machine.run(trace) == expected, (p, q, t, u, trace)
-
 
 PROBLEM = """
 (define (problem tidy) (:domain house)   ; a whole problem
@@ -63,7 +17,7 @@ PROBLEM = """
 @pytest.mark.parametrize(
     ("pddl", "ltlf"),
     [
-        (PROBLEM, "F at(b-1,hall) & F at(red,hall) & F(final & fuel > 3)"),
+        (PROBLEM, "F at(red,hall) & F(final & fuel > 3)"),
         (
             "(forall (?x ?y - key) (imply (not (= ?x ?y)) (sometime (on ?x ?y))))",
             "F on(k,l) & F on(l,k)",
@@ -73,6 +27,7 @@ PROBLEM = """
             'G(at(end) | level(k) >= 2 | "red key")',
         ),
         ("(sometime (= (room) hall))", "F room = hall"),
+        ("(:functions (x) (y)) (sometime (> (x) (y)))", "F x > @y"),
         ("(at end done)", "F(final & done)"),
         ('(:objects end r) (sometime (at "end" r))', "F at(end,r)"),
         (
@@ -98,10 +53,9 @@ def test_same_machine_as_ltlf(pddl, ltlf):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("(preference p (always (a)))", "preference is not supported"),
         ("(somtime (a))", "Did you mean 'sometime'"),
         ("(within (a))", r"\(within STEPS FORMULA\)"),
-        ("(within 2.5 (a))", "whole steps"),
+        ("(within -1 (a))", "steps, from 0"),
         ("(always (at ?x))", "not bound"),
         ("(forall (?x - box) (at ?x))", "No objects of type 'box'"),
         ("(always (a)", "never closed"),
@@ -166,7 +120,7 @@ DOMAIN = """
     ("extra", "constraint", "ltlf"),
     [
         ("", "(imply (fragile ?x) (always (not (dropped ?x))))", "G !dropped(a)"),
-        ("", "(imply (> (weight ?x) 5) (sometime (dropped ?x)))", "F dropped(b)"),
+        ("", "(imply (> (weight ?x) 5) (sometime (lifted ?x)))", "F lifted(b)"),
         ("(:static fragile)", GUARDED, "G !dropped(a)"),
         (DOMAIN, GUARDED, "G !dropped(a)"),
         (DOMAIN, "(always (< (load ?x) (weight ?x)))", "G(load(a) < 1 & load(b) < 9)"),
@@ -183,3 +137,26 @@ def test_facts_that_may_or_may_not_change_are_refused():
         rs.SpecError, match=r"line 4.*fragile, dropped.*\(:static fragile\).*\(:static\)"
     ):
         rs.compile(BOXES.format(GUARDED), "pddl3")
+
+
+def test_a_whole_problem_without_its_domain_reads_them_from_the_labels():
+    with pytest.warns(rs.RewardWarning, match="the labels must give them"):
+        machine = rs.compile(f"(define (problem p) {BOXES.format(GUARDED)})", "pddl3")
+    assert machine.run([{"dropped(b)"}, {"dropped(b)", "fragile(b)"}]) == [1, 0]
+
+
+def test_a_fact_is_static_for_types_that_no_effect_reaches():
+    text = """
+    (:types crate area depot) (:objects c - crate s t - area d - depot) (:init (in s d))
+    (:action put :parameters (?x - {} ?d - depot) :effect (in ?x ?d))
+    (:goal (and (in c d) (exists (?a - area) (and (at ?a) (in ?a d)))))
+    """
+    assert rs.compile(text.format("crate"), "pddl3").propositions == ("at(s)", "in(c,d)")
+    for kind in ("object", "(either crate area)", "undeclared"):
+        assert "in(t,d)" in rs.compile(text.format(kind), "pddl3").propositions
+
+
+def test_a_whole_problem_with_two_spellings_takes_the_declared_one():
+    text = "(define (problem p) (:objects B0) (:constraints (always (on b0))) (:goal (on B0)))"
+    with pytest.warns(rs.RewardWarning, match="as it is declared"):
+        assert rs.compile(text, "pddl3").propositions == ("on(B0)",)

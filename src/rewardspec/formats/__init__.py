@@ -14,6 +14,7 @@ from rewardspec.budget import working_on
 from rewardspec.errors import SpecError, did_you_mean
 from rewardspec.files import StrPath, read_text, replacing
 from rewardspec.formats.functions import Functions
+from rewardspec.formats.pddl_domain import domain_of
 from rewardspec.languages import LANGUAGES
 from rewardspec.languages.syntax.source import PlacedError
 from rewardspec.lazy import as_lazy, require_whole
@@ -34,7 +35,7 @@ _OF_SUMS = ("toml", "fl_at")
 _WRITERS = {".json": "machine_json", ".txt": "icarte", ".hoa": "hoa.writer"}
 _DRAWINGS = (".dot", ".mmd", ".svg", ".png", ".pdf")
 
-EXTENSIONS = {f".{language}": language for language in LANGUAGES}
+EXTENSIONS = {f".{language}": language for language in LANGUAGES} | {".pddl": "pddl3"}
 
 # FL-AT's files and the authors' machines share these extensions. A line with a number gives them
 # away: the count or a reward, or the initial state.
@@ -57,7 +58,7 @@ def load(
     Args:
         path: A `.toml` specification; a `.json`, `.txt` (Toro Icarte et al.) or `.hoa` machine;
             one of FL-AT's inputs, `.ltlf`, `.pltl` and `.re`; or one formula, under the name of
-            its language, such as `.tla`.
+            its language, such as `.tla`. A `.pddl` problem is read with its `domain.pddl`.
         functions: The reward functions that the file names, by name. For one with arguments, such
             as `Pace(0.5)`, give a `Pace` that takes them and returns the function.
         infinite: Read another tool's `.hoa` file as a Büchi automaton over infinite traces, which
@@ -179,9 +180,14 @@ def read_formula(
     text, name = read_text(path), os.fspath(path)
     if not text.strip():
         raise SpecError(f"{name} is empty. Write a formula in it.")
+    language = language or EXTENSIONS[Path(path).suffix.lower()]
+    domain = domain_of(path, text) if language == "pddl3" else None
     try:
         with working_on(name):
-            language = language or EXTENSIONS[Path(path).suffix.lower()]
-            return spec.compile(text, language, pay=pay, **settings)
+            both = f"{text}\n{domain[1]}" if domain else text
+            return spec.compile(both, language, pay=pay, **settings)
     except PlacedError as error:
+        if domain and (start := error.start - len(text) - 1) >= 0:
+            end, name = start + error.end - error.start, str(domain[0])
+            raise replace(error, text=domain[1], start=start, end=end, where=name) from None
         raise replace(error, where=name) from None

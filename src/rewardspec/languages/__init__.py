@@ -4,7 +4,9 @@ Each is a module of that name with `translate(source) -> Automaton[bool]`: the m
 whose output says whether the trace so far is paid. Those that read "always" and "eventually" on
 finite traces also have `as_ltlf(source)`: a table of formulas and the text's formula in it, or
 `None` if LTLf cannot say it. Those that may speak of infinite traces have `is_infinite(source)`,
-and then give an automaton as `automata/buchi.py` describes.
+and then give an automaton as `automata/buchi.py` describes. One whose text may state several
+rewards has `terms(source)`, as in `terms.py`. One whose meaning was corrected has
+`earlier(source)`, the automaton that a stored machine may still follow.
 """
 
 import importlib

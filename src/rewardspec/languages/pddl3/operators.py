@@ -1,67 +1,31 @@
 """PDDL3's operators, and the lists that look like predicates but were meant as operators."""
 
 import difflib
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import re
+from functools import lru_cache
+from typing import Any
 
 from lark import Token, Tree
 
 from rewardspec.errors import did_you_mean
-from rewardspec.languages.logic.formulas import TOP, Formula, Formulas, negated
 from rewardspec.languages.pddl3.problem import Problem, word
 from rewardspec.languages.syntax.parsing import span
 
-
-class Operator(NamedTuple):
-    """How many numbers and formulas an operator takes, and its meaning."""
-
-    numbers: int
-    formulas: int
-    build: Callable[..., Formula]
-
-
-def _at_most_once(f: Formulas, p: Formula) -> Formula:
-    return f.always(f.implies(p, f.weak_until(p, f.always(negated(p)))))
-
-
-def _sometime_before(f: Formulas, p: Formula, q: Formula) -> Formula:
-    return f.weak_until(negated(p), f.and_(q, negated(p)))
-
-
-def _hold_during(f: Formulas, first: int, end: int, p: Formula) -> Formula:
-    during = f.weak_next(f.always(p, end - first - 1), first)
-    return f.and_(during, f.or_(f.next(TOP, first + 1), f.at_end(p)))
-
-
-def _hold_after(f: Formulas, time: int, p: Formula) -> Formula:
-    return f.and_(f.weak_next(f.always(p), time + 1), f.at_end(p))
-
-
+# How many times, and how many formulas, each takes.
 TEMPORAL = {
-    "at end": Operator(0, 1, Formulas.at_end),
-    "at-end": Operator(0, 1, Formulas.at_end),
-    "always": Operator(0, 1, Formulas.always),
-    "sometime": Operator(0, 1, Formulas.eventually),
-    "within": Operator(1, 1, lambda f, t, p: f.eventually(p, t)),
-    "at-most-once": Operator(0, 1, _at_most_once),
-    "sometime-after": Operator(0, 2, lambda f, p, q: f.always(f.implies(p, f.eventually(q)))),
-    "sometime-before": Operator(0, 2, _sometime_before),
-    "always-within": Operator(1, 2, lambda f, t, p, q: f.always(f.implies(p, f.eventually(q, t)))),
-    "hold-during": Operator(2, 1, _hold_during),
-    "hold-after": Operator(1, 1, _hold_after),
+    **dict.fromkeys(("at end", "at-end", "always", "sometime", "at-most-once"), (0, 1)),
+    **dict.fromkeys(("sometime-after", "sometime-before"), (0, 2)),
+    **dict.fromkeys(("within", "hold-after"), (1, 1)),
+    "always-within": (1, 2),
+    "hold-during": (2, 1),
 }
-OPERATORS = {
-    "not": Operator(0, 1, lambda f, p: negated(p)),
-    "imply": Operator(0, 2, Formulas.implies),
-    **TEMPORAL,
-}
+OPERATORS = {"not": (0, 1), "imply": (0, 2), **TEMPORAL}
 KEYWORDS = frozenset([*OPERATORS, "and", "or", "forall", "exists"])
 
 
 _UNSUPPORTED = {
-    "preference": "Give each preference a reward of its own.",
-    "is-violated": "Give each preference a reward of its own.",
-    ":metric": "Remove it, and set the reward's value instead.",
+    "preference": "Write (preference NAME (FORMULA)).",
+    "is-violated": "Here it has no meaning: it belongs in (:metric ...).",
     **dict.fromkeys("+-*/", "Compute it in a label function, and compare that with a number."),
 }
 _NO_SUCH = "PDDL3 has no such operator: use the language 'ltlf'."
@@ -121,6 +85,20 @@ def predicate_parts(problem: Problem, syntax: Any) -> tuple[Token, list[Any]]:
         return head, items
     message = f"There is no operator {name!r}. {advice}"
     raise lists.source.error(message, *span(head), names_language=names_language)
+
+
+@lru_cache(maxsize=4096)
+def written(name: str) -> str:
+    """A name as a formula must have it: in quotes where it could be taken for something else."""
+    lower = name.lower()
+    is_special = lower in (*KEYWORDS, *_UNSUPPORTED, "define", "problem", "domain")
+    is_special |= lower in ("end", "start", "over", "true", "false") or _is_infix(lower)
+    is_plain = re.fullmatch(r"[\w.-]+", name) and not any(_remedy(name, n) for n in (1, 2))
+    return name if is_plain and not is_special else quoted(name)
+
+
+def quoted(name: str) -> str:
+    return f"'{name}'" if '"' in name else f'"{name}"'
 
 
 def _remedy(head: str, operands: int) -> str | None:

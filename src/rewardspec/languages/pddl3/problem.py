@@ -1,14 +1,17 @@
 """PDDL's nested lists, and the sections that they make: objects, initial facts and constraints."""
 
 import unicodedata
+import warnings
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 from lark import Token, Tree
 
 from rewardspec.atoms import Constant
-from rewardspec.errors import SpecError, did_you_mean
+from rewardspec.errors import RewardWarning, SpecError, did_you_mean
 from rewardspec.languages.syntax.parsing import Syntax, parse, span
 from rewardspec.languages.syntax.scanner import Lexicon, as_constant, spellings
 from rewardspec.languages.syntax.source import Source
@@ -20,7 +23,10 @@ _LEXICON = Lexicon(
     own_comments=r"[;#][^\n\r]*",
 )
 
-_SKIPPED = ("problem", "domain", ":domain", ":requirements")
+_SKIPPED = (":domain", ":requirements", ":length")
+ADD_THE_DOMAIN = (
+    "put the domain's text with the problem's, or for rs.load in a domain.pddl beside its file."
+)
 _UPDATES = ("assign", "increase", "decrease", "scale-up", "scale-down")
 
 
@@ -31,6 +37,16 @@ def word(syntax: Syntax) -> str:
 
 def is_variable(syntax: Syntax) -> bool:
     return word(syntax).startswith("?")
+
+
+def lists_in(items: list[Any], *heads: str) -> Iterator[list[Any]]:
+    """The other items of each list, at any depth, that starts with one of these words."""
+    todo = items[::-1]
+    while todo:
+        if isinstance(item := todo.pop(), Tree):
+            todo += item.children[::-1]
+            if word(item.children[1]) in heads:
+                yield item.children[2:-1]
 
 
 class Lists:
@@ -82,6 +98,9 @@ class Lists:
     def error(self, message: str, syntax: Syntax) -> SpecError:
         return self.source.error(message, *span(syntax))
 
+    def warn(self, message: str, syntax: Syntax) -> None:
+        warnings.warn(str(self.error(message, syntax)), RewardWarning, stacklevel=7)
+
 
 class Problem:
     """Bare constraints, or sections in any order. Every key is in lower case.
@@ -89,8 +108,12 @@ class Problem:
     Attributes:
         declared: The predicates and functions that a section names.
         facts: For each predicate or function in `:init`, its value at each tuple of objects.
-        changing: Those that an effect, or a timed initial literal, changes.
+        changing: Those that an effect, or a timed initial literal, changes; and for each such
+            effect, the types that each argument may have.
         static: Those that `(:static ...)` lists.
+        spellings: Of each "object" and "predicate", as it is first declared.
+        preferences: The spelling of each in the goals and constraints, with "" for no name.
+        is_whole: Whether there is a `(define (problem ...) ...)`.
     """
 
     def __init__(self, lists: Lists) -> None:
@@ -103,15 +126,23 @@ class Problem:
         self.subtypes: dict[str, list[str]] = defaultdict(list)
         self.declared: set[str] = set()
         self.facts: dict[str, dict[tuple[str, ...], Constant]] = {}
-        self.changing: set[str] = set()
+        self.changing: dict[str, list[list[list[str]]]] = defaultdict(list)
         self.static: dict[str, Token] = {}
-        self.has_static = self.has_actions = False
+        self.spellings: dict[tuple[str, str], str] = {}
+        self.metric: Any = None
+        self.has_static = self.has_actions = self.has_init = False
+        self.is_whole = self.has_domain = False
+        self._of_type: dict[tuple[str, ...], dict[str, str]] = {}
 
         sections = [*lists.top]
         for section in sections:
             head, items = lists.split(section)
             if word(head) == "define":
                 sections += items
+            elif word(head) == ":metric":
+                if self.metric is not None:
+                    raise lists.error("There is a metric already. Make the two one sum.", section)
+                self.metric = section
             elif not self._read(word(head), items):
                 self.constraints.append(section)
         if not self.constraints and not self.goals:
@@ -121,8 +152,14 @@ class Problem:
                 hint = did_you_mean(name, self.facts) or " Add them, or remove it here."
                 raise lists.error(f"(:init ...) has no facts about {name!r}.{hint}", token)
         self.declared |= self.facts.keys()
-        self.known_objects = {name.lower() for names in self.objects.values() for name in names}
-        self.known_objects |= {name for at in self.facts.values() for key in at for name in key}
+        self.declared_objects = set(self._members(["object"]))
+        self.known_objects = {name for at in self.facts.values() for key in at for name in key}
+        self.known_objects |= self.declared_objects
+        self._typed = set(self._members([kind for own in self.subtypes.values() for kind in own]))
+        self.preferences: dict[str, str] = {}
+        for items in lists_in([*self.constraints, *self.goals], "preference"):
+            name = lists.name(items[0]) if len(items) > 1 and isinstance(items[0], Token) else ""
+            self.preferences.setdefault(name.lower(), name)
 
     def is_object(self, token: Token) -> bool:
         return is_variable(token) or self.lists.name(token).lower() in self.known_objects
@@ -135,20 +172,41 @@ class Problem:
             return False
         return True if self.has_actions else None
 
+    def is_beyond_effects(self, predicate: str, objects: tuple[str, ...]) -> bool:
+        """Whether effects change a predicate of `:init`, but only for objects of other types."""
+
+        def rules_out(kinds: list[str], name: str) -> bool:
+            members = self._members(kinds)
+            return name in self._typed and bool(members) and name not in members
+
+        effects = self.changing.get(predicate)
+        if not effects or self.has_static or predicate not in self.facts:
+            return False
+        return all(any(map(rules_out, effect, objects)) for effect in effects)
+
     def members(self, kinds: list[str], variable: Token) -> list[str]:
-        found = list(self.objects) if "object" in kinds else [*kinds]
-        for kind in found:
-            found += [subtype for subtype in self.subtypes.get(kind, ()) if subtype not in found]
-        members = [name for kind in found for name in self.objects.get(kind, ())]
-        if not members:
-            kind = kinds[0]
-            is_type = kind in self.objects or kind in self.subtypes
+        members, kind = self._members(kinds), kinds[0]
+        is_type = kind in self.objects or kind in self.subtypes
+        if not members and not (is_type and self.is_whole and self.has_domain):
             hint = "" if is_type else did_you_mean(kind, [*self.objects, *self.subtypes])
-            raise self.lists.error(
-                f"No objects of type {kind!r} are declared.{hint} Add (:objects a b - {kind}).",
-                variable,
-            )
-        return list(dict.fromkeys(members))
+            remedy = f"Add (:objects a b - {kind})."
+            if self.is_whole and not self.has_domain:
+                remedy = f"If the domain declares the type or its constants: {ADD_THE_DOMAIN}"
+            problem = f"No objects of type {kind!r} are declared.{hint} {remedy}"
+            raise self.lists.error(problem, variable)
+        return list(members.values())
+
+    def _members(self, kinds: list[str]) -> dict[str, str]:
+        """The objects of these types, each by its name in lower case."""
+        if (key := tuple(kinds)) not in self._of_type:
+            found = list(self.objects) if "object" in kinds else [*kinds]
+            for kind in found:
+                found += [each for each in self.subtypes.get(kind, ()) if each not in found]
+            names = dict.fromkeys(name for kind in found for name in self.objects.get(kind, ()))
+            members = self._of_type[key] = {}
+            for name in names:  # One that differs only in case stays, and is dealt with in an atom.
+                members[name if name.lower() in members else name.lower()] = name
+        return self._of_type[key]
 
     def _read(self, head: str, items: list[Any]) -> bool:
         """Take in a section, and say whether it was one."""
@@ -157,25 +215,32 @@ class Problem:
             for name, kinds in lists.typed(items):
                 for kind in kinds:
                     self.objects[kind].append(lists.name(name))
+                self.spellings.setdefault(("object", self._key(name)), lists.name(name))
         elif head == ":types":
             for name, kinds in lists.typed(items):
                 self.objects.setdefault(name.lower(), [])
                 for kind in kinds:
                     self.subtypes[kind].append(name.lower())
         elif head in (":predicates", ":functions"):
-            self.declared |= {self._head(item) for item in items if isinstance(item, Tree)}
+            for name in (lists.split(item)[0] for item in items if isinstance(item, Tree)):
+                self.declared.add(self._key(name))
+                self.spellings.setdefault(("predicate", self._key(name)), lists.name(name))
+        elif head in ("problem", "domain"):
+            self.is_whole |= head == "problem"
+            self.has_domain |= head == "domain"
         elif head == ":static":
             self.has_static = True
             self.static |= {self._key(item): item for item in items}
         elif head == ":init":
+            self.has_init = True
             for fact in items:
                 self._fact(fact)
         elif head in (":action", ":durative-action", ":process", ":event"):
             self.has_actions = True
-            pairs = pairwise(items)
-            self._effects([effect for key, effect in pairs if word(key) == ":effect"])
+            effects = [effect for key, effect in pairwise(items) if word(key) == ":effect"]
+            self._effects(effects, self._parameters(items))
         elif head == ":derived":
-            self._effects(items[:1])
+            self._effects(items[:1], {})
         elif head == ":constraints":
             self.constraints += items
         elif head == ":goal":
@@ -191,7 +256,7 @@ class Problem:
         head, items = self.lists.split(fact)
         value: Constant = True
         if word(head) == "at" and len(items) == 2 and isinstance(items[1], Tree):
-            self._effects(items[1:])
+            self._effects(items[1:], {})
             return
         if word(head) == "not":  # whatever is not listed is false already
             return
@@ -202,11 +267,23 @@ class Problem:
             )
         self.facts.setdefault(self._key(head), {})[tuple(map(self._key, items))] = value
 
-    def _effects(self, todo: list[Any]) -> None:
+    def _parameters(self, action: list[Any]) -> dict[str, list[str]]:
+        """The types of an action's variables. One that is missing may be any object."""
+        declarations = [given for key, given in pairwise(action) if word(key) == ":parameters"]
+        declarations += [items[0] for items in lists_in(action, "forall") if items]
+        types = defaultdict[str, list[str]](list)
+        with suppress(SpecError):
+            for declaration in (each for each in declarations if isinstance(each, Tree)):
+                for name, kinds in self.lists.typed(declaration.children[1:-1]):
+                    types[word(name)] += kinds
+            return types
+        return {}
+
+    def _effects(self, todo: list[Any], types: dict[str, list[str]]) -> None:
         while todo:
             effect = todo.pop()
             if isinstance(effect, Token):
-                self.changing.add(self._key(effect))
+                self.changing[self._key(effect)].append([])
             elif len(effect.children) > 2:
                 head, items = self.lists.split(effect)
                 nested = [item for item in items if isinstance(item, Tree)]
@@ -219,10 +296,7 @@ class Problem:
                 elif nested:  # (at end EFFECT), and the like
                     todo += nested
                 else:
-                    self.changing.add(self._key(head))
-
-    def _head(self, syntax: Any) -> str:
-        return self._key(self.lists.split(syntax)[0])
+                    self.changing[self._key(head)].append([types.get(word(i), []) for i in items])
 
     def _key(self, syntax: Any) -> str:
         return self._name(syntax).lower()
