@@ -145,18 +145,18 @@ class _Progression:
         return self.circuit.all_of(wires)
 
     def _owed(self, formula: Formula) -> int:
-        owed, todo = self.owed, [formula]
+        """The wire of the state that owes `formula`. A part waits here for its relatives' wires."""
+        owed, todo = self.owed, [positive(formula)]
+        relatives: dict[Formula, tuple[list[Formula], list[Formula]]] = {}
         while todo:
-            if todo[-1] in owed:
-                todo.pop()
+            if (part := todo.pop()) in owed:
                 continue
-            part = positive(todo[-1])
-            stronger, weaker = self._relatives(part)
-            if missing := [relative for relative in stronger + weaker if relative not in owed]:
-                todo += missing
-            else:
-                wire = self._obligation(part, stronger, weaker)
+            if part in relatives:
+                wire = self._obligation(part, *relatives[part])
                 owed[part], owed[part ^ 1] = wire, wire ^ 1
+            else:
+                stronger, weaker = relatives[part] = self._relatives(part)
+                todo += part, *map(positive, stronger + weaker)
         return owed[formula]
 
     def _obligation(self, part: Formula, stronger: list[Formula], weaker: list[Formula]) -> int:
