@@ -298,7 +298,7 @@ class RewardMachine:
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         from rewardspec.formats.drawing import notebook_display
 
-        return notebook_display(self)
+        return {"text/plain": repr(self)} if inessentials(self) else notebook_display(self)
 
     @cached_property
     def _paid(self) -> Mask:
@@ -562,8 +562,8 @@ def _sum(
 def _is_no_smaller(left: RewardMachine, right: RewardMachine) -> bool:
     """As whole automata. The larger one's order of variables decides how states are numbered."""
     most = [memoryless.most_nodes(part.core, part.aside) for part in (left, right)]
-    is_plain = left.core.num_nodes > 4 * most[1] or right.core.num_nodes > 4 * most[0]
-    if is_plain or max(most) > memoryless.MOST_NODES_OF_A_PRODUCT:
+    is_close = max(most) <= 4 * min(most)
+    if not is_close or math.prod(most) > memoryless.MOST_NODES_OF_A_PRODUCT:
         return most[0] >= most[1]
     return left.automaton.num_nodes >= right.automaton.num_nodes
 

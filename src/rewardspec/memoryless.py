@@ -12,17 +12,19 @@ from typing import Any
 import numpy as np
 
 from rewardspec.atoms import as_comparison, possible_labels
-from rewardspec.automata import FALSE, LEAF, Automaton, Diagrams
+from rewardspec.automata import FALSE, Automaton, Diagrams
+from rewardspec.automata.bundle import Bundle, Columns
 
 Payer = Automaton[frozenset[int]]
 
 MOST_MULTIPLIED = 6
-"""So many go into a sum's automaton. They tell a state that has stopped from one that is lost."""
+"""So many go into a sum's automaton, which they make 64 times as large. One would do, to tell a
+state that has stopped from one that is only lost; but a small sum is quickest as one automaton."""
 
 MOST_NODES_OF_A_PRODUCT = 2**20
 """Up to here a sum is stored, and added to, just as if nothing were aside."""
 
-_MOST_NODES_IN_ALL, _MOST_NODES_THAT_MATTER = 2**13, 2**15
+_MOST_NODES_IN_ALL, _MOST_NODES_THAT_MATTER = 2**13, 2**17
 
 
 class Payers:
@@ -34,24 +36,10 @@ class Payers:
             for name in payer.variables:
                 self._readers.setdefault(name, []).append(payer)
         self._idle = frozenset[int]().union(*(payer.step(0, ())[1] for payer in aside))
-        self._depth = max(len(payer.variables) for payer in aside)
-
-        # One table of all their nodes, in which a leaf leads to itself.
-        place = {name: number for number, name in enumerate(self._readers)}
-        roots, tests, children = list[int](), list[int](), list[Any]()
-        self._owner = np.zeros(count, np.int32)
-        self._paid = np.zeros((sum(payer.num_nodes for payer in aside), count), bool)
-        for number, payer in enumerate(aside):
-            first = len(tests)
-            roots.append(first + payer.roots.item(0))
-            for node, level in enumerate(payer.level.tolist()):
-                sides = (node, node) if level == LEAF else (payer.low[node], payer.high[node])
-                tests.append(0 if level == LEAF else place[payer.variables[level]])
-                children.append(np.add(first, sides))
-            for leaf in payer.leaves.tolist():
-                fired = list(payer.edge(leaf)[1])
-                self._paid[first + leaf, fired], self._owner[fired] = True, number
-        self._roots, self._tests, self._children = map(np.array, (roots, tests, children))
+        self._bundle, self._states = Bundle(aside), np.zeros(len(aside), np.int32)
+        owners = {i: n for n, payer in enumerate(aside) for fired in payer.outputs for i in fired}
+        owned = ((index, owners.get(index, 0)) for index in range(count))
+        self._paid = Columns([(n, [i in fired for fired in aside[n].outputs]) for i, n in owned])
 
     def step(self, true: frozenset[str]) -> frozenset[int]:
         fired = self._idle
@@ -60,18 +48,8 @@ class Payers:
         return fired
 
     def step_batch(self, truths: Mapping[str, Any], xp: Any) -> Any:
-        """`[..., reward]`. They all go down a level at a time, so JAX has little to compile."""
-        tests, children, paid = map(xp.asarray, (self._tests, self._children, self._paid))
-        nodes = xp.asarray(self._roots)
-        if self._readers:
-            columns = xp.broadcast_arrays(
-                *(xp.asarray(truths[name] != 0) for name in self._readers)
-            )
-            holds = xp.stack(columns, axis=-1).astype(np.int32)
-            nodes = xp.broadcast_to(nodes, (*holds.shape[:-1], len(nodes)))
-            for _ in range(self._depth):
-                nodes = children[nodes, xp.take_along_axis(holds, tests[nodes], axis=-1)]
-        return paid[nodes[..., self._owner], np.arange(len(self._owner))]
+        """`[..., reward]`, in the library `xp`."""
+        return self._paid.at(self._bundle.step(self._states, truths, xp)[1], xp)
 
 
 def is_memoryless(automaton: Payer) -> bool:
@@ -101,7 +79,7 @@ def fewest_leaves(aside: Sequence[Payer]) -> int:
 def that_matter(
     core: Payer, aside: Sequence[Payer], amounts: Sequence[float]
 ) -> tuple[list[Payer], list[Payer]]:
-    """Those that a search for the best labels has to multiply in, as far as they fit; and the rest.
+    """Those that a search for the best labels has to multiply in, if they fit; and the rest.
 
     A penalty that needs something to happen is never paid on the best labels, unless it shares a
     variable with what is.
@@ -120,11 +98,12 @@ def that_matter(
         return idle != 0 or max(others) > 0 or not shared.isdisjoint(_subjects(payer.variables))
 
     while payer := next(filter(matters, rest), None):
-        if most_nodes(core, [*chosen, payer]) > _MOST_NODES_THAT_MATTER:
-            break
         chosen.append(payer)
         rest.remove(payer)
         shared |= _subjects(payer.variables)
+        if most_nodes(core, chosen) > _MOST_NODES_THAT_MATTER:
+            constant = [payer for payer in aside if not payer.variables]
+            return constant, [payer for payer in aside if payer.variables]
     return chosen, rest
 
 

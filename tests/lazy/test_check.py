@@ -12,8 +12,12 @@ def lazy(text, **settings):
     return rs.compile(text, lazy=True, **{"pay": "once", **settings})
 
 
-def cost():
-    return rs.compile("true", value=-0.01, name="time")
+def cost(amount=0.01):
+    return rs.compile("true", value=-amount, name="time")
+
+
+def penalty(**settings):
+    return rs.compile("F c", pay="once", value=-10, **settings)
 
 
 def test_a_sound_task_has_only_the_note_and_no_warning():
@@ -38,6 +42,16 @@ def test_a_sound_task_has_only_the_note_and_no_warning():
         ("F a & F b & G !c", {"ends": True}, cost),
         ("F a & F b & G !c", {"ends": True, "required": True, "value": 100}, cost),
         ("G F a & G F b", {}, None),
+        ("F goal & G(a -> WX b) & G[<=3] !c", {}, None),
+        ("F a & G !c", {"value": -1}, None),
+        ("F a & G !c", {"ends": True}, lambda: penalty(ends=True) + cost()),
+        (
+            "!c U (a & X F(b & X F d))",
+            {"ends": True, "required": True},
+            lambda: penalty() + cost(0.6),
+        ),
+        ("F(a & last)", {"pay": "every"}, lambda: rs.compile("F a", pay="once", ends=True)),
+        ("F a & G !c", {}, lambda: rs.compile("F b", pay="once") + cost()),
         ("G !a", {"pay": "end"}, lambda: rs.compile("F b", pay="once")),
         ("F a", {}, lambda: rs.compile("F(b & last)")),
     ],
@@ -68,6 +82,16 @@ def test_it_says_where_a_failure_may_be_late(text, place):
     assert place in rs.check(lazy(text))[-1].message
     found = {each.code: each for each in rs.check(lazy(text, required=True) + cost())}
     assert place in found["late-failure"].message
+
+
+def test_it_says_when_another_reward_will_cut_a_required_one_off():
+    def task(is_lazy, end):
+        goal = rs.compile("F(a & X X b) & G !c", pay="once", required=True, lazy=is_lazy)
+        return goal + rs.compile(end, pay="once", ends=True, value=0) + cost()
+
+    (found,) = (each for each in rs.check(task(True, "X[4] true")) if each.code == "late-failure")
+    assert task(True, "X[4] true").run(found.trace) != task(False, "X[4] true").run(found.trace)
+    assert "late-failure" not in {each.code for each in rs.check(task(True, "F c"))}
 
 
 @pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")

@@ -12,6 +12,7 @@ import pytest
 from support.factored import Script, both, errands
 
 import rewardspec as rs
+from rewardspec.lazy import as_lazy
 
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")
 
@@ -152,3 +153,14 @@ def test_a_copy_goes_on_from_the_middle_of_an_episode():
     twins = [copy.deepcopy(env), pickle.loads(pickle.dumps(env)), env]
     first, second, own = ([each.step(0)[1:] for _ in range(3)] for each in twins)
     assert first == second == own
+
+
+def test_machines_of_edges_succeed_only_where_all_have_finished():
+    def by_hand(first, second):
+        edges = [(0, 1, first, 0.5), (0, 0, "else"), (1, 2, second, 3), (1, 1, "else")]
+        return rs.from_edges(edges, terminal=[2])
+
+    task = as_lazy(by_hand("a", "b")) + by_hand("c", "d")
+    infos = [{}, *({"labels": {name}} for name in "abcd")]
+    logs = [{"observations": [0] * n, "actions": [0] * (n - 1), "infos": infos[:n]} for n in (3, 5)]
+    assert [result.is_success for result in rs.relabel(task, logs)] == [False, True]

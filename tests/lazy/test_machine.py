@@ -115,7 +115,7 @@ def test_a_failure_of_two_factors_together_is_noticed_late():
     assert [step.terminal for step in rs.explain(machine, trace)] == [False, False, True]
 
 
-@pytest.mark.parametrize("state", [0, (0,), (0, 9), (0.0, 1.0), "ab", None, (-1, 0)])
+@pytest.mark.parametrize("state", [0, (0,), (0, 9), (0.0, 1.0), "ab", None, (-1, 0), [[0], [0, 1]]])
 def test_a_wrong_state_is_refused(state):
     with pytest.raises(rs.SpecError, match="a whole number for each factor"):
         lazy("F a & F b").step(state, set())

@@ -172,6 +172,7 @@ def test_the_network_learns_continuous_control_from_a_sampler():
     [
         [("F(key & F door) & F(door & F top) & G !(cell > 3 & key)", {"pay": "once"})],
         [("F key & F door", {"pay": "once", "ends": True}), ("true", {"value": -0.05})],
+        [("F(door & F top) & F key & G(key -> G !door)", {"pay": "once"})],
         [("F key", {"pay": "once"}), ("F door", {"pay": "once", "value": 2})],
     ],
 )

@@ -12,6 +12,7 @@ from rewardspec.automata.align import merged_order, with_order
 from rewardspec.automata.graph import Truths, shortest_difference
 from rewardspec.budget import within_memory, working_on
 from rewardspec.exclusive import exclusive_groups
+from rewardspec.lazy import require_whole
 from rewardspec.machine import Fired, Label, RewardMachine, end_rewards
 from rewardspec.rewards import Reward
 
@@ -49,6 +50,7 @@ def diff(
     """
     for machine in (a, b):
         check_arguments("rs.diff", machine)
+        require_whole(machine, "rs.diff")
     # The larger one keeps its order of variables, which is costly to change.
     machines = sorted((a, b), key=lambda machine: -machine.automaton.num_nodes)
     variables = merged_order(*(machine.automaton.variables for machine in machines))

@@ -178,11 +178,8 @@ class _LazyJudge(Judge):
 
     def _earned_without(self, names: set[str]) -> Fired:
         machine = self._machine
-        masks = (
-            np.isin(np.arange(len(factor.rewards)), list(_paid_without(factor, names)))
-            for factor in machine.factors
-        )
-        return Fired(np.flatnonzero(machine.stepper.in_all((), masks)).tolist())
+        claims = [_paid_without(factor, names) for factor in machine.factors]
+        return machine.stepper.claimed_by_all(claims)  # type: ignore[no-any-return]
 
     def _rewards_out_of_reach(self, q: Any) -> Fired:
         return Fired(np.flatnonzero(~self._machine.stepper.payable(np.asarray(q))).tolist())

@@ -25,6 +25,7 @@ from rewardspec.errors import LimitError, RewardWarning, SpecError
 from rewardspec.evaluation.followers import Follower, follower_of
 from rewardspec.evaluation.policies import wrapper_of
 from rewardspec.labels import Labels
+from rewardspec.lazy import require_whole
 from rewardspec.machine import Fired, RewardMachine, guesses, lap_rewards
 from rewardspec.product.guess import labelled
 from rewardspec.product.step import Rules
@@ -61,6 +62,7 @@ def satisfaction(
         14.0
     """
     instance_of(machine, RewardMachine, "The task must be one machine, such as rs.compile('F a')")
+    require_whole(machine, "rs.satisfaction")
     if isinstance(env, gym.Env) and wrapper_of(env, None):
         raise SpecError("Give rs.satisfaction the bare environment, with the task and the labels.")
     judged = _Judged(machine)

@@ -3,6 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
@@ -19,6 +20,10 @@ from rewardspec.exclusive import exclusive_groups
 from rewardspec.lazy.stepping import SILENT, Factor, Stepper
 from rewardspec.machine import Fired, RewardMachine, assemble, identity_of
 from rewardspec.rewards import Reward, joined_rewards
+
+
+class _NotWholeError(SpecError, AttributeError):
+    """`hasattr` and debuggers take it for what it also is: an attribute that is not there."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +89,7 @@ class LazyMachine(RewardMachine):
 
     @property
     def num_states(self) -> NoReturn:
-        raise _needs_whole("This", self)
+        raise _needs_whole("To number the states", self)
 
     @property
     def automaton(self) -> NoReturn:
@@ -151,8 +156,10 @@ class LazyMachine(RewardMachine):
         pays = np.array(list(map(bool, core.outputs)))[core.leaf_outputs]
         low = core.low.copy()
         low[core.leaves[pays]] = stepper.over[number]
-        share = part.constant / len(stepper.owners[conjunction])
-        once = replace(part, value=share, pay="once", function="", required=False)
+        share = (
+            part.value if callable(part.value) else part.value / len(stepper.owners[conjunction])
+        )
+        once = replace(part, value=share, pay="once", ends=self.rewards[conjunction].ends)
         return replace(factor, core=replace(core, low=low), rewards=(once,))
 
     def _conjunction(self, reward: int) -> Automaton[Fired]:
@@ -170,7 +177,9 @@ class LazyMachine(RewardMachine):
         stepper = self.stepper
         if stepper.owns(state):
             return state
-        array, sizes = np.asarray(state if isinstance(state, Iterable) else ()), stepper.sizes
+        array, sizes = np.zeros(0), stepper.sizes
+        with suppress(ValueError):
+            array = np.asarray(state)
         is_shaped = array.shape == sizes.shape and array.dtype.kind in "iu"
         if not is_shaped or ((array < 0) | (array >= sizes)).any():
             raise SpecError(
@@ -248,11 +257,11 @@ def refuse_laps(rewards: Iterable[Reward]) -> None:
 
 
 def _needs_whole(user: str, machine: LazyMachine) -> SpecError:
-    return SpecError(
+    return _NotWholeError(
         f"{user} needs the whole machine, but this one is lazy, and kept as {len(machine.parts)} "
-        f"factor{'s' * (len(machine.parts) != 1)}. If it is small enough, leave out lazy=True or "
-        "use machine.whole(). A lazy machine works in rs.wrap, rs.check, rs.evaluate, rs.relabel, "
-        "the SB3 buffer and rs.train(..., method='universal')."
+        f"factor{'s' * (len(machine.parts) != 1)}. If it is small enough, leave out lazy=True "
+        "(--lazy), or use machine.whole(). A lazy machine works in rs.wrap, rs.check, rs.evaluate, "
+        "rs.relabel, the SB3 buffer and rs.train(..., method='universal')."
     )
 
 

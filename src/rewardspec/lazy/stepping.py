@@ -1,11 +1,11 @@
 """Stepping small automata side by side, as the one machine that their product would be.
 
-A reward is due when every factor that it belongs to says so. So one that belongs to several is a
+A reward is due when every factor that it belongs to *claims* so. One that belongs to several is a
 conjunction, and its factors *close* together: when one of them fails, or it has been paid once.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeGuard
 
@@ -14,6 +14,7 @@ import numpy as np
 from rewardspec.arrays import Indices, Mask
 from rewardspec.automata import LEAF, Automaton
 from rewardspec.automata.align import side_by_side
+from rewardspec.automata.bundle import Bundle, Columns
 from rewardspec.machine import Fired, RewardMachine, payable
 from rewardspec.rewards import Reward
 
@@ -39,7 +40,8 @@ class State(tuple[int, ...]):
 
     Attributes:
         restless: The factors that such a step moves.
-        claims: A bit for each reward of each factor, set if the factor would say that it is due.
+        claims: A bit for each reward of each factor, set if the factor would claim it. Once `a` has
+            held in `F a & F b`, they are 0b01, and the reward needs 0b11.
         due: The rewards that have all their claims.
     """
 
@@ -67,9 +69,12 @@ class Stepper:
     def __init__(self, factors: Sequence[Factor], rewards: Sequence[Reward]) -> None:
         self._factors, self._rewards = factors, rewards
         self.owners: list[list[int]] = [[] for _ in rewards]
+        self._readers: dict[str, list[int]] = defaultdict(list)
         for number, factor in enumerate(factors):
             for reward in factor.rewards:
                 self.owners[reward].append(number)
+            for name in factor.automaton.variables:
+                self._readers[name].append(number)
         self.conjunction_of = [
             next((reward for reward in factor.rewards if len(self.owners[reward]) > 1), -1)
             for factor in factors
@@ -81,28 +86,15 @@ class Stepper:
         self.machines = list(map(self._alone, factors, self.conjunction_of))
         self.sizes = np.array([machine.num_states for machine in self.machines])
         self.over = [-1 if each.terminal is None else each.terminal for each in self.machines]
+        self._over, self._conjunctions = np.array(self.over), np.array(self.conjunction_of)
+        self._first_claims = np.cumsum([0, *map(len, self.owners)])[:-1]
+        self._number_claims()
 
-        self._readers: dict[str, list[int]] = defaultdict(list)
-        self._bits: list[dict[Fired, int]] = []
-        self._bits_of_factor, self._bits_of_reward, used = [], [0] * len(rewards), 0
-        for number, (factor, machine) in enumerate(zip(factors, self.machines, strict=True)):
-            for name in factor.automaton.variables:
-                self._readers[name].append(number)
-            bits = [1 << (used + place) for place in range(len(factor.rewards))]
-            outputs = machine.automaton.outputs
-            self._bits.append({fired: sum(bits[place] for place in fired) for fired in outputs})
-            self._bits_of_factor.append(sum(bits))
-            for reward, bit in zip(factor.rewards, bits, strict=True):
-                self._bits_of_reward[reward] |= bit
-            used += len(bits)
-
-        self.initial = self.state(np.zeros(len(factors), np.intp))
-        self.terminal = self.state(np.array(self.over)) if min(self.over) >= 0 else None
-        # A required reward that can never be earned is lost on the first step.
-        self._is_doomed = (
-            bool(self._required)
-            and not self.payable(self.initial.array)[sorted(self._required)].all()
-        )
+        blank = State([0] * len(factors))
+        blank.array, blank.claims = np.zeros(len(factors), np.intp), 0
+        blank.restless = blank.due = Fired()
+        self.initial = self._moved(blank, dict(enumerate(self.closed(blank.array).tolist())))
+        self.terminal = self.state(self._over) if min(self.over) >= 0 else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stepper, (self._factors, self._rewards)
@@ -113,20 +105,24 @@ class Stepper:
 
     def state(self, array: Indices) -> State:
         """The `State` with these entries, which are in range."""
-        blank = State([0] * len(array))
-        blank.array, blank.restless, blank.claims, blank.due = 0 * array, Fired(), 0, Fired()
-        return self._moved(blank, dict(enumerate(self.closed(array).tolist())))
+        changed = np.flatnonzero((array := self.closed(array)) != self.initial.array)
+        return self._moved(self.initial, dict(np.stack([changed, array[changed]], 1).tolist()))
 
     def step(self, q: State, true: frozenset[str]) -> tuple[State, Fired]:
         claims, moved, touched = q.claims, dict[int, int](), set[int]()
         for number in q.restless.union(*(self._readers.get(name, ()) for name in true)):
-            target, fired = self.machines[number].automaton.step(q[number], true)
-            claims = claims & ~self._bits_of_factor[number] | self._bits[number][fired]
+            target, fired = self.machines[number].core.step(q[number], true)
+            claims = claims & ~self._claims_by[number] | self._claims_in[number][fired]
             touched.update(self._factors[number].rewards)
             if target != q[number]:
                 moved[number] = target
         due = self._due(q.due, touched, claims)
-        if not due.isdisjoint(self._ending) or (self._required and self._loses(q, moved, due)):
+        stops = not due.isdisjoint(self._ending)
+        if self._required and not stops and (moved or q == self.initial):
+            after = q.array.copy()
+            after[list(moved)] = list(moved.values())
+            stops = bool(self._loses(q.array, after, self._mask(due)))
+        if stops:
             assert self.terminal is not None
             return self.terminal, due
         failed = {self.conjunction_of[n] for n, target in moved.items() if target == self.over[n]}
@@ -136,41 +132,44 @@ class Stepper:
 
     def step_batch(self, q: Indices, truths: Mapping[str, Any]) -> tuple[Indices, Mask]:
         """`step` for arrays: the next states, and `[..., reward]`, whether each is due."""
-        steps = [each.advance_batch(q[..., n], truths, np) for n, each in enumerate(self.machines)]
-        shape = np.broadcast_shapes(*(target.shape for target, _ in steps))
-        after = np.stack([np.broadcast_to(target, shape) for target, _ in steps], axis=-1)
-        due = self.in_all(shape, (fired for _, fired in steps))
-        stops: Any = due[..., sorted(self._ending)].any(axis=-1)
+        bundle, claims = self._bundle
+        after, outputs = bundle.step(q, truths)
+        due = self._all_claim(claims.at(outputs))
+        stops: Any = (due & self._mask(self._ending)).any(axis=-1)
         if self._required:
-            lost = self.at_stake(q) & ~self.payable(after) & ~(due & self._mask(self._once))
-            stops |= lost.any(axis=-1)
+            stops |= self._loses(q, after, due)
         after = self.closed(after, due & self._mask(self._closed_when_paid))
-        return np.where(stops[..., None], self.over, after), due
+        return np.where(stops[..., None], self._over, after), due
 
     def closed(self, q: Indices, paid: Any = False) -> Indices:
         """These states, with each conjunction closed that has been `paid` or has a failed part."""
-        closes = np.zeros((*q.shape[:-1], len(self._rewards)), bool) | paid
-        conjunctions = np.array(self.conjunction_of)
-        *rows, failed = np.nonzero((q == self.over) & (conjunctions >= 0))
+        conjunctions, is_conjunct = self._conjunctions, self._conjunctions >= 0
+        # The last place stands for no conjunction.
+        closes = np.zeros((*q.shape[:-1], len(self._rewards) + 1), bool)
+        closes[..., :-1] = paid
+        *rows, failed = np.nonzero((q == self._over) & is_conjunct)
         closes[(*rows, conjunctions[failed])] = True
-        return np.where(closes[..., conjunctions] & (conjunctions >= 0), self.over, q)
+        return np.where(closes[..., conjunctions], self._over, q)
 
     def payable(self, q: Indices) -> Mask:
         """`[..., reward]`: whether each of its factors, taken alone, can still earn it."""
-        each = (payable(machine)[q[..., number]] for number, machine in enumerate(self.machines))
-        return self.in_all(q.shape[:-1], each)
+        return self._all_claim(self._within_reach.at(q))
 
     def at_stake(self, q: Indices) -> Mask:
-        """`[..., reward]`: whether it is `required`, and a step from `q` may lose it."""
+        """`[..., reward]`: whether it is `required`, and a step from `q` may lose it.
+
+        One that can never be earned is lost on the first step.
+        """
         is_first = (q == self.initial.array).all(axis=-1, keepdims=True)
         return np.asarray((self.payable(q) | is_first) & self._mask(self._required))
 
-    def in_all(self, shape: tuple[int, ...], by_factor: Iterable[Any]) -> Mask:
-        """`[..., reward]` from each factor's `[..., its reward]`: whether all of them say yes."""
-        agreed = np.ones((*shape, len(self._rewards)), bool)
-        for factor, says in zip(self._factors, by_factor, strict=True):
-            agreed[..., factor.rewards] &= says
-        return agreed
+    def claimed_by_all(self, by_factor: Sequence[Fired]) -> Fired:
+        """The rewards that are claimed, given each factor's claims under its own numbers."""
+        claims = zip(self._factors, by_factor, strict=True)
+        unclaimed = (
+            r for own, paid in claims for at, r in enumerate(own.rewards) if at not in paid
+        )
+        return Fired(range(len(self._rewards))).difference(unclaimed)
 
     @cached_property
     def met(self) -> list[Mask]:
@@ -182,6 +181,16 @@ class Stepper:
             for machine, conjunction in zip(self.machines, self.conjunction_of, strict=True)
         ]
 
+    @cached_property
+    def _bundle(self) -> tuple[Bundle, Columns]:
+        cores = [machine.core for machine in self.machines]
+        claims = [(n, [place in fired for fired in cores[n].outputs]) for n, place in self._claims]
+        return Bundle(cores), Columns(claims)
+
+    @cached_property
+    def _within_reach(self) -> Columns:
+        return Columns([(n, payable(self.machines[n])[:, place]) for n, place in self._claims])
+
     def _alone(self, factor: Factor, conjunction: int) -> RewardMachine:
         rewards = tuple(self._rewards[index] for index in factor.rewards)
         machine = RewardMachine(factor.automaton, rewards)
@@ -189,13 +198,31 @@ class Stepper:
             return RewardMachine(side_by_side([factor.automaton, SILENT]), rewards)
         return machine
 
+    def _number_claims(self) -> None:
+        """Each is a factor, and a place among its rewards. Those of one reward come together."""
+        self._claims = [
+            (number, self._factors[number].rewards.index(reward))
+            for reward, owners in enumerate(self.owners)
+            for number in owners
+        ]
+        bits = {claim: 1 << bit for bit, claim in enumerate(self._claims)}
+        self._claims_for = [
+            (2 ** len(owners) - 1) << first
+            for owners, first in zip(self.owners, self._first_claims.tolist(), strict=True)
+        ]
+        self._claims_by, self._claims_in = list[int](), list[dict[Fired, int]]()
+        for number, machine in enumerate(self.machines):
+            own = [bits[number, place] for place in range(len(machine.rewards))]
+            self._claims_by.append(sum(own))
+            self._claims_in.append({o: sum(own[at] for at in o) for o in machine.core.outputs})
+
     def _moved(self, q: State, targets: Mapping[int, int]) -> State:
         entries, array, claims = list(q), q.array.copy(), q.claims
         restless, touched = set(q.restless).difference(targets), set[int]()
         for number, target in targets.items():
             entries[number] = array[number] = target
-            later, fired = self.machines[number].automaton.step(target, ())
-            claims = claims & ~self._bits_of_factor[number] | self._bits[number][fired]
+            later, fired = self.machines[number].core.step(target, ())
+            claims = claims & ~self._claims_by[number] | self._claims_in[number][fired]
             touched.update(self._factors[number].rewards)
             if later != target:
                 restless.add(number)
@@ -206,19 +233,17 @@ class Stepper:
         return moved
 
     def _due(self, before: Fired, touched: set[int], claims: int) -> Fired:
-        bits = self._bits_of_reward
-        changed = [r for r in touched if (claims & bits[r] == bits[r]) != (r in before)]
+        needed = self._claims_for
+        changed = [r for r in touched if (claims & needed[r] == needed[r]) != (r in before)]
         return before.symmetric_difference(changed) if changed else before
 
-    def _loses(self, q: State, moved: Mapping[int, int], due: Fired) -> bool:
-        """Whether these moves put a required reward out of reach. To earn it once is no loss."""
-        for number, target in moved.items():
-            for place, reward in enumerate(self._factors[number].rewards):
-                if reward in self._required and not (reward in due and reward in self._once):
-                    within_reach = payable(self.machines[number])[:, place]
-                    if within_reach[q[number]] and not within_reach[target]:
-                        return True
-        return self._is_doomed
+    def _all_claim(self, claims: Mask) -> Mask:
+        return np.logical_and.reduceat(claims, self._first_claims, axis=-1)
+
+    def _loses(self, q: Indices, after: Indices, due: Mask) -> Any:
+        """Whether a step puts a required reward out of reach. To earn it once is no loss."""
+        is_kept = self.payable(after) | (due & self._mask(self._once))
+        return (self.at_stake(q) & ~is_kept).any(axis=-1)
 
     def _mask(self, rewards: Fired) -> Mask:
         mask = np.zeros(len(self._rewards), bool)

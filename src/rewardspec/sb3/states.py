@@ -4,6 +4,7 @@ import numpy as np
 
 from rewardspec.arrays import Indices, Mask
 from rewardspec.lazy import LazyMachine, are_terminal
+from rewardspec.machine import Fired
 from rewardspec.product.step import Rules
 
 
@@ -61,6 +62,6 @@ class _FactorsRedrawn:
 
     def may_pay(self, true: frozenset[str], is_last: bool) -> Mask:
         stepper = self._machine.stepper
-        return stepper.in_all(
-            (), (own.advance_all(true)[1].any(axis=0) for own in stepper.machines)
-        )
+        paid = (own.advance_all(true)[1].any(axis=0) for own in stepper.machines)
+        claimed = stepper.claimed_by_all([Fired(np.flatnonzero(own).tolist()) for own in paid])
+        return np.isin(np.arange(len(self._machine.rewards)), list(claimed))

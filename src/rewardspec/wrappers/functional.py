@@ -9,6 +9,7 @@ import numpy as np
 from rewardspec.atoms import Comparison, as_comparison
 from rewardspec.automata.buchi import GUESS
 from rewardspec.errors import SpecError, did_you_mean
+from rewardspec.lazy import require_whole
 from rewardspec.machine import RewardMachine, guesses, inputs
 from rewardspec.product.outlook import Description, Outlook, description_size
 from rewardspec.product.stack import Stack
@@ -91,6 +92,7 @@ def step_function(
             "A step function is pure, so it cannot draw tasks. Draw them first, and give it the "
             "list: rs.step_function([sampler(rng) for _ in range(1000)])."
         )
+    require_whole(machine, "rs.step_function")
     if not is_many(machine) and propositions is None:
         return StepFunction(_pure(Rules(machine, shaping, env_reward, terminate)))  # type: ignore[arg-type]
     machines = listed_tasks(machine if is_many(machine) else [machine])

@@ -1,11 +1,13 @@
 """Planning a lazy machine a few stages at a time, from wherever the episode has got to.
 
 The states that are near make a small machine, which is planned as any other. A step out of it pays
-an estimate of what is left, from how far each factor is from its reward.
+an estimate of what is left, from how far each factor is from its reward, and from the dead ends
+that two conjuncts make together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from rewardspec.machine import LAST, Fired
 from rewardspec.rewards import Reward
 
 _MOST_STATES = 40
+_MOST_PAIRS, _MOST_STATES_OF_A_PAIR = 500, 2_500
 
 
 class Window:
@@ -58,9 +61,12 @@ class Windows:
             name: np.array([name in label for label in self._labels])
             for name in machine.propositions
         }
-        self._distances = [
-            self._distances_in(number, labels) for number in range(len(machine.parts))
+        self._tables: list[Any] = [
+            tuple(map(np.array, zip(*map(factor.advance_all, labels), strict=True)))
+            for factor in machine.stepper.machines
         ]
+        self._distances = list(map(self._distances_in, range(len(machine.parts))))
+        self._pairs = list(self._dead_ends())
         self._plain = tuple(replace(r, ends=False, required=False) for r in machine.rewards)
 
     def around(self, q: Any) -> Window:
@@ -105,20 +111,50 @@ class Windows:
         steps = np.zeros(is_due.shape)
         for number, part in enumerate(machine.parts):
             steps[:, part.rewards] += self._distances[number][states[:, number]]
+        for one, other, is_dead in self._pairs:
+            conjunction = machine.stepper.conjunction_of[one]
+            steps[is_dead[states[:, one], states[:, other]], conjunction] = np.inf
         # To end the task is also to be rid of its running costs.
         gains = np.maximum(values - ends * idle[:, None], 0) * ~is_due * gamma**steps
         # The prizes are won one after another.
         return np.asarray(idle + -np.sort(-gains) @ gamma ** np.arange(len(values)))
 
-    def _distances_in(self, number: int, labels: Sequence[frozenset[str]]) -> Floats:
-        """`[q, its reward]`: the fewest steps until a factor says that the reward is due."""
-        factor = self._machine.stepper.machines[number]
-        after, due = map(np.array, zip(*map(factor.advance_all, labels), strict=True))
-        sources, size = np.indices(after.shape)[1].ravel(), factor.num_states
-        backwards = csr_matrix((np.ones(after.size), (after.ravel(), sources)), (size, size))
-        distances = np.full(due.shape[1:], np.inf)
-        for place, can_pay in enumerate(due.max(axis=0).T):
-            if len(last := np.flatnonzero(can_pay)):
-                near = dijkstra(backwards, indices=last, unweighted=True, min_only=True)
-                distances[:, place] = 1 + near
+    def _distances_in(self, number: int) -> Floats:
+        """`[q, its reward]`: the fewest steps until a factor claims it; 0 if it is met."""
+        distances = _steps_to_pay(*self._tables[number])
         return np.where(self._machine.stepper.met[number][:, None], 0, distances)
+
+    def _dead_ends(self) -> Iterator[tuple[int, int, Mask]]:
+        """Conjuncts that share a proposition, and `[q, q]`: where they cannot both be met."""
+        machine, sizes = self._machine, self._machine.stepper.sizes
+        names = [set(part.automaton.variables) for part in machine.parts]
+        # Goals that nothing can spoil can be met one after another.
+        can_fail = [
+            over < part.automaton.num_states
+            for part, over in zip(machine.parts, machine.stepper.over, strict=True)
+        ]
+        pairs = (
+            (one, other)
+            for owners in machine.stepper.owners
+            for one in owners
+            if can_fail[one]
+            for other in owners
+            if (other > one or not can_fail[other]) and not names[one].isdisjoint(names[other])
+            if sizes[one] * sizes[other] <= _MOST_STATES_OF_A_PAIR
+        )
+        for one, other in islice(pairs, _MOST_PAIRS):
+            (left, left_due), (right, right_due) = self._tables[one], self._tables[other]
+            after = (left[:, :, None] * sizes[other] + right[:, None]).reshape(len(left), -1)
+            due = (left_due[:, :, None] & right_due[:, None]).reshape(len(left), -1, 1)
+            yield one, other, np.isinf(_steps_to_pay(after, due)).reshape(sizes[one], sizes[other])
+
+
+def _steps_to_pay(after: Indices, due: Mask) -> Floats:
+    """`[q, reward]`, from the next states `[label, q]` and what is due `[label, q, reward]`."""
+    sources, size = np.indices(after.shape)[1].ravel(), after.shape[1]
+    backwards = csr_matrix((np.ones(after.size), (after.ravel(), sources)), (size, size))
+    steps = np.full(due.shape[1:], np.inf)
+    for reward, can_pay in enumerate(due.max(axis=0).T):
+        if len(last := np.flatnonzero(can_pay)):
+            steps[:, reward] = 1 + dijkstra(backwards, indices=last, unweighted=True, min_only=True)
+    return steps

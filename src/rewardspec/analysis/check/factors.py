@@ -4,27 +4,28 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from rewardspec import memoryless
-from rewardspec.analysis.check.report import FACTORS_ONLY, Finding, called, finding, listed, quoted
-from rewardspec.automata import minimise, stop_after
-from rewardspec.automata.graph import FAR, Graph
+from rewardspec.analysis.check.lateness import late_failures, part_called
+from rewardspec.analysis.check.report import Finding, called, finding
+from rewardspec.automata import stop_after
 from rewardspec.lazy import LazyMachine
 from rewardspec.machine import Fired, RewardMachine, assemble
-from rewardspec.success import prizes
+from rewardspec.rewards import Pay
+from rewardspec.success import goals, prizes
+from rewardspec.truths import truths
 
 Check = Callable[[RewardMachine], list[Finding]]
 
 _MOST_COMPANIONS, _MOST_ALIKE = 2, 3
-_MOST_IDLE_STEPS = 10_000
-_OF_THE_WHOLE = ("paid-for-idling", "paid-forever", "reward-cycle")
+_MOST_IDLE_STEPS, _LAPS = 10_000, 3
+_OF_A_FORMULA = ("unsatisfiable", "finite-trace", "unused-proposition")
+_OF_A_GOAL = ("failure-goes-on", "early-failure", "flat-potentials")
 
 
 def factor_findings(machine: LazyMachine, check: Check, env_reward: float) -> Iterator[Finding]:
     """`check` examines a whole machine. Many findings of one kind are told as one."""
     by_kind = defaultdict(list)
-    for each in _mistakes(machine, check):
+    for each in _Factors(machine, check, bool(env_reward)).mistakes():
         by_kind[each.code, each.remedy].append(each)
     for first, *others in by_kind.values():
         if len(others) < _MOST_ALIKE:
@@ -33,59 +34,130 @@ def factor_findings(machine: LazyMachine, check: Check, env_reward: float) -> It
             names = dict.fromkeys(name for each in (first, *others) for name in each.rewards)
             message = f"{first.message} There are {len(others):,} more findings like this."
             yield replace(first, message=message, rewards=tuple(names))
-    yield from _late_failures(machine, matters=len(machine.rewards) > 1 or bool(env_reward))
+    yield from late_failures(machine, env_pays=bool(env_reward))
 
 
-def _mistakes(machine: LazyMachine, check: Check) -> Iterator[Finding]:
-    stepper, idling = machine.stepper, _earned_by_idling(machine)
-    alone = [_alone(machine, number) for number in range(len(machine.parts))]
-    companions = _companions(machine, alone)
-    codes: list[set[str]] = []
-    for number, factor in enumerate(alone):
-        own, conjunction = {r.name for r in factor.rewards}, stepper.conjunction_of[number]
-        beside = [] if memoryless.is_memoryless(factor.core) else companions
-        found = [each for each in check(sum(beside, factor)) if own.intersection(each.rewards)]
-        codes.append({each.code for each in found})
-        for each in found:
-            if conjunction < 0 and each.code != "paid-for-idling":
-                yield each
-            elif conjunction >= 0 and each.code not in _OF_THE_WHOLE:
-                yield replace(each, message=f"In {_part(machine, number)}: {each.message}")
+class _Factors:
+    """A factor is examined beside a few rewards that need no memory, running costs first.
 
-    for index, reward in enumerate(machine.rewards):
-        parts = [codes[number] for number in stepper.owners[index]]
-        # A rule that is judged at the end is sound beside a goal that takes some doing.
-        is_beside_a_goal = reward.pay == "end" and not prizes(machine) <= idling.keys()
-        if index in idling and reward.constant > 0 and not is_beside_a_goal:
-            yield _paid_for_idling(machine, index, idling[index])
-        elif len(parts) > 1 and index not in idling and _is_paid_forever(machine, index, parts):
+    What that shows of episodes counts only if the lazy machine does the same on the example.
+    """
+
+    def __init__(self, machine: LazyMachine, check: Check, env_pays: bool) -> None:
+        self._machine, self._check, self._env_pays = machine, check, env_pays
+        pairs = zip(machine.factors, machine.parts, strict=True)
+        self._alone = [replace(factor, core=part.automaton) for factor, part in pairs]
+        companions = [
+            factor
+            for factor, conjunction in zip(self._alone, machine.stepper.conjunction_of, strict=True)
+            if conjunction < 0 and memoryless.is_memoryless(factor.core)
+        ]
+        companions.sort(key=lambda each: not each.advance(0, frozenset())[1])
+        self._companions = companions[:_MOST_COMPANIONS]
+
+    def mistakes(self) -> Iterator[Finding]:
+        machine, codes = self._machine, list[set[str]]()
+        for number, factor in enumerate(self._alone):
+            if (conjunction := machine.stepper.conjunction_of[number]) < 0:
+                found = self._in_episodes(factor)
+                yield from (each for each in found if each.code != "paid-for-idling")
+            else:
+                # A conjunct is not paid as soon as it holds, but has to hold with the others.
+                is_at_end = machine.rewards[conjunction].pay == "end"
+                found = self._check(_paid(factor, "end") if is_at_end else factor)
+                own = [each for each in found if each.code in _OF_A_FORMULA]
+                own += self._as_a_goal(factor, conjunction)
+                part = part_called(machine, number)
+                yield from (replace(each, message=f"In {part}: {each.message}") for each in own)
+            codes.append({each.code for each in found})
+        yield from self._paid_for_nothing(codes)
+        if not any("unsatisfiable" in each for each in codes):
+            yield from self._unused_propositions()
+
+    def _as_a_goal(self, conjunct: RewardMachine, conjunction: int) -> list[Finding]:
+        whole = self._machine.rewards[conjunction]
+        goal = _paid(conjunct, whole.pay, ends=whole.ends)
+        return [each for each in self._in_episodes(goal) if each.code in _OF_A_GOAL]
+
+    def _in_episodes(self, factor: RewardMachine) -> list[Finding]:
+        own = {reward.name for reward in factor.rewards}
+        beside = [each for each in self._companions if own.isdisjoint(r.name for r in each.rewards)]
+        examined = sum(beside, factor)
+        found = (each for each in self._check(examined) if own.intersection(each.rewards))
+        return [each for each in found if self._is_confirmed(each, examined)]
+
+    def _is_confirmed(self, found: Finding, examined: RewardMachine) -> bool:
+        machine = self._machine
+        if found.code == "early-failure":
+            return len(examined.rewards) == len(machine.rewards)
+        if found.code != "failure-goes-on" and not found.loop:
+            return True
+        trace = [truths(examined, label) for label in found.trace or ()]
+        state, paid = machine.initial, list[Fired]()
+        for true in trace + trace[len(trace) - found.loop :] * _LAPS:
+            state, due = machine.advance(state, true)
+            paid.append(due)
+        if found.loop:
+            lap = [machine.rewards[index] for due in paid[-found.loop :] for index in due]
+            gains = sum(reward.constant for reward in lap if reward.pay != "end") > 0
+            is_paid = any(reward.name in found.rewards for reward in lap)
+            return is_paid and (gains or found.code != "reward-cycle")
+        is_open = machine.stepper.payable(state.array)
+        if any(is_open[index] for index in goals(machine) | prizes(machine)):
+            return False
+        stops = any(r.required for r in machine.rewards) or any(
+            machine.rewards[index].ends for due in paid for index in due
+        )
+        return state != machine.terminal or (self._env_pays and not stops)
+
+    def _paid_for_nothing(self, codes: list[set[str]]) -> Iterator[Finding]:
+        machine, idling = self._machine, _earned_by_idling(self._machine)
+        takes_doing = not prizes(machine) <= idling.keys()
+        for index, reward in enumerate(machine.rewards):
+            parts = [codes[number] for number in machine.stepper.owners[index]]
+            # A rule that is judged at the end is sound beside a goal that takes some doing.
+            if (
+                index in idling
+                and reward.constant > 0
+                and not (reward.pay == "end" and takes_doing)
+            ):
+                message = (
+                    f"The reward {called(machine, [index])} is paid although nothing has happened."
+                )
+                remedy = (
+                    "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the "
+                    "violation instead. `G !hole` and `a -> F b` hold until something happens."
+                )
+                trace = [frozenset[str]()] * idling[index]
+                yield finding(machine, "paid-for-idling", [index], message, remedy, trace)
+            elif len(parts) > 1 and index not in idling and reward.pay == "every":
+                is_kept_up = all(own & {"paid-forever", "paid-for-idling"} for own in parts)
+                if is_kept_up and any("paid-forever" in own for own in parts):
+                    message = (
+                        f"Once the reward {called(machine, [index])} is earned, each of its parts "
+                        "stays satisfied, so it is paid again on every step."
+                    )
+                    remedy = 'Set pay="once" to pay it the first time only.'
+                    yield finding(machine, "paid-forever", [index], message, remedy)
+
+    def _unused_propositions(self) -> Iterator[Finding]:
+        machine = self._machine
+        tested = {name for part in machine.parts for name in part.automaton.variables}
+        for name in sorted(set(machine.propositions) - tested):
             yield finding(
-                *(machine, "paid-forever", [index]),
-                f"Once the reward {called(machine, [index])} is earned, each of its parts stays "
-                "satisfied, so it is paid again on every step.",
-                'Set pay="once" to pay it the first time only.',
+                machine,
+                "unused-proposition",
+                [index for index, reward in enumerate(machine.rewards) if name in reward.text],
+                f"The proposition {name!r} never matters: the same is paid whether it is true or "
+                "false.",
+                "Check the brackets and operators around it, or take it out.",
             )
-    if not any("unsatisfiable" in each for each in codes):
-        yield from _unused_propositions(machine)
 
 
-def _alone(machine: LazyMachine, number: int) -> RewardMachine:
-    """A minimal machine for a factor. A conjunct is paid as its whole conjunction is."""
-    factor, core = machine.factors[number], machine.parts[number].automaton
-    if (conjunction := machine.stepper.conjunction_of[number]) < 0:
-        return replace(factor, core=core)
-    whole = machine.rewards[conjunction]
-    core = stop_after(core, bool, Fired()) if whole.pay == "once" else minimise(core)
-    part = replace(factor.rewards[0], pay=whole.pay, ends=whole.ends)
-    return assemble(core, [part], factor.exclusive)
-
-
-def _companions(machine: LazyMachine, alone: list[RewardMachine]) -> list[RewardMachine]:
-    """A few rewards that need no memory, running costs first. They keep a lost episode going."""
-    pairs = zip(alone, machine.stepper.conjunction_of, strict=True)
-    found = [each for each, joined in pairs if joined < 0 and memoryless.is_memoryless(each.core)]
-    found.sort(key=lambda each: not each.advance(0, frozenset())[1])
-    return found[:_MOST_COMPANIONS]
+def _paid(conjunct: RewardMachine, pay: Pay, ends: bool = False) -> RewardMachine:
+    core = stop_after(conjunct.core, bool, Fired()) if pay == "once" else conjunct.core
+    reward = replace(conjunct.rewards[0], pay=pay, ends=ends)
+    return assemble(core, [reward], conjunct.exclusive)
 
 
 def _earned_by_idling(machine: LazyMachine) -> dict[int, int]:
@@ -96,114 +168,3 @@ def _earned_by_idling(machine: LazyMachine) -> dict[int, int]:
         state, due = machine.advance(state, frozenset())
         first |= dict.fromkeys(due - first.keys(), len(visited))
     return first
-
-
-def _paid_for_idling(machine: LazyMachine, index: int, steps: int) -> Finding:
-    return finding(
-        *(machine, "paid-for-idling", [index]),
-        f"The reward {called(machine, [index])} is paid although nothing has happened.",
-        "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the violation "
-        "instead. `G !hole` and `a -> F b` hold until something happens.",
-        [frozenset()] * steps,
-    )
-
-
-def _is_paid_forever(machine: LazyMachine, index: int, parts: list[set[str]]) -> bool:
-    is_kept_up = all(codes & {"paid-forever", "paid-for-idling"} for codes in parts)
-    return (
-        is_kept_up
-        and machine.rewards[index].pay == "every"
-        and "paid-forever" in set().union(*parts)
-    )
-
-
-def _unused_propositions(machine: LazyMachine) -> Iterator[Finding]:
-    tested = {name for part in machine.parts for name in part.automaton.variables}
-    for name in sorted(set(machine.propositions) - tested):
-        yield finding(
-            *(machine, "unused-proposition"),
-            [index for index, reward in enumerate(machine.rewards) if name in reward.text],
-            f"The proposition {name!r} never matters: the same is paid whether it is true or "
-            "false.",
-            "Check the brackets and operators around it, or take it out.",
-        )
-
-
-def _late_failures(machine: LazyMachine, matters: bool) -> Iterator[Finding]:
-    """Where the episode goes on after the whole machine would have stopped; and what was done."""
-    places = {
-        index: place
-        for index, owners in enumerate(machine.stepper.owners)
-        if len(owners) > 1 and (place := _conflict(machine, owners))
-    }
-    for index, place in places.items():
-        if matters and machine.rewards[index].required:
-            yield finding(
-                *(machine, "late-failure", [index]),
-                f"The required reward {called(machine, [index])} may be out of reach before any "
-                f"one of its parts has failed: {place}. Until one does, the rest is still paid.",
-                "If those parts can rule each other out, add a part that forbids the step which "
-                "does it, or leave out lazy=True.",
-            )
-    late = [f" In {called(machine, [index])}, {place}." for index, place in places.items()]
-    count = len(machine.parts)
-    yield finding(
-        *(machine, FACTORS_ONLY, range(len(machine.rewards))),
-        f"This machine is lazy, so its {count} factor{'s were' if count != 1 else ' was'} examined "
-        "one at a time, and no more. A contradiction or a loop that takes several factors has not "
-        "been looked for. "
-        + (
-            "A failure is noticed only when one factor fails, which may be late, or never."
-            + "".join(late[:3])
-            + f" So it is in {len(late) - 3} more rewards." * (len(late) > 3)
-            if late
-            else "No conjunction can fail before one of its parts does."
-        ),
-        "To check the whole, compile a smaller version of the task without lazy=True.",
-    )
-
-
-def _conflict(machine: LazyMachine, owners: list[int]) -> str:
-    """Why conjuncts that can each still be met may not be able to hold together; or else ""."""
-    kinds = {number: _kind(machine.stepper.machines[number]) for number in owners}
-    readers = defaultdict(list)
-    for number in owners:
-        if kinds[number] == "passing":
-            return f"{_part(machine, number)} holds only if the episode ends at the right time"
-        for name in machine.parts[number].automaton.variables:
-            readers[name].append(number)
-    for name, numbers in readers.items():
-        if len(numbers) > 1 and (frail := [n for n in numbers if kinds[n] == "frail"]):
-            other = next(number for number in numbers if number != frail[0])
-            parts = (_part(machine, number) for number in sorted([frail[0], other]))
-            return f"{' and '.join(parts)} both speak of {name!r}"
-    return ""
-
-
-def _kind(conjunct: RewardMachine) -> str:
-    """Whether no labels can spoil it for good, or some can; or it cannot be kept up at all."""
-    graph, core = Graph(conjunct.core), conjunct.core
-    is_live = (graph.depth != FAR) & (np.arange(core.num_states) != conjunct.terminal)
-    holds = graph.leaves_where(bool)
-    is_safe = graph.distances(graph.leaves_where(lambda fired: not fired)) == FAR
-    if (
-        graph.depth[conjunct.terminal] == FAR
-        and (graph.distances(holds & graph.leaves_into(is_safe)) != FAR)[is_live].all()
-    ):
-        return "sure"
-    can_hold = np.ones(core.num_states, bool)
-    while (
-        still := graph.distances(holds & graph.leaves_into(can_hold)) == 1
-    ).sum() < can_hold.sum():
-        can_hold = still
-    can_settle = graph.distances(holds & graph.leaves_into(can_hold)) != FAR
-    return "frail" if can_settle[is_live].all() else "passing"
-
-
-def _part(machine: LazyMachine, number: int) -> str:
-    text, names = machine.parts[number].text, machine.factors[number].propositions
-    return (
-        f"the part {quoted(text)}"
-        if text
-        else f"the part over {listed(list(map(repr, names))) or 'time'}"
-    )

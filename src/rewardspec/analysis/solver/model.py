@@ -19,6 +19,7 @@ from rewardspec.budget import check_limit, working_on
 from rewardspec.errors import RewardWarning, SpecError
 from rewardspec.labels import Labeller, Labels
 from rewardspec.laps import LapDiscount
+from rewardspec.lazy import require_whole
 from rewardspec.machine import RewardMachine, guesses
 from rewardspec.product.guess import join, labelled
 from rewardspec.product.step import Rules
@@ -64,6 +65,7 @@ def read_model(
         raise SpecError(
             f"The task must be one machine, such as rs.compile('F a'); not {machine!r}."
         )
+    require_whole(machine, "The exact solver")
     tasks = [] if machine is None else [Rules(machine, env_reward=env_reward or 0.0)]
     models, doubts = read_models(env, tasks, labels, gamma=gamma)
     for doubt in doubts:

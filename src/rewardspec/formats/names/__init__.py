@@ -20,7 +20,7 @@ _TOLD_APART = 32
 def describe(machine: RewardMachine, q: int) -> str:
     """The state's name; with its number, if another state of a small machine has the same name."""
     names, unnamed = names_of(machine), len(inessentials(machine))
-    name = names[q] + f"; mind {unnamed} more rewards" * (unnamed > 0 and q != machine.terminal)
+    name = names[q] + f"; other rewards too ({unnamed})" * (unnamed > 0 and q != machine.terminal)
     if machine.num_states <= _TOLD_APART and names[q] in map(names.__getitem__, range(q)):
         return f"{name} (state {q})"
     return name

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rewardspec.formats.names import names_of
 from rewardspec.lazy import LazyMachine
+from rewardspec.rewards import Reward
 
 _MOST_TOLD = 6
 
@@ -21,7 +22,7 @@ def describe(machine: LazyMachine, q: Sequence[int]) -> str:
             break
     more = sum(1 for _ in untold)
     told = [f"({text})" if len(texts) > 1 and set(text) & set(",;") else text for text in texts]
-    return " and ".join(told + [f"{more} more"] * bool(more)) or "any step"
+    return " and ".join(told + [f"{more} more"] * bool(more)) or "satisfied"
 
 
 def _asks(machine: LazyMachine, number: int, state: int) -> bool:
@@ -30,9 +31,16 @@ def _asks(machine: LazyMachine, number: int, state: int) -> bool:
     return [target for target, _ in core.edges(state)] != [state]
 
 
+def _is_penalty(reward: Reward) -> bool:
+    return reward.cost or reward.constant < 0
+
+
 def _texts(machine: LazyMachine, asked: Iterator[tuple[int, int]]) -> Iterator[str]:
     for number, state in asked:
-        if not machine.stepper.met[number][state]:
+        conjunction = machine.stepper.conjunction_of[number]
+        if conjunction >= 0 and _is_penalty(reward := machine.rewards[conjunction]):
+            yield f"avoid earning {reward.name!r}"
+        elif not machine.stepper.met[number][state]:
             yield names_of(machine.goals[number])[state]
         elif warnings := names_of(machine.factors[number])[state].partition("; ")[2]:
             yield warnings
