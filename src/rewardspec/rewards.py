@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from numbers import Real
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -146,5 +147,5 @@ def joined_rewards(first: Sequence[Reward], second: Sequence[Reward]) -> tuple[R
 
 
 def _unused(name: str, taken: set[str]) -> str:
-    candidates = (name, *(f"{name} ({number})" for number in range(2, len(taken) + 2)))
+    candidates = chain([name], (f"{name} ({number})" for number in count(2)))
     return next(candidate for candidate in candidates if candidate not in taken)

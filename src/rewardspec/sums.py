@@ -3,11 +3,10 @@
 import operator
 import warnings
 from contextlib import suppress
-from dataclasses import replace
 from functools import reduce
 
 from rewardspec.automata import map_outputs
-from rewardspec.automata.align import with_order, without_unused
+from rewardspec.automata.align import without_unused
 from rewardspec.budget import current_limits, limits
 from rewardspec.errors import LimitError, RewardWarning
 from rewardspec.languages.terms import Term, Terms
@@ -39,7 +38,7 @@ def sum_of(terms: Terms, given: Reward, main: LazyMachine | None, lazy: bool) ->
         nodes = current_limits().max_nodes // (_SHARE_OF_THE_NODES if terms.may_be_large else 1)
         with suppress(LimitError), limits(max_nodes=max(nodes, 1)):
             wholes = [assemble(each.core, each.rewards) for each in others]
-            return reduce(operator.add, [_whole(main), *wholes] if main else wholes)
+            return reduce(operator.add, [main.whole(), *wholes] if main else wholes)
     if not lazy:
         _warn(
             "This problem is too large to multiply out quickly, so its machine is lazy, and kept "
@@ -47,13 +46,6 @@ def sum_of(terms: Terms, given: Reward, main: LazyMachine | None, lazy: bool) ->
             "which drawings and most learners need."
         )
     return from_factors(parts, rewards, variables)
-
-
-def _whole(main: LazyMachine) -> RewardMachine:
-    """In the text's order of variables throughout, which keeps related ones together."""
-    order = main.core.variables
-    parts = (part._replace(automaton=with_order(part.automaton, order)) for part in main.parts)
-    return replace(main, parts=tuple(parts)).whole()
 
 
 def _alone(term: Term, given: Reward, has_main: bool) -> RewardMachine:

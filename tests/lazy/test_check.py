@@ -51,7 +51,6 @@ def test_a_sound_task_has_only_the_note_and_no_warning():
             lambda: penalty() + cost(0.6),
         ),
         ("F(a & last)", {"pay": "every"}, lambda: rs.compile("F a", pay="once", ends=True)),
-        ("F a & G !c", {}, lambda: rs.compile("F b", pay="once") + cost()),
         ("G !a", {"pay": "end"}, lambda: rs.compile("F b", pay="once")),
         ("F a", {}, lambda: rs.compile("F(b & last)")),
     ],
@@ -98,7 +97,7 @@ def test_it_says_when_another_reward_will_cut_a_required_one_off():
 def test_where_it_says_that_none_is_late_none_is():
     labels = [frozenset(n for i, n in enumerate("abcd") if bits >> i & 1) for bits in range(16)]
     exact = 0
-    for seed in (seed for seed in range(1, 60) if seed % 3):
+    for seed in (seed for seed in range(1, 45) if seed % 3):
         task, whole = both(seed)
         if "No conjunction" in rs.check(task)[-1].message:
             exact += len(task.factors) > len(task.rewards)

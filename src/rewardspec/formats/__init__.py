@@ -35,7 +35,10 @@ _OF_SUMS = ("toml", "fl_at")
 _WRITERS = {".json": "machine_json", ".txt": "icarte", ".hoa": "hoa.writer"}
 _DRAWINGS = (".dot", ".mmd", ".svg", ".png", ".pdf")
 
-EXTENSIONS = {f".{language}": language for language in LANGUAGES} | {".pddl": "pddl3"}
+EXTENSIONS = {f".{language}": language for language in LANGUAGES} | {
+    ".pddl": "pddl3",
+    ".decl": "declare",
+}
 
 # FL-AT's files and the authors' machines share these extensions. A line with a number gives them
 # away: the count or a reward, or the initial state.
@@ -50,6 +53,8 @@ def load(
     infinite: bool = False,
     wait: bool = False,
     lazy: bool = False,
+    pay: Pay | None = None,
+    propositions: Iterable[str] | None = None,
     constants: Mapping[str, float | str] | None = None,
     objects: Mapping[str, Iterable[str | int]] | None = None,
 ) -> RewardMachine:
@@ -66,8 +71,10 @@ def load(
         wait: In a `.txt` machine, stay in the state on a label that matches no edge, as
             multi-agent code does. By default such a label ends the task.
         lazy: As in `rs.compile`. A machine that was saved whole stays one factor.
-        constants: For a file with one formula, as in `rs.compile`. In a `.tla` module, these are
-            the values of its `CONSTANTS`, and `objects` gives those that are sets.
+        pay: For a file with one formula, as in `rs.compile`. The default is `"every"`.
+        propositions: Likewise.
+        constants: Likewise. In a `.tla` module, these are the values of its `CONSTANTS`, and
+            `objects` gives those that are sets.
         objects: Likewise.
 
     Returns:
@@ -87,10 +94,12 @@ def load(
             options[option] = True
     if instance_of(lazy, bool, "lazy is True or False") and _READERS.get(extension) in _OF_SUMS:
         options["lazy"] = True
+    given = {"pay": pay, "propositions": propositions, "constants": constants, "objects": objects}
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if holds_formula(path):
-        return read_formula(path, lazy=lazy, constants=constants, objects=objects)
-    if constants or objects:
-        raise SpecError(f"constants and objects apply to a file with one formula, not to {path}.")
+        return read_formula(path, lazy=lazy, **settings)
+    for name in (name for name, value in settings.items() if value):
+        raise SpecError(f"{name} applies to a file with one formula, not to {path}.")
     with working_on(str(path)):
         read = importlib.import_module(f"{__name__}.{_READERS[extension]}").read
         machine: RewardMachine = read(path, functions, **options)

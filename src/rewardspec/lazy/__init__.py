@@ -164,7 +164,9 @@ class LazyMachine(RewardMachine):
 
     def _conjunction(self, reward: int) -> Automaton[Fired]:
         conjuncts = (self.parts[number].automaton for number in self.stepper.owners[reward])
-        satisfied = product_of([map_outputs(each, bool) for each in conjuncts], operator.and_)
+        # In the text's order of variables throughout, which keeps related ones together.
+        ordered = (map_outputs(with_order(each, self.core.variables), bool) for each in conjuncts)
+        satisfied = product_of(ordered, operator.and_)
         if self.rewards[reward].pay == "once":
             satisfied = stop_after(satisfied, bool, False)
         return map_outputs(satisfied, lambda holds: Fired([reward] * holds))
