@@ -3,9 +3,10 @@
 A text becomes an LTLf formula, which is shown to its author, and that formula is compiled.
 With "keep visiting" or "eventually stay in", the whole of it is read as LTL on infinite traces.
 
-`vocabulary` and `verbs` are tables. The readers go from the top down: `sentences`, `rules`;
-`goals`, `invariants` and `statements`; `routes`, `legs`, `conditions`, `names`. They share one
-cursor, `Words`.
+`vocabulary` and `verbs` are the tables. The readers share one cursor, `Words`, and go from the top
+down: `sentences`; `clauses`, with `rules`, `provisos` and `scopes`; `commands`, which are `goals`,
+`invariants` or `statements`; `routes` of `legs`; `conditions`; `names`. `tasks` and `patterns`
+write the formulas.
 """
 
 import warnings

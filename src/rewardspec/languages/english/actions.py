@@ -37,7 +37,7 @@ def sees_condition(words: Words) -> bool:
 def sees_object(words: Words) -> bool:
     """Whether a verb's object comes next: a condition, or the words that open a list."""
     if sees_condition(words):
-        return True
+        return not words.sees("all times")
     with words.looking_ahead():
         opens_list = words.accept(*v.EXCEPT, *v.ONE_OF, *v.ORDERS)
         return bool(opens_list) and (sees_condition(words) or words.sees(","))
@@ -45,13 +45,12 @@ def sees_object(words: Words) -> bool:
 
 def _follows_name(words: Words) -> bool:
     """Whether the word just before must be a name: `cross three times`, `cross but avoid a`."""
-    if words.starts_line():
-        return True
     if words.at in words.declared.mentions:
         return False
     is_count = words.sees_number() and words.word(1) in ("times", "time")
     with words.looking_ahead():
-        return is_count or bool(words.accept(*v.AFTER_NAME) and not words.ends_sentence())
+        phrase = words.accept(*v.AFTER_NAME)
+        return is_count or " " in phrase or bool(phrase and not words.ends_sentence())
 
 
 def accept_with_object(words: Words, phrases: tuple[str, ...]) -> str:
@@ -59,8 +58,10 @@ def accept_with_object(words: Words, phrases: tuple[str, ...]) -> str:
     first, found = words.at, []
     for end, phrase in words.matches(phrases):
         words.at = end
-        may_be_name = end == first + 1 and words.word(-1) not in v.RESERVED
-        if sees_object(words) and not (may_be_name and _follows_name(words)):
+        last, is_one_word = words.word(-1), end == first + 1
+        may_be_name = last not in v.RESERVED and (is_one_word or last not in v.PARTICLES)
+        is_name = may_be_name and ((is_one_word and words.starts_line()) or _follows_name(words))
+        if sees_object(words) and not is_name:
             found.append((words.starts_line(), end, phrase))
     _, words.at, phrase = min(found, key=lambda each: each[0], default=(False, first, ""))
     return phrase

@@ -12,7 +12,7 @@ from rewardspec.languages.english.actions import (
     sees_object,
 )
 from rewardspec.languages.english.counts import read_count
-from rewardspec.languages.english.names import read_name, refuse_command, sees_sure_name
+from rewardspec.languages.english.names import read_name, refuse_command, sees_name, sees_sure_name
 from rewardspec.languages.english.verbs import REACH, REACHED, REACHING, THROUGH, TO, Role
 from rewardspec.languages.english.words import Words
 
@@ -204,7 +204,7 @@ def accept_act(words: Words) -> Role | None:
     """Step over `reaching`, `having reached`, `you reach` or `you have been to`."""
 
     def finite() -> Role | None:
-        if not words.accept(*v.ACTOR, *v.HAVING):
+        if not words.accept(*v.ACTOR, *v.HAVING) or words.starts_line():
             return None
         if accept_with_object(words, v.BEEN):
             return Role.ARRIVE
@@ -246,7 +246,7 @@ def _continues(words: Words, separator: str, is_lone: bool) -> bool:
             return False
         if not sees_condition(words):
             return False
-        if separator == "or":
+        if separator == "or" or (words.in_lead and sees_name(words)):
             return True
         if (
             words.word() == "stop"

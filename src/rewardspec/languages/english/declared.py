@@ -33,8 +33,9 @@ class Declared:
     Attributes:
         names: As they were declared.
         mentions: The longest name that starts at each token.
-        hidden: The tokens inside a name of several words, which the grammar must not see. If
-            its last words are a name too, as in `at goal` and `goal`, the grammar reads first.
+        hidden: The tokens that the grammar must not see: those of a name after `the`, or of
+            several words. If its last words are a name too, as in `at goal` and `goal`, the
+            grammar reads first.
     """
 
     def __init__(
@@ -78,5 +79,6 @@ class Declared:
                     self.mentions[start] = Mention(at + 1, self._by_key[key])
         for start, (end, _) in self.mentions.items():
             inner = (self.mentions.get(at) for at in range(start + 1, end))
-            if end > start + 1 and not any(mention and mention.end == end for mention in inner):
+            is_own = end > start + 1 and not any(each and each.end == end for each in inner)
+            if is_own or (start and keys[start - 1] == ("the",)):
                 self.hidden.update(range(start, end))

@@ -54,12 +54,20 @@ def read_goal(words: Words, clause: Clause) -> Pattern | None:
     if adverb == "immediately" and clause.is_rule:
         clause.is_command = True
         return _at_once(words, clause, condition(words), first)
+    if adverb == "immediately" or (clause.is_rule and _is_hurried(words, first)):
+        problem = "Say how soon: end with 'next' after a trigger, or with 'within N steps'."
+        raise words.error(problem, first, words.at)
     if places := words.attempt(lambda: _limited(words)):
         return counted(words, clause, *places)
-    pattern = task(words, clause, Opening(role, prior=clause.prior))
+    pattern = task(words, clause, Opening(role))
     if adverb == "always" and clause.task and not (clause.lead or clause.tail):
         _refuse_always(words, clause.task, first)
     return pattern
+
+
+def _is_hurried(words: Words, first: int) -> bool:
+    """Whether the verb just read is one such as `go straight to`."""
+    return any(words.word(back) in v.HURRY for back in range(first - words.at, 0))
 
 
 def _accept_done(words: Words) -> Role | None:
@@ -155,6 +163,7 @@ def _on_the_way_to(words: Words, clause: Clause) -> Pattern:
 def task(words: Words, clause: Clause, opening: Opening) -> Pattern:
     triggered, at = bool(clause.cause), words.at
     is_trip = is_of_motion(words, opening.role, at)
+    opening = replace(opening, prior=clause.prior)
     found = read_task(words, opening, triggered=triggered, is_duty=clause.mood is Mood.MUST)
     clause.task, clause.goals, clause.gates = found, found.goals, list(found.gates)
     clause.is_command, goal, at = True, found.goals[0], words.at

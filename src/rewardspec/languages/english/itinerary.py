@@ -20,12 +20,14 @@ class Leg:
     Attributes:
         role: That of its last goal.
         ends_in_via: Whether the place that was named last comes before that goal.
+        takes_count: Whether a count would have one reading, as it has not after `in that order`.
     """
 
     role: Role
     stages: list[Stage] = field(default_factory=list)
     hazards: list[Hazards] = field(default_factory=list)
     ends_in_via: bool = False
+    takes_count: bool = True
 
     @property
     def is_under_way(self) -> bool:

@@ -14,8 +14,9 @@ from rewardspec.languages.english.conditions import Listed, event, listed
 from rewardspec.languages.english.counts import Count
 from rewardspec.languages.english.hazards import Hazards
 from rewardspec.languages.english.itinerary import Itinerary, Leg
-from rewardspec.languages.english.legs import LegReader, ends_leg, read_places
+from rewardspec.languages.english.legs import LegReader, read_places
 from rewardspec.languages.english.names import refuse_command, sees_sure_name
+from rewardspec.languages.english.remarks import ends_leg
 from rewardspec.languages.english.tasks import Stage, Task
 from rewardspec.languages.english.verbs import REACHING, THROUGH, Role
 from rewardspec.languages.english.words import Words

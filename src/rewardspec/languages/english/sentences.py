@@ -5,9 +5,9 @@ from typing import NamedTuple
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.actions import accept_then_for_ever, sees_command, sees_condition
 from rewardspec.languages.english.clause import Clause
+from rewardspec.languages.english.clauses import read_clause
 from rewardspec.languages.english.conditions import listed, sees_predicate
 from rewardspec.languages.english.names import refuse_capitalised
-from rewardspec.languages.english.rules import read_clause
 from rewardspec.languages.english.surprises import Surprise, remaining
 from rewardspec.languages.english.words import Words
 from rewardspec.languages.syntax.source import Source
@@ -75,7 +75,7 @@ def _link(words: Words) -> str:
     if words.accept("."):
         words.accept("and|but")
         return "."
-    if words.attempt(lambda: words.accept(*v.ALSO) and not words.ends_sentence()):
+    if words.tries(lambda: words.accept_trailing(*v.ALSO) and not words.ends_sentence()):
         return "also"
     if words.accept("and|but"):
         return "and"

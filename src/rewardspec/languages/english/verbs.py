@@ -18,11 +18,12 @@ TO = "to|into|onto|towards|toward"
 THROUGH = "through|thru|via|across|past"
 _MOVE = """go get come move navigate travel walk head run drive fly swim roll crawl step pass cross
 journey venture maneuver manoeuvre steer climb ascend descend relocate proceed continue advance"""
-_MANNER = "straight|directly|right|immediately|quickly|only|first? away|ahead|forward|forwards?"
+_MANNER = "straight|directly|right|quickly|first? away|ahead|forward|forwards?"
 _OWN_WAY = "your|its|a|the way|path|route"
-_ROUTE = "a|the|any? shortest|quickest|fastest|direct? path|route|way|road"
+_ROUTE = "a|the|any? shortest|quickest|fastest|direct? path|route|way"
 _AND_LEAVE = "and then? leave|leaves|leaving|left|exit|exits|exiting|exited"
-HERE = "this|your|the? current|starting? room|location|position|spot"
+_SPOT = "room|location|position|spot"
+HERE = (f"this|your current|starting? {_SPOT}", f"the current|starting {_SPOT}")
 _WHEREVER = "anywhere|somewhere in|on|inside|within"
 
 # The verbs, what follows each of them, and their role. The longest phrase that fits is taken.
@@ -37,7 +38,7 @@ _TABLE = (
             f"{_MANNER} {TO} and|or {TO}|{THROUGH}",
             f"{_MANNER} in|inside",
             "inside of",
-            f"from|out of? {HERE} and? {TO}",
+            *(f"from|out of? {here} and? {TO}" for here in HERE),
             f"from here {TO}",
             f"all the way {TO}",
         ),
@@ -49,8 +50,6 @@ _TABLE = (
     ("be", ("at|in|on|inside",), Role.ARRIVE),
     ("go", ("and? visit|find|reach|enter|see",), Role.ARRIVE),
     ("take bring move send drive", (f"me|us {TO}", f"the robot|agent|drone {TO}"), Role.ARRIVE),
-    ("enter use take", (f"the|a door|doorway {TO}|of",), Role.ARRIVE),
-    (_MOVE, (f"through the|a door|doorway {TO}",), Role.ARRIVE),
     ("head", ("for",), Role.ARRIVE),
     ("return enter", (TO,), Role.ARRIVE),
     ("arrive", ("at|in|on",), Role.ARRIVE),
@@ -62,7 +61,7 @@ _TABLE = (
     ("take follow use choose find", (f"{_ROUTE} {TO}",), Role.ARRIVE),
     ("direct get take bring move", (f"yourself|itself {TO}",), Role.ARRIVE),
     ("pay make", ("a|any single? visit|visits|trip to",), Role.ARRIVE),
-    ("get collect touch hit fetch grab", ("",), Role.HANDLE),
+    ("get collect touch hit fetch grab take", ("",), Role.HANDLE),
     ("pick", ("up",), Role.HANDLE),
     ("proceed continue advance exit", (f"{_MANNER} on|out? {TO}",), Role.GO_ON),
     ("move go carry head", (f"on {TO}",), Role.GO_ON),
@@ -76,7 +75,7 @@ _TABLE = (
     (f"{_MOVE} cut", (f"{_MANNER} {THROUGH}", "by way of"), Role.PASS),
     ("pass go walk", ("by",), Role.PASS),
     ("move send drive", (f"the robot|agent|drone {THROUGH}",), Role.PASS),
-    ("cross traverse pass use take", ("",), Role.PASS),
+    ("cross traverse pass use", ("",), Role.PASS),
     ("visit enter reach", (_AND_LEAVE,), Role.PASS),
     (_MOVE, (f"{TO} {_AND_LEAVE}", "in|into and out of"), Role.PASS),
     ("make find work", (f"{_OWN_WAY} {THROUGH}",), Role.PASS),

@@ -104,6 +104,8 @@ POINTERS = _set("""
 """)
 """Before a noun they say which one is meant, in a way that no label can."""
 
+PARTICLES = _set("up into on from of off")
+"""The unreserved words that end a verb so surely that a name must follow."""
 AFTER_NAME = (
     "but|whilst|simultaneously|afterwards|finally|keeping|remaining",
     "must|should|shall|is|are|holds|becomes",
@@ -124,13 +126,14 @@ _NAMELY = ",|among|amongst|namely|including|of|in|from?"
 AS_WELL_AS = (",? as well as", ",? along|together with", ",? and also", "plus")
 NEITHER = ("neither", "none of the? following?")
 WHICH_IS = ("the|a room|floor|area|zone that|which is", "the|a room|floor|area|zone that s")
-KIND_OF_PLACE = (f"the? {_PLACE}",)
+KIND_OF_PLACE = (f"the? {_PLACE}|{_PLACES}",)
 PART_OF = ("the middle|center|centre|inside|interior of", "any|some part of")
 ALL_OF = (
     "both|all|each of",
     "both",
     f"all|each|every of? the|these? following? {_SEVERAL}? {_PLACES}|{_PLACE} {_NAMELY}",
-    f"the|these? {_SEVERAL}? {_PLACES} ,|namely?",
+    f"the|these? {_SEVERAL} {_PLACES} ,|namely?",
+    f"these {_PLACES} ,|namely?",
     f"all|each? of? the following {_SEVERAL}? {_PLACES}? ,?",
     "each|every one of",
 )
@@ -157,9 +160,9 @@ COURTESY = (
     "no matter what ,?",
     "whatever you do ,?",
     "from here ,?",
-    f"from {HERE} ,?",
-    f"leave|exit {HERE} ,? and? then?",
-    f"go|get|move|walk|step out of {HERE} ,? and? then?",
+    *(f"from {here} ,?" for here in HERE),
+    *(f"leave|exit {here} ,? and? then?" for here in HERE),
+    *(f"go|get|move|walk|step out of {here} ,? and? then?" for here in HERE),
     "can|could|would|will you",
     "i|we want|need you|it to",
     "i|we want|need the agent|robot|drone to",
@@ -227,6 +230,8 @@ AND_STOP = (
     ",? and stop there|inside|immediately?",
     ",? and stop after|upon|on entering|arriving|arrival",
 )
+SAYS_LATER = _set("that afterwards afterward after later next")
+"""The last word of a command that follows the visit before it."""
 IF_SO = ("then|afterwards ,?", "after that ,?", "if|once|when you do so? ,? then?", "if so ,?")
 STAY_OR = ("either? stay|remain there ,? or",)
 OR_STAY = (",? or stay|remain there|in|at|on",)
@@ -288,7 +293,7 @@ LATER = (
     "later on",
 )
 FROM = (",? starting|beginning? from", ",? starting|beginning at|in|on")
-FROM_HERE = (f"from {HERE}", "from here")
+FROM_HERE = (*(f"from {here}" for here in HERE), "from here")
 ONLY_AFTER = (",? but? only after|once", ",? but? not|never before|until")
 ONLY_IF = (",? but? only if|when",)
 AT_ONCE = ("at the same time", "simultaneously", "at once")
@@ -309,7 +314,6 @@ ANY_ORDER = (
 IN_ORDER = (
     "in that|this? order|sequence",
     "in the|a? given|following|listed|sequential|respective order|sequence",
-    "respectively|successively|consecutively",
     "one by one in that|this? order",
     "in the order given|listed",
     "sequentially",
@@ -346,6 +350,8 @@ SOME_TIME = (
     "at any? one? point",
 )
 """They add nothing to a goal."""
+HURRY = _set("straight directly right quickly")
+"""In a verb they add nothing to a route, but after a trigger they may mean the next step."""
 AGAIN = ("once|ever? again", "once more", "anymore")
 NEXT_STEP = (
     "next",
@@ -489,7 +495,7 @@ MUST_PRECEDE = (
     "is a|the prerequisite for|to|of",
     "unlocks",
 )
-GOAL_IS = ("your|the goal|destination|target is",)
+GOAL_IS = ("your goal|destination|target is",)
 PATROL = ("keep on?",)
 """Before the `-ing` form of a verb."""
 SETTLE = tuple(f"eventually {verb}" for verb in (STAY[0], "always"))
@@ -547,7 +553,7 @@ NO_MORE = (
 """After a number of visits, they make it exact."""
 NEVER_RETURN = (",? and|but? then? never return again?",)
 ONLY_SO_MANY = ("only|just",)
-MULTIPLES = {"once": 1, "twice": 2, "thrice": 3}
+MULTIPLES = {"once": 1, "twice": 2}
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
 ORDINALS = {f"for? a|the {word} time": n for n, word in enumerate(_ORDINALS.split(), 1)}
 SEVERAL_TIMES = ("multiple times",)
@@ -633,8 +639,9 @@ HAPPENS: dict[str, Role | None] = {
 }
 ANY_TIME = ("at any point|time|moment ,?", "at any point in time ,?")
 EACH_STEP = ("whenever",)
-EACH_RISE = ("if|when|upon", "each|every|any time", "anytime", "as soon as")
+EACH_RISE = ("if|when|upon", "each|every|any time", "as soon as")
 RIGHT_AFTER = ("right|immediately|directly|straight after",)
+TRIGGERS = (*EACH_STEP, *EACH_RISE, *RIGHT_AFTER)
 AFTER = ("after|once",)
 BEFORE = ("before", "prior to")
 UNTIL = ("until|till|untill", "up until")

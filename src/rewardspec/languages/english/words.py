@@ -152,6 +152,12 @@ class Words:
         """`attempt`, where it only matters whether something is found."""
         return bool(self.attempt(read))
 
+    def back_to(self, at: int) -> None:
+        """Go back to read some words again, and forget what was noted of them."""
+        self.at, start = at, span(self.tokens[at])[0]
+        while self.surprises and self.surprises[-1].place[0] >= start:
+            self.surprises.pop()
+
     def _mark(self) -> tuple[int, int, int]:
         return self.at, len(self.surprises), len(self.mentioned)
 
@@ -205,9 +211,12 @@ class Words:
         """The error for two readings. `readings` maps each spelling to what it means."""
         return self.error(f"{cause} {_remedy(readings)}", at)
 
-    def note(self, cause: str, readings: dict[str, str], first: int, end: int = 0) -> Surprise:
+    def note(
+        self, cause: str, readings: dict[str, str] | str, first: int, end: int = 0
+    ) -> Surprise:
         """Record that some words, by default those up to here, may surprise their author."""
-        self.surprises.append(Surprise(cause, _remedy(readings), self.span(first, end or self.at)))
+        remedy = readings if isinstance(readings, str) else _remedy(readings)
+        self.surprises.append(Surprise(cause, remedy, self.span(first, end or self.at)))
         return self.surprises[-1]
 
     def lost(self, at: int | None = None) -> SpecError:
