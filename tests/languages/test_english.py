@@ -10,6 +10,8 @@ from support.temporal import prefixes
 import rewardspec as rs
 from rewardspec.languages.english.vocabulary import PHRASES
 
+pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")
+
 
 def times(name, steps):
     return [time for time, label in enumerate(steps) if name in label]

@@ -2,7 +2,7 @@
 
 from rewardspec.errors import SpecError
 from rewardspec.languages.english import vocabulary as v
-from rewardspec.languages.english.actions import Mood, sees_command
+from rewardspec.languages.english.actions import Mood, read_mood, sees_command
 from rewardspec.languages.english.clause import Clause, Pattern
 from rewardspec.languages.english.commands import read_command
 from rewardspec.languages.english.conditions import Event
@@ -17,7 +17,7 @@ from rewardspec.languages.english.rules import (
     read_trailing_trigger,
     triggered,
 )
-from rewardspec.languages.english.scopes import Scope, note_optional, read_scope, trails
+from rewardspec.languages.english.scopes import Scope, note_asked, note_optional, read_scope, trails
 from rewardspec.languages.english.words import Words
 
 
@@ -53,7 +53,8 @@ def _scope_first(words: Words, clause: Clause) -> str:
         end, is_hedged = words.at, words.accept(*v.IF_EVER)
     clause.cause, body = scope.start, words.at
     opener = None if scope.end else scope.start
-    if opener and words.sees(*v.NEXT_PLACE):
+    is_at_once = words.peek(lambda: read_mood(words) and words.accept("immediately"))
+    if opener and (is_at_once or words.sees(*v.NEXT_PLACE)):
         return triggered(words, clause, v.EACH_STEP[0], opener)
     pattern = read_command(words, clause)
     is_prompt = words.sees(*v.NEXT_STEP, "immediately") and not words.starts_line()
@@ -64,7 +65,9 @@ def _scope_first(words: Words, clause: Clause) -> str:
     if opener and is_own:
         words.back_to(body)  # `after you reach a, go to b` is a route.
         clause.prior, clause.cause, clause.lead = opener.places, None, ""
-        return read_command(words, clause)(Stretch())
+        pattern = read_command(words, clause)
+        note_asked(words, opener.text, words.text(body), clause.first, end)
+        return pattern(Stretch())
     if not is_hedged:
         _note_scope(words, clause, scope, (clause.first, end), words.text(body))
     return _within(scope, clause, pattern)

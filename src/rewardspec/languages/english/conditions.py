@@ -282,7 +282,9 @@ def _more(words: Words) -> object:
     phrases = (*v.VIA, *v.FROM, *v.ONTO, *v.AVOIDING, "not through")
     if accept_with_object(words, phrases) or accept_verb(words, REACHING):
         return not words.starts_line()
-    return words.accept(*v.KEEP_ON, *v.ONCE_EACH, *v.NO_MORE[:2]) or read_count(words)
+    return words.accept(
+        *v.KEEP_ON, *v.LEAVE_AND_RETURN, *v.MAKING_SURE, *v.ONCE_EACH, *v.NO_MORE[:2]
+    ) or read_count(words)
 
 
 def _literal(words: Words, may_be_verb: bool = False) -> str:

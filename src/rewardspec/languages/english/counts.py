@@ -124,8 +124,10 @@ def _times(words: Words) -> Count | None:
         if not (count.is_bare or v.BOUNDS_AFTER[bound] == count.allowed):
             raise words.lost(words.at - 1)
         count = Count(count.number, v.BOUNDS_AFTER[bound], first)
-    if (count.is_bare or count.allowed == EQUAL) and words.tries(lambda: _no_more(words)):
+    if count.is_bare and words.tries(lambda: _no_more(words)):
         count = replace(count, allowed=EQUAL, is_plain=False)
+    elif count.most is not None:
+        words.tries(lambda: _no_more(words))
     if words.accept_trailing(*v.SEPARATELY) or is_separate:
         return replace(count, is_plain=False)
     return replace(count, of_steps=count.is_plain)
@@ -144,6 +146,10 @@ def _quantity(words: Words, read_number: Callable[[Words], int | None]) -> Count
     allowed = v.BOUNDS[bound] if bound else _relations(words)
     if (number := read_number(words)) is None:
         return None
+    if not allowed and words.tries(
+        lambda: words.accept("and only") and read_number(words) == number
+    ):
+        return Count(number, EQUAL, first)
     if allowed:
         return Count(number, allowed, first, is_plain=bound == "at least")
     if more := words.attempt(lambda: _or_more(words, number)):

@@ -54,13 +54,20 @@ def read_goal(words: Words, clause: Clause) -> Pattern | None:
     if adverb == "immediately" and clause.is_rule:
         clause.is_command = True
         return _at_once(words, clause, condition(words), first)
+    if clause.cause and clause.cause.is_own and clause.is_rule and _is_hurried(words, first):
+        return _at_once(words, clause, condition(words), first)
     if adverb == "immediately" or (clause.is_rule and _is_hurried(words, first)):
         problem = "Say how soon: end with 'next' after a trigger, or with 'within N steps'."
         raise words.error(problem, first, words.at)
     if places := words.attempt(lambda: _limited(words)):
         return counted(words, clause, *places)
-    pattern = task(words, clause, Opening(role))
-    if adverb == "always" and clause.task and not (clause.lead or clause.tail):
+    clause.mood = Mood.MUST if adverb == "always" else clause.mood
+    pattern = task(words, clause, Opening(role, is_any_time=adverb == "eventually"))
+    if (
+        adverb == "always"
+        and clause.task
+        and not (clause.lead or clause.tail or words.sees(*v.AFTER))
+    ):
         _refuse_always(words, clause.task, first)
     return pattern
 
@@ -186,6 +193,9 @@ def task(words: Words, clause: Clause, opening: Opening) -> Pattern:
 
 
 def _at_once(words: Words, clause: Clause, goal: str, at: int) -> Pattern:
+    if clause.cause and clause.cause.is_own:  # From there, the soonest is the next step.
+        words.accept_trailing(*v.NEXT_STEP)
+        return lambda _: f"X {goal}"
     if clause.cause and clause.cause.is_arrival:
         place = clause.cause.text
         readings = {

@@ -145,6 +145,12 @@ class Itinerary:
             raise words.ambiguous("'once' has two readings.", readings, count.at)
         stage.most = stage.most or 1
         if stage is stages[-1]:
+            if stage.most == 1 and len(self.limited) > 1:  # As the others, it ends with the route.
+                stage.most = None
+                self.forbid_returns(stage.goals, stage, count.at)
+                cause = f"the limit on {place} ends with the task, as do the limits before it."
+                readings = {f"visit {place} at most once": "as a sentence, for the whole episode"}
+                words.note(cause, readings, count.at, count.at + 1)
             return
         if stage.most > 1:
             raise words.error(

@@ -154,7 +154,9 @@ def _length(words: Words, has_article: bool, may_be_verb: bool = False) -> int:
     while words.word(length) in v.MODIFIERS and _is_plain(words, first + length):
         length += 1
     could_act = not has_article and (may_be_verb or word.endswith("ing"))
-    is_function_word = len(word) == 1 or word in v.POINTERS or words.sees(*v.AFTER_VERB)
+    is_function_word = (
+        len(word) == 1 or word in v.POINTERS | v.FUNCTION_WORDS or words.sees(*v.AFTER_VERB)
+    )
     if not (length or is_function_word or (could_act and word not in v.NOUNS)):
         length = int(words.word(1) in v.NOUNS and _is_plain(words, first))
     if words.word(length) not in v.NOUNS or not _is_plain(words, first + length):

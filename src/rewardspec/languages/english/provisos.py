@@ -46,15 +46,20 @@ def _last_visit(words: Words, clause: Clause) -> str:
     def limit() -> tuple[Listed, Count] | None:
         cause = event(words) if words.accept(*v.AFTER, "if|when") else None
         count = read_count(words) if cause and cause.role else None
+        if not (cause and count and count.least):
+            return None
+        limited = cause.places, Count(count.least, v.LESS + v.EQUAL, count.at)
+        if count.most and words.word(-1) == "again":  # The count took `never go there again`.
+            return limited
         words.accept(",? then", ",")
-        if not (cause and count and count.least and read_mood(words).forbids):
+        if not read_mood(words).forbids:
             return None
         words.accept("ever")
         is_same = accept_verb(words) and (
             words.accept("it|there") or listed(words).items == cause.places.items
         )
         words.accept(*v.AGAIN)
-        return (cause.places, Count(count.least, v.LESS + v.EQUAL, count.at)) if is_same else None
+        return limited if is_same else None
 
     found = words.attempt(limit)
     return counted(words, clause, *found)(Stretch()) if found else ""
@@ -70,7 +75,7 @@ def _implication(words: Words, clause: Clause) -> str:
     if not (cause := words.attempt(subject)):
         return ""
     clause.lead = f"if {cause.text}"
-    return triggered(words, clause, "", cause)
+    return triggered(words, clause, v.EACH_STEP[0], cause)
 
 
 def _price(words: Words, clause: Clause) -> str:
@@ -85,7 +90,7 @@ def _price(words: Words, clause: Clause) -> str:
         return ""
     at = words.at
     clause.lead, is_then = f"if {cause.text}", words.accept(*v.IF_SO)
-    formula = triggered(words, clause, "", cause)
+    formula = triggered(words, clause, v.EACH_STEP[0], cause)
     if not (is_then or words.word(-1) in v.SAYS_LATER):
         raise words.error("Say whether this follows the visit: begin it with 'then'.", at)
     return formula

@@ -8,6 +8,7 @@ from rewardspec.languages.english.actions import (
 from rewardspec.languages.english.conditions import Listed, event, listed
 from rewardspec.languages.english.hazards import Hazards, read_ban, read_hazards
 from rewardspec.languages.english.itinerary import Itinerary, Leg
+from rewardspec.languages.english.scopes import note_asked
 from rewardspec.languages.english.stages import read_deadline, read_stages
 from rewardspec.languages.english.tasks import Stage
 from rewardspec.languages.english.words import Words
@@ -16,7 +17,7 @@ from rewardspec.languages.english.words import Words
 def read_remark(itinerary: Itinerary, leg: Leg) -> bool:
     """Read one more phrase about the leg."""
     words, first = itinerary.words, itinerary.words.at
-    if words.sees(",? and? then"):
+    if words.sees(",? and? then"):  # Spares a long route a look at all its stages on each leg.
         return False
     stages = itinerary.stages
     if (
@@ -39,7 +40,8 @@ def read_remark(itinerary: Itinerary, leg: Leg) -> bool:
         remedy = "Leave it out. To end the episode there, set ends=True."
         words.note("'stop' adds nothing to the task.", remedy, first)
     elif not words.starts_line():
-        words.accept(*v.SOME_TIME, *(("first", *v.ON_THE_WAY) if leg.ends_in_via else ()))
+        phrase = words.accept(*v.SOME_TIME, *v.ASIDES, *(v.AFTER_VIA if leg.ends_in_via else ()))
+        itinerary.task.is_any_time |= phrase in v.SOME_TIME
     return words.at > first
 
 
@@ -112,8 +114,10 @@ def _after(itinerary: Itinerary, leg: Leg) -> bool:
         is_scope = words.sees(*v.UNTIL) or (opens_clause and not words.starts_line())
         return stages if (is_asked or is_known) and not (is_own or is_scope) else None
 
-    if stages := words.attempt(prior):
-        leg.stages[:0] = [stage for stage in stages if not set(stage.goals) <= earlier]
+    first, stages = words.at, words.attempt(prior) or []
+    if new := [stage for stage in stages if not set(stage.goals) <= earlier]:
+        note_asked(words, new[-1].text, f"reach {leg.stages[-1].text}", first, words.at)
+        leg.stages[:0] = new
     return bool(stages)
 
 

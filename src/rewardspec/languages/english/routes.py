@@ -35,6 +35,7 @@ class Opening:
     Attributes:
         prior: The goal of `after you reach A, ...`, which comes first.
         destination: The goal of `to get to A, ...`, which comes last.
+        is_any_time: Whether `eventually` stood before the verb.
     """
 
     role: Role
@@ -43,10 +44,11 @@ class Opening:
     hazards: tuple[Hazards, ...] = ()
     prior: Listed | None = None
     destination: Listed | None = None
+    is_any_time: bool = False
 
 
 def read_task(words: Words, opening: Opening, *, triggered: bool, is_duty: bool) -> Task:
-    itinerary = Itinerary(words, Task(triggered), is_duty)
+    itinerary = Itinerary(words, Task(triggered, is_any_time=opening.is_any_time), is_duty)
     places = opening.places or read_places(words, opening.role, repeats_verb=True)
     itinerary.legs += _legs_to(opening.prior)
     reader = LegReader(itinerary, len(itinerary.legs), opening.role)
@@ -107,7 +109,7 @@ def _later_leg(itinerary: Itinerary, leg: Leg) -> Leg | None:
             return leg
     elif words.tries(lambda: _comes_later(words)):
         role = None
-    elif not (role := words.attempt(lambda: _linking_verb(words, leg, resumed))):
+    elif not (role := words.attempt(lambda: _linking_verb(itinerary, leg, resumed))):
         if not words.accept(*v.THEN, *v.ONLY_THEN):
             words.at = first
             return None
@@ -119,7 +121,8 @@ def _later_leg(itinerary: Itinerary, leg: Leg) -> Leg | None:
     role = role or (Role.PASS if leg.role is Role.PASS else Role.ARRIVE)
     later = LegReader(itinerary, len(itinerary.legs), role).read(places)
     itinerary.in_turn += later.stages[:1] if is_in_turn else []
-    words.tries(lambda: not words.starts_line() and words.accept(*v.LATER) and ends_leg(words))
+    if not (later.hazards or words.starts_line()):
+        words.tries(lambda: words.accept(*v.LATER) and ends_leg(words))
     return later
 
 
@@ -136,30 +139,27 @@ def _leaves(words: Words, leg: Leg) -> bool:
 
 
 def _comes_later(words: Words) -> bool:
-    """Before a name with no verb: `next b`, or the `b` of `a first, b second`."""
+    """Before a name with no verb: `next b`, `and later b`."""
     if words.accept(*v.THEN_VERB):
         words.accept(",")
         return sees_sure_name(words) and not words.starts_line()
     return False
 
 
-def _linking_verb(words: Words, leg: Leg, resumed: bool) -> Role | None:
+def _linking_verb(itinerary: Itinerary, leg: Leg, resumed: bool) -> Role | None:
     """Step over a verb, if it or the words round it say that its goal comes next."""
+    words = itinerary.words
     is_joined = words.word(-1) in ("and", ",") or resumed
     if words.accept(*v.THEN_VERB) or words.tries(lambda: _recalls(words, leg, is_joined)):
         words.accept(",? then?")
         return accept_order(words)
-    if words.tries(
-        lambda: (
-            words.accept("from")
-            and listed(words, commas=False, ands=False).items == leg.stages[-1].goals
-        )
-    ):
+    if words.tries(lambda: _sets_out_from(words, leg)):
         words.accept(",")
         return accept_order(words) or _PREPOSITIONS.get(accept_with_object(words, v.ONTO))
     if words.sees(*v.END_BY):
         return _by_doing(words)
     is_last = words.word() == "eventually" and words.word(-1) == "and" and words.word(-2) != ","
+    is_last &= not (itinerary.task.is_any_time and len(itinerary.legs) == 1)
     role = accept_order(words)
     is_onward = leg.is_under_way and role is Role.ARRIVE and not (resumed or leg.ends_in_via)
     if role is Role.GO_ON or leg.role is Role.START or is_last or is_onward:
@@ -167,6 +167,12 @@ def _linking_verb(words: Words, leg: Leg, resumed: bool) -> Role | None:
     if role and not resumed and words.peek(lambda: listed(words) and _recalls_any(words, leg)):
         return role
     return role if role and _sees_after_places(words, v.LATER) else None
+
+
+def _sets_out_from(words: Words, leg: Leg) -> bool:
+    """`from A`, of the goal just before."""
+    place = listed(words, commas=False, ands=False) if words.accept("from") else None
+    return place is not None and place.items == leg.stages[-1].goals
 
 
 def _recalls(words: Words, leg: Leg, is_joined: bool) -> bool:
@@ -204,6 +210,7 @@ def _by_doing(words: Words) -> Role | None:
 def _verb_after_then(words: Words, leg: Leg) -> Role | None:
     words.accept(",")
     words.accept(*v.SHOULD_YOU)
+    words.tries(lambda: words.accept(*v.THEN_VERB, "after that") and sees_command(words))
     words.tries(lambda: words.accept("eventually|finally") and sees_sure_name(words))
     role = accept_order(words) or _by_doing(words)
     if role := role or _PREPOSITIONS.get(accept_with_object(words, tuple(_PREPOSITIONS))):

@@ -61,6 +61,15 @@ def trails(words: Words, openers: tuple[str, ...], read: Callable[[Words], objec
     )
 
 
+def note_asked(words: Words, place: str, command: str, first: int, end: int) -> None:
+    """Note that the `after` from `first` to `end` asks for its event, as a trigger would not."""
+    readings = {
+        f"reach {place}, then {command}": "for that",
+        f"if {place}, {command}": "for a rule",
+    }
+    words.note(f"'{words.text(first, end)}' makes {place} a goal too.", readings, first, end)
+
+
 def note_optional(
     words: Words,
     awaited: Event,

@@ -30,8 +30,24 @@ def read(source: Source) -> Reading:
     refuse_capitalised(words)
     goals = [goal for clause in clauses if not clause.cause for goal in clause.goals]
     gates = [gate for clause in clauses if not clause.cause for gate in clause.gates]
+    _note_conflicts(words, clauses, set(goals))
     formula = " & ".join(clause.formula for clause in clauses)
     return Reading(formula, words.never_ends, remaining(words.surprises, goals, gates))
+
+
+def _note_conflicts(words: Words, clauses: list[Clause], goals: set[str]) -> None:
+    """`go to a and never return to a` forbids the first visit too."""
+    for clause in clauses:
+        bans = [
+            hold[1:] for hold in (clause.task.invariants if clause.task else ()) if hold[0] == "!"
+        ]
+        bans += clause.banned if clause.is_endless else []
+        if clause.lead or clause.tail:
+            continue
+        for place in sorted(goals.intersection(bans) - words.lifted.keys()):
+            readings = {f"visit {place} exactly once": "to forbid only a second visit"}
+            cause = f"{place} is both asked for and forbidden from the first step."
+            words.note(cause, readings, clause.first, clause.first + 1)
 
 
 def _read_clauses(words: Words) -> list[Clause]:
@@ -137,6 +153,10 @@ def _refuse_implied_order(words: Words, before: Clause | None, clause: Clause, a
     if not (before and before.task) or clause.lead or clause.tail_is_scope:
         return
     if clause.task:
+        if before.task.is_any_time and clause.task.is_any_time:
+            return
+        if clause.awaited in before.goals or before.awaited in clause.goals:
+            return  # A `before` has said it.
         gates = {opener for _, opener in before.gates + clause.gates}
         if not gates.isdisjoint(before.goals + clause.goals):
             return  # An `only after` has said it.

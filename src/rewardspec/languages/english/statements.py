@@ -96,7 +96,9 @@ def _passive(words: Words, clause: Clause) -> Pattern | None:
     if clause.mood is Mood.MUST_NOT:
         is_one = words.accept("at the same time")
         return ban(words, clause, [places.together]) if is_one else forbidden(words, clause, places)
-    is_timed = "eventually" in words.text(places.at) or words.sees(*v.SOME_TIME, *v.NEXT_STEP)
+    is_timed = "eventually" in words.text(places.at) or words.sees(
+        *v.SOME_TIME, *v.NEXT_STEP, "later"
+    )
     if verb in v.BE_TRUE and not is_timed:
         problem = "Say when this is to hold: 'always', 'eventually' or 'next'."
         raise words.error(problem, words.at - 1)
@@ -124,7 +126,7 @@ def _followed(words: Words, clause: Clause) -> Pattern | None:
     words.accept(*v.A_VISIT_TO)
     (cause, when), effect = found, event(words).formula
     when = when or (
-        "X" if words.accept(*v.NEXT_STEP) else "F" if words.accept(*v.SOME_TIME) else ""
+        "X" if words.accept(*v.NEXT_STEP) else "F" if words.accept(*v.SOME_TIME, "later") else ""
     )
     if not when:
         raise words.error("Say how soon: end with 'eventually' or 'next'.", words.at - 1)
@@ -146,6 +148,8 @@ def read_visits(words: Words, clause: Clause) -> Pattern | None:
         if not (count := read_number_of_visits(words)):
             return None
         places = listed(words)
+        if not verb and words.accept(*v.IS_FORBIDDEN):
+            return places, count.denied()
         phrase = verb or words.accept(*v.ARE_ASKED)
         if not phrase and clause.mood is Mood.PLAIN:
             return None

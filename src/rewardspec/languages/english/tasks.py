@@ -38,6 +38,7 @@ class Task:
         gates: Each goal that is allowed only after some event, and that event.
         resumed_at: Where a `Then` took it on into another sentence or line.
         has_stop: Whether there is a full stop inside it.
+        is_any_time: Whether it says `eventually` or `at some point`, and so implies no order.
     """
 
     triggered: bool
@@ -46,6 +47,7 @@ class Task:
     gates: list[tuple[str, str]] = field(default_factory=list)
     resumed_at: int | None = None
     has_stop: bool = False
+    is_any_time: bool = False
 
     @property
     def goals(self) -> list[str]:

@@ -104,6 +104,7 @@ POINTERS = _set("""
 """)
 """Before a noun they say which one is meant, in a way that no label can."""
 
+FUNCTION_WORDS = _set("to in on at for by of from with as but")
 PARTICLES = _set("up into on from of off")
 """The unreserved words that end a verb so surely that a name must follow."""
 AFTER_NAME = (
@@ -195,6 +196,7 @@ MUST = (
     "must|should|shall|will subsequently|later|then|also",
     "must|should|shall|will",
     "is|are to",
+    "eventually you must|should",
     "will? eventually|then|also? has|have|needs|need|ought to",
     "is|are required|supposed|expected|obliged|obligated to",
 )
@@ -244,6 +246,7 @@ THEN_VERB = (
     "next|later|lastly|last|second|secondly|third|thirdly|fourth|fifth|subsequently|afterward|thereafter",
     "then lastly|next|afterwards|eventually|later",
     "from|once there",
+    "at a later time|point",
     "at? some point|time later|after|afterwards on|that?",
     "sometime later|after|afterwards on|that?",
     "later on",
@@ -269,6 +272,7 @@ NEXT_LEG = (
 SHOULD_YOU = ("should|must|shall|can|may you",)
 BUT_FIRST = (".|,? but first ,?",)
 BEFORE_THAT = (".|,? and|but? before that|this ,?", ".|,? and|but? before doing that|this|so ,?")
+LEAVE_AND_RETURN = ("leave ,? and? then? come|go|get back", "leave ,? and? then? return")
 COME_BACK = ("come|go|get back", "return")
 KEEP_ON = (
     ",? and? keep going|moving|walking until|till you",
@@ -276,7 +280,7 @@ KEEP_ON = (
 )
 ONTO = (
     f",? which|that leads|takes|brings you? {TO}",
-    f"and? in|on|over|out|back|straight? {TO}",
+    f"and? in|on|over|out|back|straight|through? {TO}",
     f"on the|your|its way {TO}",
     "en route to",
 )
@@ -286,7 +290,12 @@ VIA = (f",? but? only? {THROUGH}", ",? but? only? by way of")
 BY = (",? but? only|always? by first?",)
 MEANWHILE = (",? while|always? first?",)
 BUT_SURELY = (",? but", ",? while? making sure to|you", ",? and make|be sure to|you")
-EARLIER = ("first|beforehand", "before that|this|then", "on|along the|your way there?")
+EARLIER = (
+    "first|beforehand",
+    "before that|this|then",
+    "to get there",
+    "on|along the|your way there?",
+)
 LATER = (
     "afterwards|afterward|next|second|third|fourth|fifth|last|later",
     "after that|this",
@@ -321,7 +330,7 @@ IN_ORDER = (
     "one after the other",
 )
 STRICT_ORDER = (
-    "in that|this|the? exact|specific|strict|precise|particular order|sequence",
+    "in that|this|the|a? exact|specific|strict|precise|particular order|sequence",
     "strictly|exactly in that|this? order|sequence",
     "in exactly|strictly that|this order|sequence",
     "in that|this order only|exactly",
@@ -337,19 +346,18 @@ IN_TURN = (
     ".|,? and? the? order matters",
 )
 SOME_TIME = (
-    "eventually|later|sometime|please",
-    "later on",
+    "eventually|sometime",
     "at some later? point|time",
     "at some point in time",
     "at? some point|time in the future",
     "sometime? in the future",
     "some time later?",
     "on your travels",
-    "as well",
     "at? some point|time afterwards|afterward",
     "at any? one? point",
 )
-"""They add nothing to a goal."""
+ASIDES = ("please|now|too", "later on?", "as well")
+"""Like `SOME_TIME`, they add nothing to a goal."""
 HURRY = _set("straight directly right quickly")
 """In a verb they add nothing to a route, but after a trigger they may mean the next step."""
 AGAIN = ("once|ever? again", "once more", "anymore")
@@ -368,7 +376,12 @@ NEXT_STEP = (
 _AWAY = ("away from", "out|clear|outside of", "off")
 AROUND = ("go|walk|move|navigate|travel around",)
 _ROAM = "go|move|travel|walk|visit to? anywhere|everywhere else?"
-ANYWHERE_BUT = (f"{_ROAM} but|except|besides for|to?", f"{_ROAM} other than")
+ANYWHERE_BUT = (
+    "visit|enter any place|location|room but|except|besides for?",
+    "visit|enter any place|location|room other than",
+    f"{_ROAM} but|except|besides for|to?",
+    f"{_ROAM} other than",
+)
 STAY = (
     "stay|remain|keep in|at|on|inside|within",
     "stays|remains|wait|stand in|at|on|inside",
@@ -417,6 +430,7 @@ LEAVE = ("ever? leave|exit",)
 LET = ("let|allow",)
 HAPPEN = ("to? hold true?", "to? happen|occur", "to? be|become true")
 _TILL_THEN = (
+    "in between",
     "until|till you do so?",
     "until|till|before then|that",
     "until|till|before you get|arrive there",
@@ -429,6 +443,7 @@ ON_THE_WAY = (
     *_TILL_THEN,
 )
 THEN_FREE = (".|,? and? then|afterwards ,?", ",? after which|that ,?", ",? at which point")
+AFTER_VIA = ("first|only", "to get there", *ON_THE_WAY)
 ON_THE_WAY_TO = (f"while? on|along the|your|its way {TO}",)
 FROM_THEN_ON = (
     "after that",
@@ -455,7 +470,7 @@ EMPHASIS = (
     "at all|any costs|cost",
     "under any circumstances|circumstance",
     "no matter what",
-    "ever|altogether|entirely|completely|please",
+    "ever|altogether|entirely|completely|please|either",
 )
 _HOW = "eventually|ever|all|both|each|also?"
 BE_REACHED = tuple(f"{_HOW} be|is|are {_HOW} {verb}" for verb in REACHED.phrases)
@@ -529,7 +544,8 @@ BOUNDS = {
     "once|one and only": EQUAL,
 }
 BOUNDS_AFTER = {
-    "at least|minimum": MORE + EQUAL,
+    "at least": MORE + EQUAL,
+    "at? minimum": MORE + EQUAL,
     "or more": MORE + EQUAL,
     "at the? most": LESS + EQUAL,
     "at? maximum|max": LESS + EQUAL,
@@ -537,7 +553,7 @@ BOUNDS_AFTER = {
     "exactly": EQUAL,
 }
 NO_MORE = (
-    ",? and? no more ,? and|or|nor? no? less|fewer",
+    ",? and? no|not more ,? and|or|nor? no|not? less|fewer",
     ",? and? no less|fewer ,? and|or|nor? no? more",
     ",? and|but no|not more",
     ",? and|but? then? never go|come back again?",
@@ -564,7 +580,7 @@ SEPARATE_TIMES = (
     f"{_SEPARATE}? visits|visit",
     f"{_SEPARATE}? occasions|occasion|instances|instance",
 )
-SEPARATELY = ("separately", ",? while? leaving it? in? between")
+SEPARATELY = ("separately", ",? while? leaving it? in? between", ",? leaving it? each|every time")
 VISITS = f"{_SEPARATE}? visits|visit|trips|trip|passes|pass|entries|entry"
 VISITS_TO = (
     f"{VISITS} {TO}|through|of|at",
@@ -649,10 +665,11 @@ SCOPES = ("globally|between", *AFTER, *BEFORE)
 IF_EVER = (",? if ever", ",? if at all")
 WHILE = ("while", "as long as")
 PATTERN_VERBS = ("precedes|responds|occurs", "at most")
+MAKING_SURE = (",? while? making sure to|that?",)
 ALSO = (
     ",? where",
     ",? and also",
-    ",? while? making sure to|that?",
+    *MAKING_SURE,
     ",? while? ensuring to|that?",
     "in addition ,?",
 )

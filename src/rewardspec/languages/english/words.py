@@ -97,7 +97,7 @@ class Words:
     def matches(self, phrases: tuple[str, ...]) -> list[tuple[int, str]]:
         """Each of the phrases that comes next, and where it ends. The longest is first."""
         matches, reach = find(phrases, self._words, self.at)
-        if reach > self.at:
+        if reach > self.at + (self.word() in v.FUNCTION_WORDS):  # So many phrases begin with them.
             self._furthest = max(self._furthest, reach)
         return matches
 
