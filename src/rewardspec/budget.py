@@ -21,7 +21,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 @dataclass(frozen=True)
 class Limits:
-    """The limits in force. The defaults stop any input within 20 seconds and 2 GB."""
+    """The limits in force. The defaults stop any input within about 10 seconds and 2 GB."""
 
     max_length: int = 1_000_000
     max_depth: int = 10_000

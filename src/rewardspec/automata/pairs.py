@@ -39,12 +39,14 @@ def in_step(
     given = (*left.arrays, *right.arrays, *traps, starts, np.array(optional, np.int32))
     path = np.empty((len(left.variables) + 2, 4), np.int32)
     sizes, kinds = (left.num_nodes, right.num_nodes), len(left.outputs) * len(right.outputs)
-    expected = min(_GROWTH * sum(sizes), prod(sizes))
-    likely = max(sizes)
+    ceiling = min(prod(sizes), limits.max_nodes) + 1
+    expected, likely = _GROWTH * sum(sizes), max(sizes)
+    # To start again with more room costs little, and spares the kernel from growing its arrays.
     while True:
-        room = min(_SLACK * expected, prod(sizes) + 1, limits.max_nodes + 1)
+        # Near the limit, a try that failed would double the wait for a refusal.
+        room = ceiling if 4 * _SLACK * expected > ceiling else _SLACK * expected
         most = max(min(room + starts, limits.max_states), starts) + 1
-        expected = min(expected, room)
+        expected = min(max(expected, room // _SLACK), room)
         roots, nodes = np.empty(most, np.int32), np.empty((3, room), np.int32)
         tables = *table(expected, room), *table(min(expected // 4, most), most)
         heads, met = table(min(expected, kinds), min(room, kinds))

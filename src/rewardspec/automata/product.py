@@ -19,7 +19,7 @@ Left = TypeVar("Left", bound=Hashable)
 Right = TypeVar("Right", bound=Hashable)
 Both = TypeVar("Both", bound=Hashable)
 
-_FEW = 16
+_FEW_STATES = 16
 
 
 def product(
@@ -42,9 +42,10 @@ def product_of(
     small. A large one waits while small ones gather, so that it is walked less often; but not for
     long, as a product of two large ones may be far larger than what minimising leaves of it.
     """
-    waiting: list[Automaton[Both]] = []
-    for latest in _by_overlap(list(automata)):
-        while waiting and (latest.num_nodes >= waiting[-1].num_nodes or latest.num_states > _FEW):
+    factors, waiting = list(automata), list[Automaton[Both]]()
+    few = max(_FEW_STATES, *(factor.num_states for factor in factors))
+    for latest in _by_overlap(factors):
+        while waiting and (latest.num_nodes >= waiting[-1].num_nodes or latest.num_states > few):
             latest = product(waiting.pop(), latest, combine)
         waiting.append(latest)
     return reduce(lambda later, earlier: product(earlier, later, combine), reversed(waiting))

@@ -18,7 +18,7 @@ from rewardspec.automata.diagrams import FALSE, TRUE
 from rewardspec.automata.interning import intern, slot_of, table
 from rewardspec.automata.minimise import minimise
 from rewardspec.budget import current_limits, report_size
-from rewardspec.kernels import Cells, Given, Rows, in_place, kernel
+from rewardspec.kernels import Cells, Given, Rows, WideCells, in_place, kernel
 
 # Against `max_nodes`, a step counts 1. A new node holds memory, and counts so many more.
 _COST_OF_A_NODE = 4
@@ -30,7 +30,7 @@ _LAST_ROW, _WORK_LEFT = range(2)
 # The columns of `notes`, which has a row for each diagram. In the last three, 0 is none.
 _IMAGE, _IMAGE_IN, _NODE, _STATE = range(4)
 
-Store = tuple[Cells, Rows, Rows, Rows, Cells]
+Store = tuple[Cells, Rows, Rows, Rows, WideCells]
 """The nodes' table, the latest results of `_ite`, its stack, and two counters."""
 
 
@@ -65,11 +65,12 @@ def unfold(circuit: Circuit, dynamics: Dynamics, spent: int) -> tuple[Automaton[
     scratch = [np.empty(size, np.int32) for size in (len(gates), dynamics.parts, depth)]
     work = _WORK_PER_GATE * (len(gates) + 8)
     likely = 4 * len(gates)
+    # To start again with more room costs little, and spares the kernel from growing its arrays.
     while True:
-        work = max(min(work, limits.max_nodes - spent + 1, 2**30), 1)
+        work = max(min(work, limits.max_nodes - spent + 1), 1)
         room = work // _COST_OF_A_NODE + 1
         heads, nodes = table(room // 4, room)
-        counters = np.array((0, work), np.int32)
+        counters = np.array((0, work), np.int64)
         store = heads, nodes, np.zeros((len(heads), 4), np.int32), np.empty((depth, 6), np.int32)
         roots = np.empty(min(2 * room + 3, limits.max_states + 1), np.int32)
         level, low, high = (np.empty(2 * room + 2, np.int32) for _ in range(3))
@@ -92,7 +93,7 @@ def _unfold(
     nodes: Rows,
     results: Rows,
     stack: Rows,
-    counters: Cells,
+    counters: WideCells,
     gates: Rows,
     meanings: Given,
     goes_on: int,
