@@ -59,6 +59,8 @@ MEANINGS = {
     "you may go to a fewer than two times": lambda walk: visits("a", walk) < 2,
     "never enter a less than twice": lambda walk: visits("a", walk) >= 2,
     "visit a between 2 and 3 times": lambda walk: 2 <= visits("a", walk) <= 3,
+    "visit a two or three times": lambda walk: 2 <= visits("a", walk) <= 3,
+    "visit b after entering a, visit c after entering b": like(".*a.*b.*c"),
     "pass through a twice": lambda walk: visits("a", walk) >= 2,
     "reach a on 3 steps": lambda walk: walk.count("a") >= 3,
     "after you reach a, you must reach b": lambda walk: walk.rfind("a") <= walk.rfind("b"),
@@ -134,6 +136,7 @@ WORDINGS = {
     AT_MOST_TWICE: [
         "visit a no more than two times",
         "you may visit a twice",
+        "you can visit a once or twice",
         "visiting a three or more times is forbidden",
         "do not enter a for a third time",
         "make at most 2 visits to a",
@@ -186,6 +189,7 @@ def test_a_word_of_the_vocabulary_is_still_a_name():
     free = vocabulary.GRAMMAR - vocabulary.RESERVED - vocabulary.VAGUE - vocabulary.COMMANDS
     words = sorted(word for word in free if word.isalpha())
     taken = {"and", "or", "not", "true", "false", "implies", "but", "holds", "sequentially"}
+    taken |= {"must", "should", "shall"}
     text = "reach b, then NAME twice. avoid lava and NAME until NAME\nNAME precedes b"
     for word in set(random.Random(1).sample(words, 60)) - taken:
         quoted = text.replace("NAME", f'"{word}"')

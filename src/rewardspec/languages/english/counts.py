@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.vocabulary import EQUAL, LESS, MORE
@@ -47,6 +48,8 @@ class Count:
 
     def permitted(self) -> "Count":
         """What `you may` makes of it."""
+        if self.ceiling:
+            return Count(self.ceiling, LESS + EQUAL, self.at)
         return self.read_as(LESS + EQUAL)
 
     def only(self) -> "Count":
@@ -66,7 +69,8 @@ def read_count(words: Words) -> Count | None:
     """The count that follows a goal, if any does."""
     if words.starts_line() and not words.sees("at least|most", "twice"):
         return None
-    count = words.attempt(lambda: _range(words)) or words.attempt(lambda: _times(words))
+    readers = (partial(read, words) for read in (_choice, _range, _times))
+    count = next(filter(None, map(words.attempt, readers)), None)
     if not count and words.sees("at least|most", "exactly", "no? more|less|fewer than"):
         _times(words)  # for its error
         raise words.lost()
@@ -89,6 +93,27 @@ def read_quantity(words: Words) -> Count:
         raise words.lost()
     words.accept(*v.TIMES, v.VISITS)
     return count
+
+
+def _choice(words: Words) -> Count | None:
+    """`once, twice or three times`: numbers in a row, the last of them after `or`."""
+    first, is_last = words.at, False
+    least = most = _multiple(words)
+    while most is not None and not is_last:
+        words.accept(*v.TIMES)
+        is_last = "or" in words.accept(",? or", ",")
+        most = most + 1 if _multiple(words) == most + 1 else None
+    if (
+        least is None
+        or most is None
+        or not (words.word(-1) in v.MULTIPLES or words.accept(*v.TIMES))
+    ):
+        return None
+    return (
+        Count(least, EQUAL + MORE, first, ceiling=most)
+        if least
+        else Count(most, LESS + EQUAL, first)
+    )
 
 
 def _range(words: Words) -> Count | None:

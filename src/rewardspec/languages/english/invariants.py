@@ -142,7 +142,7 @@ def _accept_going(words: Words) -> Role | None:
     """`on your way to`, `while going to` or `to get to`, which ask for a goal."""
     if accept_with_object(words, v.ON_THE_WAY_TO):
         return Role.ARRIVE
-    if words.accept(*v.SO_AS_TO, ",? as"):
+    if not words.sees(*v.EMPHASIS) and words.accept(*v.SO_AS_TO, ",? as"):
         return accept_order(words)
     role = accept_verb(words, REACHING) if words.accept(*v.WHILE_GOING) else None
     return role if role in (Role.ARRIVE, Role.GO_ON) else None

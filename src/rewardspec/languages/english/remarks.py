@@ -5,7 +5,7 @@ from rewardspec.languages.english.actions import (
     accept_order,
     accept_then_for_ever,
 )
-from rewardspec.languages.english.conditions import Listed, event, listed
+from rewardspec.languages.english.conditions import event, listed
 from rewardspec.languages.english.hazards import Hazards, read_ban, read_hazards
 from rewardspec.languages.english.itinerary import Itinerary, Leg
 from rewardspec.languages.english.scopes import note_asked
@@ -110,7 +110,7 @@ def _after(itinerary: Itinerary, leg: Leg) -> bool:
         is_asked = cause.role and is_alone and not itinerary.is_duty
         is_known = set(cause.places.items) <= earlier
         is_own = cause.places.items == leg.stages[-1].goals
-        opens_clause = not is_known and words.peek(lambda: _goes_elsewhere(words, cause.places))
+        opens_clause = not is_known and words.peek(lambda: _lacks_a_lead(words))
         is_scope = words.sees(*v.UNTIL) or (opens_clause and not words.starts_line())
         return stages if (is_asked or is_known) and not (is_own or is_scope) else None
 
@@ -139,6 +139,9 @@ def ends_leg(words: Words) -> bool:
     return words.ends_sentence() or words.sees(",|and|but|then")
 
 
-def _goes_elsewhere(words: Words, places: Listed) -> bool:
-    """Whether a command follows, of which the `after` just read could be the lead."""
-    return bool(accept_order(words)) and listed(words).items != places.items
+def _lacks_a_lead(words: Words) -> bool:
+    """Whether a command follows with no `after` of its own, so that it may own the last one."""
+    if not (accept_order(words) and listed(words)):
+        return False
+    words.accept("at least once")
+    return not words.sees(*v.AFTER)

@@ -172,6 +172,8 @@ COURTESY = (
     "your|the task|goal|job|mission|objective is to",
     "let's",
     "try to",
+    "go|move|walk ahead|in|out|forward|straight ,? and then?",
+    "leave|exit the? room ,? and then?",
     "have|make the robot|agent|drone",
     "tell|get the robot|agent|drone to",
 )
@@ -580,7 +582,14 @@ SEPARATE_TIMES = (
     f"{_SEPARATE}? visits|visit",
     f"{_SEPARATE}? occasions|occasion|instances|instance",
 )
-SEPARATELY = ("separately", ",? while? leaving it? in? between", ",? leaving it? each|every time")
+_STAY_ON = ".|,? and|but? you can|may stay there"
+SEPARATELY = (
+    f"{_STAY_ON} as long as you like|want|wish",
+    f"{_STAY_ON} for any length|period|amount of time",
+    "separately",
+    ",? while? leaving it? in? between",
+    ",? leaving it? each|every time",
+)
 VISITS = f"{_SEPARATE}? visits|visit|trips|trip|passes|pass|entries|entry"
 VISITS_TO = (
     f"{VISITS} {TO}|through|of|at",
