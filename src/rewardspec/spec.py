@@ -209,7 +209,11 @@ def source_of(reward: Reward) -> Source:
 def _source(reward: Reward, plain: str) -> Source:
     objects = {kind: list(names) for kind, names in reward.objects}
     return Source(
-        plain, objects, propositions=reward.propositions, constants=dict(reward.constants)
+        plain,
+        objects,
+        propositions=reward.propositions,
+        constants=dict(reward.constants),
+        ignore=reward.ignore,
     )
 
 

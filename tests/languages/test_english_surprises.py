@@ -81,7 +81,8 @@ def test_the_finding_survives_a_file_and_is_silenced_by_ignore(tmp_path):
     assert "line 1, column 21" in warned[0]
     rs.save(machine, tmp_path / "task.json")
     assert surprises(rs.load(tmp_path / "task.json")) == surprises(machine) != []
-    assert not surprises(compiled(sentence, propositions=names, ignore=["surprising-phrase"])[0])
+    machine, warned = compiled(sentence, propositions=names, ignore=["surprising-phrase"])
+    assert (warned, surprises(machine)) == ([], [])
 
 
 def test_a_lazy_machine_and_a_goal_that_never_ends_are_checked_too():

@@ -10,8 +10,8 @@ from rewardspec.analysis.check.factors import factor_findings
 from rewardspec.analysis.check.failures import early_failure, failure_goes_on
 from rewardspec.analysis.check.findings import Checks
 from rewardspec.analysis.check.finite import finite_traces
-from rewardspec.analysis.check.phrases import CODES, surprising_phrases
-from rewardspec.analysis.check.report import FACTORS_ONLY, Finding
+from rewardspec.analysis.check.phrases import surprising_phrases
+from rewardspec.analysis.check.report import CODES, FACTORS_ONLY, Finding
 from rewardspec.analysis.traces import check_arguments
 from rewardspec.arguments import finite
 from rewardspec.budget import working_on

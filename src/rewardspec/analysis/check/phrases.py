@@ -13,8 +13,6 @@ from rewardspec.lazy import LazyMachine
 from rewardspec.machine import Fired, RewardMachine
 from rewardspec.spec import source_of
 
-CODES = (*report.CODES, "surprising-phrase")
-
 _MOST_FOR_A_REWARD = 10
 
 

@@ -14,6 +14,7 @@ FACTORS_ONLY = "factors-only"
 
 CODES = (
     "unsatisfiable",
+    "surprising-phrase",
     "finite-trace",
     "paid-for-idling",
     "paid-forever",

@@ -24,7 +24,7 @@ def translate(source: Source) -> Automaton[bool]:
     reading = read(source)
     automaton = (ltl.translate if reading.never_ends else ltlf.translate)(Source(reading.formula))
     for surprise in reading.surprises:
-        if surprise.is_urgent:
+        if surprise.is_urgent and "surprising-phrase" not in source.ignore:
             placed = source.error(f"{surprise.message} {surprise.remedy}", *surprise.place)
             warnings.warn(str(placed), RewardWarning, stacklevel=3)
     return automaton

@@ -20,6 +20,7 @@ class Source:
         propositions: The declared names, if any are. Every atom must then be one of them.
         constants: The named constants, for a language that declares its own. Each `@name` in the
             text has been replaced already.
+        ignore: The codes of the findings that are intended, and so draw no warning.
     """
 
     text: str
@@ -27,6 +28,7 @@ class Source:
     name: str = ""
     propositions: tuple[str, ...] | None = None
     constants: Mapping[str, int | float | str] = field(default_factory=dict)
+    ignore: tuple[str, ...] = ()
 
     def error(
         self, message: str, start: int, end: int | None = None, *, names_language: bool = False
