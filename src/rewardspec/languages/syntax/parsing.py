@@ -14,6 +14,7 @@ from rewardspec.budget import check_limit
 from rewardspec.errors import SpecError
 from rewardspec.languages.syntax.prefix import as_infix
 from rewardspec.languages.syntax.scanner import Lexicon, scan, two_names_compared
+from rewardspec.languages.syntax.shifting import Table
 from rewardspec.languages.syntax.source import PlacedError, Source
 
 Result = TypeVar("Result")
@@ -48,7 +49,8 @@ def parse_tokens(source: Source, grammar: str, lexicon: Lexicon, tokens: list[To
     if not tokens:
         raise source.error("The formula is empty. Write one, such as a proposition's name.", 0)
     try:
-        tree: Syntax = _parser(grammar).parse(tokens)
+        # Only lark's own loop says where an error is, and what was expected.
+        tree: Syntax = _table(grammar).parse(tokens) or _parser(grammar).parse(tokens)
     except UnexpectedToken as error:
         explained = _explain(source, lexicon, tokens, error.token, error.accepts)
     else:
@@ -145,6 +147,11 @@ def _parser(grammar: str) -> Any:
     folder = Path(__file__).parents[1]
     options: Any = {"parser": "lalr", "lexer": _Scanned, "maybe_placeholders": False}
     return Lark.open(str(folder / f"{grammar}.lark"), import_paths=[folder], **options)
+
+
+@cache
+def _table(grammar: str) -> Table:
+    return Table(_parser(grammar))
 
 
 def _explain(

@@ -42,6 +42,7 @@ _NAMED_BOUND = re.compile(rf"\[[^\[\]@]*@({_NAME})")
 _ENDS_OPERAND = {
     *("ATOM", "TRUE", "FALSE", "TT", "FF", "END", "FINAL", "START", "PAY", "CLOSE", "CLOSE_BRACE")
 }
+_MAY_MISLEAD = {"ATOM", "TRUE", "FALSE", "NUMBER"}
 _OPENING, _CLOSING = "([{", ")]}"
 
 _LOOKALIKES = {
@@ -188,7 +189,8 @@ class _Scanner:
     def __init__(self, source: Source, lexicon: Lexicon) -> None:
         self.source, self.lexicon = source, lexicon
         self.plain = _plain_text(source, lexicon.keyword)
-        self.text = self.plain.translate({ord(c): "_" for c in set(self.plain) if _is_in_word(c)})
+        marks = {ord(c): "_" for c in set(self.plain) if not c.isascii() and _is_in_word(c)}
+        self.text = self.plain.translate(marks)
         unquoted = re.sub(f"{_QUOTED}|#.*", "", source.text)
         self.is_latex = re.search(r"(?<![/\\])\\[a-zA-Z]{2}", unquoted)
 
@@ -200,17 +202,18 @@ class _Scanner:
             yield token
 
     def _tokens(self) -> Iterator[Token]:
-        end = depth = 0
-        while (match := self.lexicon.pattern.match(self.text, end)) and match.lastgroup:
-            kind, (start, end) = match.lastgroup, match.span(match.lastgroup)
+        end = depth = deepest = 0
+        next_match = self.lexicon.pattern.match
+        while (match := next_match(self.text, end)) and (kind := match.lastgroup):
+            start, end = match.span(kind)
             text = match[kind]
             if kind == "symbol":
                 if text == "~" and self.is_latex and not self.lexicon.own_comments:
                     problem = r"In LaTeX ~ is a space, elsewhere 'not'. Write \neg or a space."
                     raise self.source.error(problem, start)
                 depth += (text in _OPENING) - (text in _CLOSING)
-                if text in _OPENING:
-                    check_limit("max_depth", depth)
+                if depth > deepest:
+                    check_limit("max_depth", deepest := depth)
                 yield _token(self.lexicon.symbols[text], text, start, end)
             elif kind == "word" and (keyword := self._keyword(text)):
                 yield _token(keyword, text, start, end)
@@ -348,7 +351,11 @@ def _undeclared_constant(name: str) -> str:
 
 
 def _token(kind: str, text: str, start: int, end: int) -> Token:
-    return Token(kind, text, start_pos=start, end_pos=end)
+    """`Token(...)`, whose two layers of Python take as long as all the rest of scanning."""
+    token = str.__new__(Token, text)
+    token.type, token.value, token.start_pos, token.end_pos = kind, text, start, end
+    token.line = token.column = token.end_line = token.end_column = None
+    return token
 
 
 def _plain_text(source: Source, is_keyword: Callable[[str], object]) -> str:
@@ -367,7 +374,7 @@ def _plain_text(source: Source, is_keyword: Callable[[str], object]) -> str:
             raise source.error(problem, *font.span())
         return f'"{content}"'.rjust(len(font[0]))
 
-    text = source.text.translate({ord(char): _plain(char) for char in set(source.text)})
+    text = source.text.translate({ord(c): _plain(c) for c in set(source.text) if not c.isascii()})
     for _ in range(_NESTED_FONTS):
         text = _FONT.sub(without_font, text)
     return _SUBSCRIPTED.sub(lambda name: _in_place_of(name, name[1] + name[2]), text)
@@ -400,10 +407,12 @@ def _refusing_ambiguities(
     """
     before: deque[Token] = deque(maxlen=2)
     for token in tokens:
-        if problem := (
-            _lost_backslash(source, commands, token, before)
-            or _second_value(token, before)
-            or _definition(token, before)
+        if token.type in _MAY_MISLEAD and (
+            problem := (
+                _lost_backslash(source, commands, token, before)
+                or _second_value(token, before)
+                or _definition(token, before)
+            )
         ):
             raise source.error(problem, token.start_pos or 0, token.end_pos)
         if token.type == "ATOM" and token.value.arguments:
@@ -448,12 +457,14 @@ def _second_value(token: Token, before: deque[Token]) -> str | None:
     if len(before) < 2 or before[0].type != "ATOM" or before[1].type not in ("AND", "OR"):
         return None
     compared, connective = before[0].value, before[1]
+    if not compared.relation:
+        return None
     if isinstance(compared.constant, str):
         is_name = token.type == "ATOM" and not (token.value.relation or token.value.arguments)
         is_value = is_name and connective.lower() == "or"
     else:
         is_value = token in ("0", "1")
-    if not (compared.relation and is_value):
+    if not is_value:
         return None
     both = f"{before[0]} {connective} {compared._replace(relation='').name()} {compared.relation}"
     return (
