@@ -87,7 +87,15 @@ def test_counts_and_positions():
     ("model", "formula"),
     [
         ("init(a); chain_response(a, b)", "a & G(a -> X b)"),
-        ("Init(a) and Not Co-Existence(a, b). # two", "a & !F b"),
+        ("Init(a) and Not Co-Existence[a, b]. # two", "a & !F b"),
+        ("Response(Step #1, C#)", 'G("Step #1" -> F "C#")'),
+        ("Response(a, # first\n b // second\n)", "G(a -> F b)"),
+        ("Alt Response(a, b)", "G(a -> X(!a U b))"),
+        ("Existence[a] ||\nExistence[b] ||", "F a & F b"),
+        (
+            "activity a // b\nactivity c # note\nactivity Step #1\nResponse[a // b, {c, Step #1}]",
+            'G("a // b" -> F(c | "Step #1"))',
+        ),
         ("Response({a, b}, x > 2 & !at(c,d))", "G(a | b -> F(x > 2 & !at(c,d)))"),
         ("Response(pick-up, start), Init(red  key)", 'G("pick-up" -> F "start") & "red key"'),
         (
@@ -115,12 +123,28 @@ def test_as_people_write_models(model, formula):
         ("Response[a, b] |A.x > 3 | |", 16, "conditions on data and time"),
         ("Absence(a, 2)", 12, "Tools disagree"),
         ("Init(a); Response: a, b", 10, "Expected a constraint"),
+        ("Response(order // x, pay)", 10, "ambiguous"),
+        ("Response(a, x > 1 #b)", 13, "ambiguous"),
+        ("Existence(a) |\nExistence(b)", 14, "joined with 'or'"),
+        ("Existence[a] || # or\nExistence[b]", 14, "joined with 'or'"),
+        ("not Response(a, b)", 1, "not the negation"),
+        ("NOT Chain Response[a, b]", 1, "not the negation"),
+        ("Existence(a) or Existence(b)", 14, "in another way"),
+        ("not Choice(a, b)", 1, "To negate one"),
+        ("Strict Response(a, b)", 1, "The templates are"),
+        ("activity Ship\nactivity Order\nResponse[Order, Shp] | | |", 17, "mean 'Ship'"),
+        ("Init(Shp & x > 1)\nactivity Ship", 6, "mean 'Ship'"),
         ("# nothing", 1, "no constraint"),
     ],
 )
 def test_refusals(model, column, message):
     with pytest.raises(rs.SpecError, match=f"column {column}: .*{message}"):
         rs.compile(model, "declare")
+
+
+def test_a_template_that_looks_like_a_negation_warns():
+    with pytest.warns(rs.RewardWarning, match="not the negation"):
+        assert rs.compile("Not Response(a, b)", "declare").run([{"a"}, {"b"}]) == [1, 0]
 
 
 def test_a_large_model_is_a_conjunction_of_its_constraints():

@@ -2,36 +2,43 @@
 
 import re
 import unicodedata
+import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
+from rewardspec.atoms import as_comparison
 from rewardspec.budget import check_limit, working_on
-from rewardspec.errors import did_you_mean
+from rewardspec.errors import RewardWarning, did_you_mean
 from rewardspec.languages.declare.templates import (
     BINARY,
     COUNTED,
-    NAMES,
     UNARY,
     Template,
+    no_template,
     template_named,
 )
-from rewardspec.languages.logic.formulas import Formula, Formulas
+from rewardspec.languages.logic.formulas import Formula, Formulas, Kind
 from rewardspec.languages.logic.temporal import TemporalReader
 from rewardspec.languages.syntax.lexicons import PROPOSITIONAL, TEMPORAL
 from rewardspec.languages.syntax.parsing import parse
 from rewardspec.languages.syntax.source import PlacedError, Source
 
 _BETWEEN = re.compile(r"(?:[\s\ufeff;,.&∧]|/\\|and\b|(?:#|//)[^\n\r]*)*+", re.IGNORECASE)
-_ACTIVITY = re.compile(r"activity[^\S\n\r]+([^\n\r#]*[^\s#])")
+_ACTIVITY = re.compile(r"activity[^\S\n\r]+([^\n\r]*\S)")
 # Lines that give activities attributes, and attributes their values. Only conditions use those.
 _DATA = re.compile(
     r"(?:bind[^\S\n\r][^\n\r]*?|((?:[\w:.,-]|[^\S\n\r])+?)):[^\S\n\r][^\n\r(\[]*+(?![(\[])"
 )
 _HEAD = re.compile(r"([^\W\d](?:[\w-]|[^\S\n\r])*)([(\[])")
-_MARK = re.compile(r"""["“][^"”\n]*["”]|(?<!\w)'[^'\n]*'|[()\[\]{},]""")
+_QUOTED = r"""["“][^"”\n]*["”]|(?<!\w)'[^'\n]*'"""
+_MARK = re.compile(rf"{_QUOTED}|[()\[\]{{}},]")
+# Names such as `Step #1` have these signs too. Inside brackets, a comment's sign stands apart.
+_SIGN = re.compile(rf"{_QUOTED}|(#|//)")
+_INNER_COMMENT = re.compile(rf"{_QUOTED}|((?:(?<!\S)(?:#|//)(?!\S)|\A\s*(?:#|//))[^\n\r]*+)(?!\Z)")
 _NO_CONDITIONS = re.compile(r"(?:[^\S\n\r]*\|)*")
 _LINE_END = re.compile(r"[^\S\n\r]*(?:[\n\r#]|//|\Z)")
-_WORDS = re.compile(r"\w[\w\s:.'-]*")
+_WORDS = re.compile(r"\w(?:[\w\s:.'-]|(?<=\w)#|#(?=\w))*")
+_SPACED_NOT = re.compile(r"(not)\s+(\w)", re.IGNORECASE)
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -48,10 +55,13 @@ class Model:
         self.source, self.formulas = source, Formulas()
         self._places: dict[Formula, tuple[int, int]] = {}
         self._activities = set(source.propositions or ())
-        self._has_attributes = False
+        self._has_activities = self._has_attributes = False
+        self._first_uses: dict[str, _Argument] = {}
 
     def read(self) -> Formula:
         text, at, constraints = self.source.text, 0, []
+        choice = None  # the first bar that may be an "or"
+        has_bars = False
         while (at := _end_of(_BETWEEN, text, at)) < len(text):
             if declaration := self._declaration(at):
                 at = declaration.end()
@@ -61,18 +71,40 @@ class Model:
                 self._places.setdefault(part, (at, end))
             constraints.append(constraint)
             at = self._past_conditions(end)
+            bars, is_decl = text[end:at].strip(), text[end - 1] == "]"
+            has_bars = bool(bars) and is_decl
+            if bars in ("|", "||"):
+                choice = choice or (at - len(bars), at)
+        if choice and not has_bars:  # No "or" ends a model, so bars that do are empty conditions.
+            raise self.source.error(
+                "Constraints cannot be joined with 'or': all must hold. For a choice, use Choice "
+                "or the language 'ltlf'. A .decl file's empty conditions are written | | |.",
+                *choice,
+            )
         if not constraints:
             raise self.source.error("There is no constraint. Write one, such as Response(a, b).", 0)
+        if self._has_activities:
+            self._refuse_undeclared()
         return self.formulas.all_of(constraints)
 
     def describe(self, formula: Formula) -> str | None:
         place = self._places.get(formula)
         return self.source.excerpt(*place) if place else None
 
+    def _refuse_undeclared(self) -> None:
+        for name, argument in self._first_uses.items():
+            if name not in self._activities and not as_comparison(name):
+                hint = did_you_mean(name, self._activities) or f" Add: activity {name[:80]}"
+                problem = f"{name[:80]!r} is not among the model's activities.{hint}"
+                raise self.source.error(problem, argument.start, argument.end)
+
     def _declaration(self, start: int) -> re.Match[str] | None:
         """A line of a `.decl` file that is no constraint."""
         if activity := _ACTIVITY.match(self.source.text, start):
-            self._activities.add(_tidy(activity[1]))
+            # The constraints show whether the rest of the line is a comment or more of the name.
+            before_comment = re.split(r"#(?![0-9])|//", activity[1], maxsplit=1)[0]
+            self._activities |= {_tidy(activity[1]), _tidy(before_comment)}
+            self._has_activities = True
             return activity
         data = _DATA.match(self.source.text, start)
         if data and not data[1]:
@@ -90,9 +122,8 @@ class Model:
         name = head[1].rstrip()
         place = start, start + len(name)
         if not (template := template_named(name)):
-            hint = did_you_mean(re.sub(r"[\s_-]", "", name), NAMES)
-            hint = hint or f" The templates are {', '.join(NAMES)}."
-            raise self.source.error(f"Declare has no template {name[:80]!r}.{hint}", *place)
+            raise self.source.error(no_template(name), *place)
+        self._doubt_negation(name, template, place, is_decl=head[2] == "[")
         arguments, end = self._listed(head.start(2))
         template = self._with_count(template, arguments, place)
         if len(arguments) != (wanted := 2 if template.name in BINARY else 1):
@@ -100,6 +131,10 @@ class Model:
             hint = " For any one of several, write {a, b}." * (len(arguments) > wanted)
             raise self.source.error(f"{name} takes {takes}.{hint}", start, end)
         operands = [self._activity(each, is_decl=head[2] == "[") for each in arguments]
+        for argument, operand in zip(arguments, operands, strict=True):
+            for node in map(self.formulas.__getitem__, self.formulas.below(operand)):
+                if node.kind is Kind.ATOM:
+                    self._first_uses.setdefault(node.name, argument)
         if template.name not in COUNTED:
             meaning = BINARY[template.name] if wanted == 2 else UNARY[template.name]
             return meaning(self.formulas, *operands), end
@@ -107,6 +142,24 @@ class Model:
         with working_on(f"the count of `{self.source.excerpt(start, end)}`"):
             check_limit("max_states", times)
             return COUNTED[template.name](self.formulas, operands[0], times), end
+
+    def _doubt_negation(
+        self, name: str, template: Template, place: tuple[int, int], *, is_decl: bool
+    ) -> None:
+        """`Not Response` is a template's name, but `not Response` looks like a negation."""
+        if not (spaced := _SPACED_NOT.match(name)):
+            return
+        is_title = spaced[1] == "Not" and spaced[2].isupper()
+        if is_decl and (is_title or name.islower()):
+            return
+        doubt = self.source.error(
+            f"The template {template.name} is not the negation of {template.name[3:]}. Write "
+            f"{template.name} for the template. To negate a constraint, use the language 'ltlf'.",
+            *place,
+        )
+        if not is_title:
+            raise doubt
+        warnings.warn(str(doubt), RewardWarning, stacklevel=7)
 
     def _with_count(
         self, template: Template, arguments: list[_Argument], place: tuple[int, int]
@@ -142,7 +195,10 @@ class Model:
             elif mark[0] in _CLOSING.values() and mark[0] != unclosed.pop():
                 break
             if not unclosed or (mark[0] == "," and len(unclosed) == 1):
-                piece = text[start : mark.start()]
+                piece = _INNER_COMMENT.sub(
+                    lambda found: " " * len(found[0]) if found[1] else found[0],
+                    text[start : mark.start()],
+                )
                 if not piece.strip():
                     raise self.source.error("An activity is missing before this.", mark.start())
                 start += len(piece) - len(piece.lstrip())
@@ -174,6 +230,9 @@ class Model:
         name = _tidy(argument.text)
         if name in self._activities or self._is_name(argument, is_decl):
             return self.formulas.atom(name)
+        if any(found[1] for found in _SIGN.finditer(argument.text)):
+            problem = f'Write "{name[:80]}" for a name, or put the comment after the constraint.'
+            raise self.source.error(f"This is ambiguous. {problem}", argument.start, argument.end)
         head = _HEAD.match(argument.text)
         if head and head[1][0].isupper() and template_named(head[1]):
             problem = "Templates do not nest. To combine them freely, use the language 'ltlf'."

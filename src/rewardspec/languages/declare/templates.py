@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from rewardspec.errors import did_you_mean
 from rewardspec.languages.logic.formulas import TOP, Formula, Formulas, negated
 
 Meaning = Callable[[Formulas, Formula, Formula], Formula]
@@ -79,6 +80,7 @@ BINARY: dict[str, Meaning] = {
 NAMES = (*COUNTED, *UNARY, *BINARY)
 
 _BY_LETTERS = {name.lower(): name for name in NAMES}
+_CONNECTIVE = re.compile(r"(x?or|nor|implies|iff?|then|unless|not)\s", re.IGNORECASE)
 _COUNT = re.compile("(.+?)([0-9]{1,18}|one|two|three)?")
 
 
@@ -91,7 +93,7 @@ class Template(NamedTuple):
 
 def template_named(spelling: str) -> Template | None:
     """Case, spaces, hyphens and underscores do not matter."""
-    if not (parts := _COUNT.fullmatch(re.sub(r"[\s_-]", "", spelling.lower()))):
+    if not (parts := _COUNT.fullmatch(_letters(spelling))):
         return None
     name, count = _BY_LETTERS.get(parts[1]), parts[2]
     if name is None or (count and name not in COUNTED):
@@ -99,3 +101,22 @@ def template_named(spelling: str) -> Template | None:
     if count is None:
         return Template(name)
     return Template(name, {"one": 1, "two": 2, "three": 3}.get(count) or int(count))
+
+
+def no_template(spelling: str) -> str:
+    """What to say of any other name. Templates are alike, so only a slip earns a suggestion."""
+    letters = _letters(spelling)
+    connective = _CONNECTIVE.match(spelling)
+    rest = spelling[connective.end() :] if connective else re.sub("^(?:no[tn]?|neg)", "", letters)
+    if template_named(rest):
+        return (
+            "A model is a list of constraints that must all hold. To negate one, or to join them "
+            "in another way, use the language 'ltlf'."
+        )
+    alike = (n for n in NAMES if n[0].lower() == letters[:1] and abs(len(n) - len(letters)) <= 2)
+    hint = did_you_mean(letters, alike, 0.85) or f" The templates are {', '.join(NAMES)}."
+    return f"Declare has no template {spelling[:80]!r}.{hint}"
+
+
+def _letters(spelling: str) -> str:
+    return re.sub(r"^alt(?!ern)", "alternate", re.sub(r"[\s_-]", "", spelling.lower()))
