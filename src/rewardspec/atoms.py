@@ -37,6 +37,7 @@ _RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
 _OPPOSITES = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "=": "!=", "!=": "="}
 _COMPARISON = re.compile(r"(.+?) (<=|>=|!=|<|>|=) (.+)")
 _TYPED_COMPARISON = re.compile(r"([^\s<>=!]+)\s*([<>=!]=|[<>=])\s*([\w.+-]+|@\S+)")
+_TERM = r"(?:\([^()]*\)|[^\s()]+\s)"  # the first side of PDDL's (= A B)
 _WORD = re.compile(r"[^\W\d][\w.]*")
 
 
@@ -191,11 +192,15 @@ def doubtful_words(atoms: Iterable[str], texts: Iterable[str]) -> dict[str, str]
     atoms, texts, doubts = set(atoms), list(texts), {}
     for comparison in filter(None, map(as_comparison, sorted(atoms))):
         if _is_word(word := comparison.constant) and word not in atoms:
-            bare = re.compile(rf"(?:[=≠]|\\neq?)\s*{re.escape(str(word))}(?!\w)")
-            if any(not text or bare.search(text) for text in texts):
+            name = re.escape(str(word))
+            bare = re.compile(rf"(?:[=≠]|\\neq?)\s*{name}(?!\w)")
+            listed = re.compile(rf"\(\s*=\s*(?:{_TERM}\s*{name}\s*\)|{name}\s*\()")
+            is_pddl = any(map(listed.search, texts))
+            if is_pddl or any(not text or bare.search(text) for text in texts):
+                remedy = (_for_a_function if is_pddl else _for_a_variable)(comparison)
                 doubts[str(word)] = (
                     f"{comparison.name!r} compares {comparison.variable} with the text {word!r}, "
-                    f"although a label has that name. {_for_a_variable(comparison)} For the "
+                    f"although a label has that name. {remedy} For the "
                     f'text, write "{word}" in quotes.'
                 )
     return doubts
@@ -208,6 +213,11 @@ def _is_word(constant: object) -> bool:
 def _for_a_variable(comparison: Comparison) -> str:
     variable, relation, word = comparison
     return f"To compare with the value of {word}, write {variable} {relation} @{word}."
+
+
+def _for_a_function(comparison: Comparison) -> str:
+    word = comparison.constant
+    return f"For the value of {word}, write ({word}), and declare both sides in (:functions ...)."
 
 
 def possible_labels(

@@ -110,7 +110,7 @@ BOXES = """
 """
 GUARDED = "(always (imply (fragile ?x) (not (dropped ?x))))"
 DOMAIN = """
-(define (domain boxes) (:predicates (fragile ?x) (dropped ?x)) (:functions (weight ?x))
+(define (domain boxes) (:predicates (fragile ?x) (dropped ?x)) (:functions (weight ?x) (load ?x))
   (:action drop :parameters (?x) :precondition (> (weight ?x) 0)
     :effect (and (dropped ?x) (when (fragile ?x) (increase (cost) (weight ?x))))))
 """
@@ -160,3 +160,34 @@ def test_a_whole_problem_with_two_spellings_takes_the_declared_one():
     text = "(define (problem p) (:objects B0) (:constraints (always (on b0))) (:goal (on B0)))"
     with pytest.warns(rs.RewardWarning, match="as it is declared"):
         assert rs.compile(text, "pddl3").propositions == ("on(B0)",)
+
+
+TANK = """(define (domain d) (:predicates (at ?x - room)) (:functions (f) (g) - number)
+  (:process leak :effect (and (decrease (f) (* #t 1)) (increase (g) (* (f) #t))))) #t is time
+(define (problem p) (:objects hall - room) (:init (= (f) 1) {}) (:goal {}))"""
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("fact", "goal", "message"),
+    [
+        ("", "(att hall)", "declares no 'att'. Did you mean 'at'"),
+        ("", "(at hal)", "No object 'hal'.*Did you mean 'hall'"),
+        ("", "(> (f hall) 0)", "takes 0 arguments, not 1"),
+        ("(at hal)", "(> (f) 0)", "No object 'hal'"),
+        ("", "(= (f) g)", r"Write \(g\) for its value"),
+    ],
+)
+def test_atoms_are_checked_against_the_domain(fact, goal, message):
+    rs.compile(TANK.format("", '(and (at hall) ("extra" "yard") (> (f) 0))'), "pddl3")
+    with pytest.warns(rs.RewardWarning, match=message):
+        rs.compile(TANK.format(fact, goal), "pddl3")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("test", ["(= (room) {})", "(= room {})", "(= {} (room))"])
+def test_a_text_that_is_also_a_labels_name(test):
+    text, names = f"(sometime {test})", ["room", "target"]
+    rs.compile(text.format('"target"'), "pddl3", propositions=names)
+    with pytest.warns(rs.RewardWarning, match=r"write \(target\)"):
+        rs.compile(text.format("target"), "pddl3", propositions=names)

@@ -233,3 +233,26 @@ def test_a_stored_machine_keeps_the_time_origin_that_it_pays_by(tmp_path, formul
     assert machine.rewards[0] == current.rewards[0]
     *_, (_, satisfied) = verdicts(machine.rewards[0], machine).run([frozenset(), {"two"}])
     assert satisfied == on_time == (machine.run([set(), {"two"}])[-1] == 0)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "start", ["(:derived (r) (p)) (:init (p))", "(:init (fragile vase)) (:static fragile)"]
+)
+def test_a_predicate_of_which_init_says_nothing(start):
+    kept = rs.compile(f"{start} (preference k (always (r)))", "pddl3")
+    alone = rs.compile(kept.rewards[0].text, "pddl3", pay="end", value=-1)
+    for machine in (kept, alone):
+        assert (machine.run([{"r"}]), machine.run([set()])) == ([0], [-1])
+    assert rs.compile(f"{start} (sometime (not (r)))", "pddl3").run([{"r"}, set()]) == [0, 1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_init_decides_is_reported_once():
+    family = "(forall (?x) (preference k (always (p ?x)))) (preference j (sometime (q)))"
+    with pytest.warns(rs.RewardWarning, match=r"time 0: k\(b\), k\(c\)\.") as caught:
+        rs.compile(f"(:objects a b c) (:init (p a)) {family}", "pddl3")
+    assert len(caught) == 1
+    with pytest.warns(rs.RewardWarning, match="column 28: This is met at time 0"):
+        rs.compile("(:init (p)) (sometime (q)) (sometime (not (wet)))", "pddl3")
+    assert rs.compile("(:init (not (wet))) (sometime (not (wet)))", "pddl3").run([{"wet"}]) == [1]

@@ -4,19 +4,14 @@ import re
 
 from rewardspec.automata import Automaton
 from rewardspec.languages.logic.composition import automaton_of
-from rewardspec.languages.logic.formulas import BOTTOM, Formula, Formulas
-from rewardspec.languages.pddl3.conditions import (
-    Compound,
-    Condition,
-    as_text,
-    is_grounded,
-    operands_first,
-)
+from rewardspec.languages.logic.formulas import Formula, Formulas
+from rewardspec.languages.pddl3.conditions import as_text, is_grounded
 from rewardspec.languages.pddl3.grounding import grounded
 from rewardspec.languages.pddl3.meaning import meaning_of
 from rewardspec.languages.pddl3.metric import weights
 from rewardspec.languages.pddl3.preferences import weighed
 from rewardspec.languages.pddl3.problem import Lists, Problem, lists_in
+from rewardspec.languages.pddl3.start import warn_if_decided
 from rewardspec.languages.syntax.source import Source
 from rewardspec.languages.terms import Terms
 
@@ -32,8 +27,8 @@ def as_ltlf(source: Source) -> tuple[Formulas, Formula]:
     problem, formulas = Problem(Lists(source)), Formulas()
     hard = grounded(problem).hard
     formula = meaning_of(hard, problem, formulas).surely
-    if formula == BOTTOM and not is_grounded(source.text):
-        _warn_if_lost_at_the_start(hard, problem)
+    if not is_grounded(source.text):
+        warn_if_decided(hard, problem)
     return formulas, formula
 
 
@@ -62,27 +57,10 @@ def terms(source: Source) -> Terms | None:
     others = weighed(preferences, problem)
     if hard is True:
         return Terms("", others, True)
-    _warn_if_lost_at_the_start(hard, problem)
+    warn_if_decided(hard, problem)
     return Terms(as_text(hard, "the goals and constraints hold", problem.has_init), others, True)
 
 
 def _has_fractional_time(problem: Problem) -> bool:
     deadlines = lists_in(problem.constraints, "within", "always-within")
     return any(items and isinstance(items[0], str) and "." in items[0] for items in deadlines)
-
-
-def _warn_if_lost_at_the_start(hard: Condition, problem: Problem) -> None:
-    todo = [hard] if problem.has_init else []
-    while todo:
-        if not isinstance(part := todo.pop(), Compound):
-            continue
-        if part.head == "and":
-            todo += reversed(part.operands)
-        elif meaning_of(part, problem, Formulas()).surely == BOTTOM:
-            places = [each.syntax for each in operands_first(part) if isinstance(each, Compound)]
-            problem.lists.warn(
-                "This is broken at time 0, so the reward can never be earned. (:init ...) is the "
-                "whole initial state, and what it does not list is false: add what holds then.",
-                next(filter(None, reversed(places)), problem.lists.top[0]),
-            )
-            return

@@ -14,6 +14,7 @@ from rewardspec.atoms import Comparison, Constant, Other
 from rewardspec.budget import check_limit
 from rewardspec.errors import did_you_mean
 from rewardspec.languages.pddl3.conditions import Literal
+from rewardspec.languages.pddl3.declarations import warn_of_undeclared
 from rewardspec.languages.pddl3.operators import predicate_parts, quoted, written
 from rewardspec.languages.pddl3.problem import ADD_THE_DOMAIN, Problem, is_variable, word
 from rewardspec.languages.syntax.parsing import Walk, each, run
@@ -71,6 +72,7 @@ class _Side(NamedTuple):
     value: Constant
     kind: _Kind
     term: _Term | None = None
+    is_bare: bool = False  # a text without quotes
 
 
 class Atoms:
@@ -92,6 +94,8 @@ class Atoms:
         self._known: dict[tuple[Any, ...], Literal | bool] = {}
         self._quantifies, self._spent = False, 0
         self._computed: dict[str, Any] = {}
+        self._used: dict[int, tuple[Token, list[Any]]] = {}
+        self._namesake: Any = None
 
     def read(self, syntax: Any, context: FormulaContext) -> Literal | bool:
         """A predicate or a comparison. Many instances of a quantifier share each."""
@@ -126,6 +130,14 @@ class Atoms:
                 f"{ADD_THE_DOMAIN}",
                 self._doubtful[doubtful[0]],
             )
+        warn_of_undeclared(problem, self._used.values())
+        if self._namesake is not None:
+            name = lists.text(self._namesake)
+            lists.warn(
+                f"This compares with the text {name!r}, although that is a declared name. Write "
+                f'({name}) for its value, or "{name}" for the text.',
+                self._namesake,
+            )
         strangers = sorted(problem.known_objects - problem.declared_objects)
         if strangers and self._quantifies and problem.is_whole and not problem.has_domain:
             lists.warn(
@@ -153,6 +165,7 @@ class Atoms:
             return word(head) == "true"
         if word(head) and not isinstance(as_constant(head), str):
             raise self.lists.error("Expected a formula, such as (at box), not a number.", head)
+        self._used[id(syntax)] = head, items
         if self._is_settled(head, context):
             return self._fact(head, items, context) is not None
         if items and not context.operator:
@@ -166,8 +179,14 @@ class Atoms:
         if self.problem.is_beyond_effects(name, tuple(objects)):
             return tuple(objects) in self.problem.facts[name]
         term = self._term(head, items, context)
-        holds = term.initially is not None
-        literal = Literal(term.name, term.text, holds, (term.text,) * holds)
+        if term.initially is not None:
+            literal = Literal(term.name, term.text, True, (term.text,))
+        elif (name, *objects) in self.problem.denied:
+            literal = Literal(term.name, term.text, False, (f"(not {term.text})",))
+        elif self.problem.is_known_at_first(name):
+            literal = Literal(term.name, term.text, False)
+        else:
+            literal = Literal(term.name, term.text, None, unknown=(term.words[0],))
         return self._placed(literal, syntax, context)
 
     def _comparison(self, syntax: Any, context: FormulaContext) -> Literal | bool:
@@ -195,7 +214,10 @@ class Atoms:
         if left.kind is _Kind.WORD:
             left = left._replace(term=self._term(items[0], [], context))
         if isinstance(right.value, str):
-            right = _Side(self._spell("object", right.value, items[1]), _Kind.VALUE)
+            is_bare = right.kind is _Kind.WORD and bool(word(items[1]))
+            if is_bare and word(items[1]) in self.problem.declared:
+                self._namesake = items[1]
+            right = _Side(self._spell("object", right.value, items[1]), _Kind.VALUE, None, is_bare)
         return self._placed(_compared(left, relation, right), syntax, context)
 
     def _side(self, syntax: Any, context: FormulaContext, relation: str) -> _Side:
@@ -211,6 +233,7 @@ class Atoms:
             if not isinstance(value, str) or (relation == "=" and self.problem.is_object(syntax)):
                 return _Side(value, _Kind.VALUE)
         head, items = predicate_parts(self.problem, syntax)
+        self._used[id(syntax)] = head, items
         if not self._is_settled(head, context):
             if isinstance(syntax, Token) and relation == "=":
                 return _Side(self._object(syntax, context), _Kind.WORD)
@@ -342,9 +365,11 @@ def _compared(left: _Side, relation: str, right: _Side) -> Literal:
         has_text = isinstance(first, str) or isinstance(second, str)
         initially = None if has_text and relation != "=" else _holds(first, relation, second)
     other = Other(right.term.name) if right.term else right.value
+    # Left bare, it still draws the warning about a label of that name.
+    value = written(str(right.value)) if right.is_bare else _value(right.value)
     return Literal(
         Comparison(left.term.name, relation, other).name,
-        f"({relation} {left.term.text} {right.term.text if right.term else _value(right.value)})",
+        f"({relation} {left.term.text} {right.term.text if right.term else value})",
         initially,
         tuple(f"(= {t.text} {_value(t.initially)})" for t in terms if _is_value(t.initially)),
         tuple(term.words[0] for term in terms if right.term),

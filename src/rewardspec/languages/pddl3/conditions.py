@@ -17,6 +17,7 @@ class Literal(NamedTuple):
         facts: The entries of `:init` that say so.
         functions: Those that it compares with each other, which a text must declare.
         is_timeless: Whether it stands outside every temporal operator.
+        unknown: Its predicate, if `:init` says nothing of that. A text declares it as derived.
     """
 
     name: str
@@ -25,6 +26,7 @@ class Literal(NamedTuple):
     facts: tuple[str, ...] = ()
     functions: tuple[str, ...] = ()
     is_timeless: bool = False
+    unknown: tuple[str, ...] = ()
 
 
 class Compound(NamedTuple):
@@ -90,6 +92,7 @@ def as_text(condition: Condition, about: str, has_init: bool) -> str:
     words: list[str] = []
     facts: dict[str, None] = {}
     functions: dict[str, None] = {}
+    unknown: dict[str, None] = {}
     todo: list[Condition | str] = [condition]
     while todo:
         part = todo.pop()
@@ -100,10 +103,11 @@ def as_text(condition: Condition, about: str, has_init: bool) -> str:
             words.append(f" {part.text}")
             facts |= dict.fromkeys(part.facts)
             functions |= dict.fromkeys(f"({name})" for name in part.functions)
+            unknown |= dict.fromkeys(f"(:derived ({name})) " for name in part.unknown)
         else:
             words.append(part if isinstance(part, str) else " (true)" if part else " (false)")
     declared = f"(:functions {' '.join(functions)}) " * bool(functions)
-    start = f"({' '.join([':init', *facts])}) (:static) " * has_init
+    start = f"({' '.join([':init', *facts])}) (:static) {''.join(unknown)}" * has_init
     return f"{declared}{start}{''.join(words).lstrip()}{_NOTE}{about}"
 
 

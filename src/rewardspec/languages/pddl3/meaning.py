@@ -109,8 +109,13 @@ _TEMPORAL: dict[str, Callable[..., _Both]] = {
 }
 
 
-def meaning_of(condition: Condition, problem: Problem, formulas: Formulas) -> Meaning:
-    """At the top of a text, `surely` and `possibly` are the same."""
+def meaning_of(
+    condition: Condition, problem: Problem, formulas: Formulas, *, listed_only: bool = False
+) -> Meaning:
+    """At the top of a text, `surely` and `possibly` are the same.
+
+    With `listed_only`, what `:init` does not list is not known, and not false.
+    """
     done: list[Meaning] = []
     for part in operands_first(condition):
         if isinstance(part, Compound):
@@ -122,7 +127,8 @@ def meaning_of(condition: Condition, problem: Problem, formulas: Formulas) -> Me
             done.append(Meaning(*[formulas.atom(part.name)] * 3))
         else:
             surely = TOP if part.initially else BOTTOM
-            possibly = TOP if part.initially is None else surely
+            is_unknown = part.initially is None or (listed_only and not part.facts)
+            possibly = TOP if is_unknown else surely
             done.append(Meaning(formulas.atom(part.name), surely, possibly))
     return done[0]
 

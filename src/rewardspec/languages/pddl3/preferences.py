@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from rewardspec.budget import working_on
-from rewardspec.languages.pddl3.conditions import as_text, negation, number_of
+from rewardspec.languages.pddl3.conditions import Condition, as_text, negation, number_of
 from rewardspec.languages.pddl3.grounding import Preference
 from rewardspec.languages.pddl3.meaning import Translator
 from rewardspec.languages.pddl3.metric import weights
 from rewardspec.languages.pddl3.problem import Problem
+from rewardspec.languages.pddl3.start import warn_of_broken
 from rewardspec.languages.syntax.scanner import Atom
 from rewardspec.languages.terms import Term
 
@@ -34,6 +35,7 @@ def weighed(preferences: list[Preference], problem: Problem) -> list[Term]:
     emptied = problem.preferences.keys() - {each.name.lower() for each, _ in members}
     spelt = (name for key, name in problem.preferences.items() if key in emptied)
     members += [(Preference(name, (), True), 1) for name in spelt]
+    trivial: dict[str, Condition] = {}
     for (given, objects, kept), count in members:
         name = _name(given, objects)
         value, if_violated = weight_of[given.lower()]
@@ -42,10 +44,13 @@ def weighed(preferences: list[Preference], problem: Problem) -> list[Term]:
             satisfied = translator.automaton(condition)
         uses[name] += 1
         name += f" ({uses[name]})" * (uses[name] > 1)
+        if value and len(satisfied.outputs) <= 2 and satisfied.outputs[-1] == if_violated:
+            trivial[name] = kept
         about = f"{name} is {'violated' if if_violated else 'kept'}"
         text = as_text(condition, about, problem.has_init)
         ignore = _IF_NEVER_VIOLATED if if_violated and not any(satisfied.outputs) else _INTENDED
         found.append(Term(name, count * value, text, satisfied, ignore))
+    warn_of_broken(trivial, problem)
     return found
 
 

@@ -16,11 +16,12 @@ from rewardspec.languages.syntax.parsing import Syntax, parse, span
 from rewardspec.languages.syntax.scanner import Lexicon, as_constant, spellings
 from rewardspec.languages.syntax.source import Source
 
+_TIME = r"#[tT](?=\s*(?:[()]|[\w?.-]+\s*\)))"  # in a continuous effect, such as (* #t 2)
 _LEXICON = Lexicon(
     symbols=spellings(OPEN="(", CLOSE=")"),
     # Other languages' symbols are words too, so that they are refused with PDDL's spelling.
-    patterns={"WORD": r"<?[-=]>|[!=]=|[?:]?[\w.-]+|[<>]=?|[=+*/!~]|&&?|\|\|?"},
-    own_comments=r"[;#][^\n\r]*",
+    patterns={"WORD": _TIME + r"|<?[-=]>|[!=]=|[?:]?[\w.-]+|[<>]=?|[=+*/!~]|&&?|\|\|?"},
+    own_comments=rf"(?!{_TIME})[;#][^\n\r]*",
 )
 
 _SKIPPED = (":domain", ":requirements", ":length")
@@ -107,7 +108,11 @@ class Problem:
 
     Attributes:
         declared: The predicates and functions that a section names.
+        arities: For each that `:predicates` or `:functions` has, its number of arguments.
         facts: For each predicate or function in `:init`, its value at each tuple of objects.
+        denied: Each predicate and its objects that `:init` has under `not`.
+        listed: The name and the arguments of each entry of `:init`.
+        derived: The predicates that `:derived` defines.
         changing: Those that an effect, or a timed initial literal, changes; and for each such
             effect, the types that each argument may have.
         static: Those that `(:static ...)` lists.
@@ -125,6 +130,10 @@ class Problem:
         )
         self.subtypes: dict[str, list[str]] = defaultdict(list)
         self.declared: set[str] = set()
+        self.arities: dict[str, int] = {}
+        self.denied: set[tuple[str, ...]] = set()
+        self.listed: list[tuple[Any, list[Any]]] = []
+        self.derived: set[str] = set()
         self.facts: dict[str, dict[tuple[str, ...], Constant]] = {}
         self.changing: dict[str, list[list[list[str]]]] = defaultdict(list)
         self.static: dict[str, Token] = {}
@@ -163,6 +172,14 @@ class Problem:
 
     def is_object(self, token: Token) -> bool:
         return is_variable(token) or self.lists.name(token).lower() in self.known_objects
+
+    def is_known_at_first(self, predicate: str) -> bool:
+        """Whether a fact that `:init` lacks is false at time 0.
+
+        Beside bare constraints, an `:init` with static facts alone is a table and not a state.
+        """
+        is_table = bool(self.static) and self.facts.keys() <= self.static.keys() and not self.denied
+        return predicate not in self.derived and (self.is_whole or self.has_actions or not is_table)
 
     def is_static(self, predicate: str) -> bool | None:
         """Whether a predicate keeps its initial facts for good; `None` if the text is silent."""
@@ -222,7 +239,8 @@ class Problem:
                 for kind in kinds:
                     self.subtypes[kind].append(name.lower())
         elif head in (":predicates", ":functions"):
-            for name in (lists.split(item)[0] for item in items if isinstance(item, Tree)):
+            for name, parameters in (lists.split(item) for item in items if isinstance(item, Tree)):
+                self.arities[self._key(name)] = sum(map(is_variable, parameters))
                 self.declared.add(self._key(name))
                 self.spellings.setdefault(("predicate", self._key(name)), lists.name(name))
         elif head in ("problem", "domain"):
@@ -241,6 +259,7 @@ class Problem:
             self._effects(effects, self._parameters(items))
         elif head == ":derived":
             self._effects(items[:1], {})
+            self.derived |= {self._key(self._parts(item)[0]) for item in items[:1]}
         elif head == ":constraints":
             self.constraints += items
         elif head == ":goal":
@@ -250,22 +269,24 @@ class Problem:
         return True
 
     def _fact(self, fact: Any) -> None:
-        if isinstance(fact, Token):
-            self.facts.setdefault(self._key(fact), {})[()] = True
-            return
-        head, items = self.lists.split(fact)
+        head, items = self._parts(fact)
         value: Constant = True
         if word(head) == "at" and len(items) == 2 and isinstance(items[1], Tree):
             self._effects(items[1:], {})
             return
-        if word(head) == "not":  # whatever is not listed is false already
+        if word(head) == "not":
+            for name, objects in map(self._parts, items):
+                if not any(isinstance(each, Tree) for each in objects):
+                    self.denied.add(tuple(map(self._key, (name, *objects))))
             return
         if word(head) == "=" and len(items) == 2:
             value = as_constant(self._name(items[1]))
-            head, items = (
-                self.lists.split(items[0]) if isinstance(items[0], Tree) else (items[0], [])
-            )
+            head, items = self._parts(items[0])
+        self.listed.append((head, items))
         self.facts.setdefault(self._key(head), {})[tuple(map(self._key, items))] = value
+
+    def _parts(self, atom: Any) -> tuple[Token, list[Any]]:
+        return self.lists.split(atom) if isinstance(atom, Tree) else (atom, [])
 
     def _parameters(self, action: list[Any]) -> dict[str, list[str]]:
         """The types of an action's variables. One that is missing may be any object."""
