@@ -227,3 +227,18 @@ def test_what_the_format_cannot_hold_is_refused(saved):
         saved(rs.compile("a", value=abs) + rs.compile("a"), ".txt")
     with pytest.raises(rs.LimitError, match=r"\.json"):
         saved(rs.compile(" & ".join(f"(a{n} | b{n})" for n in range(20))), ".txt")
+
+
+def test_a_class_without_arguments_is_constructed(tmp_path):
+    class Pace:
+        def __init__(self, rate=2):
+            self.rate = rate
+
+        def __call__(self, experience):
+            return self.rate
+
+    (path := tmp_path / "pace.txt").write_text("0\n[]\n(0,0,'a',Pace(0.5))\n(0,0,'!a',Pace())\n")
+    machine, step = rs.load(path, functions={"Pace": Pace}), rs.Experience(None, None, None, {})
+    rs.save(machine, saved := tmp_path / "pace.json")
+    for each in (machine, rs.load(saved, functions={"Pace": Pace})):
+        assert [each.step(0, label, step)[1] for label in ({"a"}, set())] == [0.5, 2]

@@ -51,6 +51,7 @@ def test_what_a_declaration_covers():
 LOOKALIKES = """
     F(b&end) F(rise(b)) Response(a,b) not_succession(a,b) Existence2(a) F(tt) F(Last) Fgoal GFgoal
     Gsafe Xdoor Fp1 Fexit Fuel&uel pUq weak_until(a,b) Fat(hall) FKey
+    G(req->Fack) Gok Xitem G(Fready) F(key&Galarm)
 """
 
 
@@ -67,6 +68,8 @@ def test_ordinary_and_quoted_names_do_not_warn():
         Xray Xpos Gforce>3 Home Hole Open Oven Yellow Yard Go2 FSM Gpu goal ending friend response
         GPS at(first) init(arm) Fetch(box) fall "end" "Fgoal" "rise(b)" """
     rs.compile(" & ".join(names.split()))
+    for text in ["Fuel", "G(low -> Fmax)", "Xdot", "Fitem > 2", "F Frodo", "Sam & Frodo"]:
+        rs.compile(text)
     rs.compile("reach end", "english")
     with pytest.warns(rs.RewardWarning, match="'eventually' .* operator of LTL"):
         rs.compile("grab; eventually; release", "regex")
@@ -77,6 +80,7 @@ def test_ordinary_and_quoted_names_do_not_warn():
     [
         ("ltlf", "F[<=@n](@low < x & room = @room)", 'F[<=2](x > -0.5 & room = "red room")'),
         ("ltlf", '"@n" & x < @next', '"@n" & x < @next'),
+        ("ltlf", "F at(a, @p) & x > -@low & F(@p)", "F at(a,hall) & x > 0.5 & F hall"),
         ("regex", "(x >= @low){@n}", "(x >= -0.5){2}"),
         ("english", "reach x > @low within @n steps", "reach x > -0.5 within 2 steps"),
         ("pddl3", "(within @n (> (x) @low))", "(within 2 (> (x) -0.5))"),
@@ -85,7 +89,8 @@ def test_ordinary_and_quoted_names_do_not_warn():
     ],
 )
 def test_a_constant_stands_for_its_value(language, text, plain):
-    named = rs.compile(text, language, constants={"n": 2.0, "low": -0.5, "room": "red room"})
+    constants = {"n": 2.0, "low": -0.5, "room": "red room", "p": "hall"}
+    named = rs.compile(text, language, constants=constants)
     assert rs.diff(named, rs.compile(plain, language)) is None
 
 
@@ -95,11 +100,12 @@ def test_a_constant_stands_for_its_value(language, text, plain):
         ("x < @limit & & y", "column 14: Expected a proposition"),
         ("F(x = limit)", "column 7: .*Write @limit"),
         ("F[<=@horizon] a", "No constant 'horizon'"),
+        ("F(x <= @typed)", "@typed is the text '0,5'.* give 0.5"),
     ],
 )
 def test_errors_beside_constants(text, message):
     with pytest.raises(rs.SpecError, match=message):
-        rs.compile(text, constants={"limit": 123456.789})
+        rs.compile(text, constants={"limit": 123456.789, "typed": "0,5"})
 
 
 @pytest.mark.parametrize("constants", [{"a": True}, {"a": float("nan")}, {"a b": 1}, ["a"]])
@@ -141,6 +147,19 @@ def test_in_toml(tmp_path):
         path.write_text(FILE.replace(old, new))
         with pytest.raises(rs.SpecError, match=f"line {place}: '[a-z]+' is not among"):
             rs.load(path)
+
+
+@pytest.mark.parametrize("extension", ["json", "hoa", "txt"])
+def test_load_checks_the_atoms_of_any_machine(tmp_path, extension):
+    rs.save(rs.compile("F dor"), path := tmp_path / f"task.{extension}")
+    assert rs.load(path, propositions=["dor", "key"]).propositions == ("dor",)
+    with pytest.raises(rs.SpecError, match="Did you mean 'door'"):
+        rs.load(path, propositions=["door"])
+
+
+@pytest.mark.parametrize("text", ["# a task\n('eventually', 'a')", "((('eventually', 'a'))) # )"])
+def test_a_tuple_after_a_comment_or_in_brackets(text):
+    assert rs.diff(rs.compile(text), rs.compile("F a")) is None
 
 
 def test_guards_that_look_like_operators_warn():

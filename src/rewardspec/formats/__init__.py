@@ -4,6 +4,7 @@ import importlib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from rewardspec.files import StrPath, read_text, replacing
 from rewardspec.formats.functions import Functions
 from rewardspec.formats.pddl_domain import domain_of
 from rewardspec.languages import LANGUAGES
+from rewardspec.languages.names import Declared, overriding, undeclared
 from rewardspec.languages.syntax.source import PlacedError
 from rewardspec.lazy import as_lazy, require_whole
 from rewardspec.machine import RewardMachine
@@ -72,10 +74,10 @@ def load(
             multi-agent code does. By default such a label ends the task.
         lazy: As in `rs.compile`. A machine that was saved whole stays one factor.
         pay: For a file with one formula, as in `rs.compile`. The default is `"every"`.
-        propositions: Likewise.
-        constants: Likewise. In a `.tla` module, these are the values of its `CONSTANTS`, and
-            `objects` gives those that are sets.
-        objects: Likewise.
+        propositions: The names that the labels give. Any other atom, in any file, is an error.
+        constants: As `pay`. In a `.tla` module, these are the values of its `CONSTANTS`, which may
+            be Booleans and lists too.
+        objects: As `pay`.
 
     Returns:
         The `RewardMachine` that the file describes.
@@ -98,11 +100,15 @@ def load(
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if holds_formula(path):
         return read_formula(path, lazy=lazy, **settings)
+    declared = Declared.of(settings.pop("propositions", None), None)
     for name in (name for name, value in settings.items() if value):
         raise SpecError(f"{name} applies to a file with one formula, not to {path}.")
-    with working_on(str(path)):
+    with working_on(str(path)), nullcontext() if propositions is None else overriding(declared):
         read = importlib.import_module(f"{__name__}.{_READERS[extension]}").read
         machine: RewardMachine = read(path, functions, **options)
+    names = declared.propositions
+    if names is not None and (found := undeclared(machine.propositions, names)):
+        raise SpecError(f"{path}: {found[1]}")
     return as_lazy(machine) if lazy else machine
 
 

@@ -4,6 +4,7 @@ A name may have arguments, as `Pace(0.5)` has. The caller then supplies `Pace`, 
 """
 
 import ast
+import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -73,8 +74,19 @@ def bind(name: str, functions: Functions | None) -> RewardFunction:
     if not callable(functions[key]):
         of = "the arguments" if call else "an rs.Experience"
         raise SpecError(f"functions[{key!r}] must be a function of {of}, not {functions[key]!r}.")
+    if not call and _makes_function(functions[key]):
+        call, name = Call(name, [], {}), f"{name}()"
     return (
         _Made(name, functions[key], _made(name, call, functions[key])) if call else functions[key]
+    )
+
+
+def _makes_function(given: Callable[..., Any]) -> bool:
+    """Whether what is given for `Pace()` is no function of an experience, but makes one."""
+    if isinstance(given, type):
+        return any("__call__" in vars(base) for base in given.__mro__)
+    return (
+        inspect.isfunction(given) and not inspect.signature(given, follow_wrapped=False).parameters
     )
 
 

@@ -10,7 +10,13 @@ from typing import Any, NamedTuple
 from rewardspec.arguments import list_of
 from rewardspec.atoms import as_comparison, canonical_name, doubtful_words, variables_in
 from rewardspec.errors import RewardWarning, did_you_mean
-from rewardspec.languages.names.constants import Constants, checked_constants, names_in
+from rewardspec.languages.names.constants import (
+    Constants,
+    checked_constants,
+    constants_of,
+    names_in,
+)
+from rewardspec.languages.names.glued import Standings
 from rewardspec.languages.names.lookalikes import resemblance
 from rewardspec.languages.names.places import bare_text, place_of
 from rewardspec.languages.syntax.source import Source
@@ -38,8 +44,7 @@ class Declared(NamedTuple):
             return Declared(propositions)
         # TLA+ declares constants itself, and names them without the mark.
         used |= set(re.findall(r"\w+", text)) if "CONSTANT" in text else names_in(text)
-        own = (pair for pair in sorted(constants.items()) if pair[0] in text)
-        return Declared(propositions, tuple(own))
+        return Declared(propositions, constants_of(text, constants))
 
 
 _overrides = ContextVar[tuple[Declared, set[str]] | None]("overrides", default=None)
@@ -102,8 +107,9 @@ def undeclared(atoms: Collection[str], propositions: Collection[str]) -> tuple[s
 
 
 def _lookalikes(atoms: Collection[str], text: str, language: str) -> Iterator[str]:
+    standings = Standings(atoms, text, language)
     for atom in atoms:
-        looks = len(atom) <= _LONGEST and resemblance(atom, atoms)
+        looks = len(atom) <= _LONGEST and resemblance(atom, atoms, standings.of)
         if looks and _place(atom.partition("(")[0], text, language):
             yield (
                 f"{atom!r} is read as a proposition, but it looks like {looks} If it is one of "

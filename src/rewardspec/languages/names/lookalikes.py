@@ -1,7 +1,8 @@
 """Atoms that look like another language's operator, and would never be true."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+
+from rewardspec.languages.names.glued import Standing, as_glued
 
 _LAST_STEP = "In 'ltlf', the last step is `last`."
 _FIRST_STEP = "the first step. In 'pltl' and 'ltlf', that is `start`."
@@ -36,27 +37,19 @@ _CALLS = (
 _REMEDIES = {(name, count): remedy for names, count, remedy in _CALLS for name in names.split()}
 _EVERYDAY_TEMPLATES = ("init", "end", "last", "choice")
 
-# The letters that follow each operator's letter in ordinary words, as in Fuel, Ghost and Xray.
-_ONSETS = {"F": "aeijloruy", "G": "aehilnoruwy", "X": "aeiy", "H": "aeiouy", "Y": "aeiou"}
-_ORDINARY = re.compile(r"X(?:ray|mas|box|pos|vel|axis|coord|min|max)|Y(?:pos|vel|axis|min|max)")
-# Common names that would make an ordinary-looking word.
-_COMMON = re.compile(
-    r"(?:exit|end|office|lava|red|yellow|orange|iron|alive|upright|landed|left|right|room|request"
-    r"|reach|reached|open|unsafe|wood|water|wall|home|hole|hazard|night|obstacle|at|in|on)"
-    r"(?:[0-9_].*)?"
-)
-_GLUED = re.compile(r"([FGX]+|[HOY])([a-zA-Z]\w*)")
-_INFIX = re.compile(r"([a-z][0-9]*)([UWRMS])([a-z][0-9]*)")
 
-
-def resemblance(atom: str, atoms: Collection[str]) -> str | None:
+def resemblance(
+    atom: str,
+    atoms: Collection[str],
+    standing: Callable[[str], Standing] = lambda _: Standing.LIKELY_NAME,
+) -> str | None:
     """What an atom looks like and what to write for that, to follow "it looks like"."""
     head, _, arguments = atom.partition("(")
     if arguments:
-        return _as_call(head, arguments.count(",") + 1) or _as_glued(head, atoms)
+        return _as_call(head, arguments.count(",") + 1) or as_glued(head, atoms, standing)
     if atom == "START":
         return _FIRST_STEP
-    return _WORDS.get(atom.lower()) or _as_glued(atom, atoms)
+    return _WORDS.get(atom.lower()) or as_glued(atom, atoms, standing)
 
 
 def _as_call(head: str, count: int) -> str | None:
@@ -67,26 +60,3 @@ def _as_call(head: str, count: int) -> str | None:
     if head not in _EVERYDAY_TEMPLATES and template_named(head):
         return "a template of Declare. The language 'declare' reads those."
     return None
-
-
-def _as_glued(word: str, atoms: Collection[str]) -> str | None:
-    if word.islower():
-        return None
-    if infix := _INFIX.fullmatch(word):
-        return f"a formula without its spaces. Write {' '.join(infix.groups())}."
-    if not (glued := _GLUED.fullmatch(word)) or _ORDINARY.match(word):
-        return None
-    letters, rest = glued.groups()
-    is_known = any(rest == other.partition("(")[0] for other in atoms)
-    if is_known or re.fullmatch("[a-z]_?[0-9]+", rest):
-        is_glued = is_known or rest[0] != "o" or letters != "G"  # Go2 is a robot.
-    elif letters == "O" or rest.isupper():
-        is_glued = False
-    elif rest[0].isupper():
-        is_glued = letters not in "XYH" and rest[1:3].islower()
-    elif len(letters) > 1 or (letters in "FGX" and _COMMON.fullmatch(rest)):
-        is_glued = True
-    else:
-        is_word = len(rest) > 2 and re.search("[aeiouy]", rest) is not None
-        is_glued = is_word and rest[0] not in _ONSETS[letters]
-    return f"an operator run into a name. Write {' '.join(letters)} {rest}." if is_glued else None
