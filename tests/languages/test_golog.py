@@ -81,6 +81,8 @@ def test_same_machine_as_other_languages(text, language, other):
         ("proc p while a do b; c; end_while; endProc; any; p;", "any; while a do (b; c)"),
         ("# start\na; # first\nb # go on\n; c # then stop", "a; b; c"),
         ("proc p # helper\n a // one\n endProc # main\n p", "a"),
+        ("a; [p]? # REALIZABLE", "a; p?"),
+        ("a; [p]?; b # UNREALIZABLE", "a; p?; b"),
         ("% a # b\na /* # b */; c % d", "a; c"),
         ("any; (a?; b | !a?; c)", "any; if a then b else c"),
         ("reach a | reach b", "(reach a) | (reach b)"),
@@ -114,6 +116,8 @@ def test_spellings_and_expansions(text, means):
     [
         ("a # b", r"Write \| for a choice or // for a comment"),
         ("(a; b\n # reach c\n # d)", "choice of Prolog's Golog"),
+        ("a; [p]? # a", "choice of Prolog's Golog"),
+        ("a; [p]?; a # b", "choice of Prolog's Golog"),
         ("a* #\n b", "choice of Prolog's Golog"),
         ("a # go(x) // the other way", "choice of Prolog's Golog"),
         ("a # b or c", "choice of Prolog's Golog"),

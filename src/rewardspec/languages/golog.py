@@ -63,6 +63,8 @@ _IN_A_CONDITION = {"[": "OPEN", "]": "CLOSE", "||": "OR"}
 _CLOSES_BODY = {"", "CLOSE", "CLOSE_BRACE", "ELSE", "END_IF", "END_WHILE", "END_PROC"}
 _COMMENT = re.compile(r"/\*(?s:.*?)\*/|(?://|%)[^\n\r]*|(?P<hash>[#＃])(?P<text>[^\n\r]*)")
 _WORDS = re.compile(r"[#\s]*([\w'’]+)(?:,?[ \t]+(\w+))?")
+_ANY_WORD = re.compile(r"\s*(\w*)(?:[.:!].*|\s*)")
+_CAPITALS = re.compile(r"\s*([A-Z]{3,})(?:[.:!].*|\s*)")
 _STARTS_PROGRAM = {"TRUE", "FALSE", "TT", "FF", "NIL", "NOT", "IF", "WHILE", "PI", "REACH"}
 _STARTS_PROGRAM |= {"FORALL", "EXISTS"}
 _FOLLOWS_ACTION = _CLOSES_BODY | {"AND", "OR", "IMPLIES", "IFF"}
@@ -263,12 +265,16 @@ def _scan_golog(source: Source) -> list[Token]:
     _mark_conditions(tokens)
     end = Token("", "", start_pos=len(source.text), end_pos=len(source.text))
     procedures = {b.value.head for a, b in pairwise(tokens) if a.type == "PROC" and is_word(b)}
+    names = {token.value.head for token in tokens if is_word(token)}
+    has_squares = any(map(_is_square, tokens))
     kept: list[Token] = []
     binders = 0  # the quantifiers and procedure headers that may still take a colon
     for index, (token, following) in enumerate(pairwise([*tokens, end])):
         is_header = bool(kept) and kept[-1].type == "PROC"
         if token.type in ENDS_OPERAND and not is_header:
-            _refuse_hash(source, span(token)[1], span(following)[0])
+            ends_test = token.type == "TEST" and index > 0 and tokens[index - 1] == "]"
+            remark = _ANY_WORD if ends_test else _CAPITALS if has_squares else None
+            _refuse_hash(source, span(token)[1], span(following)[0], remark, names)
         if is_word(token) and token.value.head not in procedures:
             _refuse_prolog_form(source, token, following)
         if token.type == "PI":
@@ -306,9 +312,16 @@ def _is_square(syntax: Syntax) -> bool:
     return isinstance(first, Token) and first == "["
 
 
-def _refuse_hash(source: Source, start: int, end: int) -> None:
-    """Where a choice could stand, `#` starts a comment only if what follows is no program."""
+def _refuse_hash(
+    source: Source, start: int, end: int, remark: re.Pattern[str] | None, names: set[str]
+) -> None:
+    """Where a choice could stand, `#` starts a comment only if what follows is no program.
+
+    Prolog's Golog has no square tests. With those, a `remark` that is none of the `names` will do.
+    """
     found = next((c for c in _COMMENT.finditer(source.text, start, end) if c["hash"]), None)
+    if found and remark and (word := remark.fullmatch(found["text"])) and word[1] not in names:
+        return
     if found and not _is_prose(found["text"]):
         raise source.error(
             "This can be read in two ways, for # is the choice of Prolog's Golog. "
