@@ -156,3 +156,42 @@ def test_the_jugs_of_die_hard(reference_data):
         machine, "big small", [range(7), range(5)], lambda *jugs: jugs == (0, 0), pours
     )
     assert (4, 3) in reached
+
+
+TOGGLE = "VARIABLE x\nInit == x = 0\nNext == x' = 1 - x\nLive == <>(x = 1)\n"
+
+
+@pytest.mark.filterwarnings("error")
+def test_actions_that_are_not_paid_are_reported():
+    rs.compile(TOGGLE + r"Run == Init /\ [][Next]_x /\ Live", "tla")
+    for text in (TOGGLE, TOGGLE + "Spec == Live", TOGGLE.replace("Init", "A").replace("Next", "B")):
+        with pytest.warns(rs.RewardWarning, match="does not use (Init or Next|B),"):
+            rs.compile(text, "tla")
+
+
+@pytest.mark.parametrize("test", ["room = @target", "x[1] = @y[2]", "@a < @b", "a != @b"])
+def test_two_labels_are_compared_as_in_other_languages(test):
+    assert rs.diff(rs.compile(f"<>({test})", "tla"), rs.compile(f"F({test})")) is None
+
+
+def test_operators_of_tlc_and_constants_of_python():
+    text = r"""EXTENDS TLC CONSTANTS On, S VARIABLE x
+    Spec == x = 0 /\ [][Print("on", On) /\ x' = RandomElement(S) /\ PrintT(<<"x", x>>)]_x"""
+    for on, paid in ((True, [1, 1, 1, 0]), (False, [1, 0, 0, 0])):
+        machine = rs.compile(text, "tla", constants={"On": on, "S": [1, 2]})
+        assert machine.run({"x": x} for x in (0, 2, 1, 0)) == paid
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TOGGLE + r"Fair == Init /\ [][Next]_x", "Spec == Fair"),
+        (r"x = 0 /\ y = 0 /\ [][x' = 1 - x /\ y' = y]_x", "subscript .* leaves out y"),
+        (r"CONSTANT defaultInitValue; x = defaultInitValue /\ [][x' = 1]_x", "PlusCal"),
+        (r"x = 0 /\ [][x' = (x + 1) % 900]_x", "search of every reachable state .* of x"),
+        ("<>(x = 1 + @n)", "@n is not in `constants`"),
+    ],
+)
+def test_a_refusal_names_its_cause(text, message):
+    with pytest.raises(rs.Error, match=message):
+        rs.compile(text, "tla", max_length=5000)

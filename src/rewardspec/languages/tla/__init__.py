@@ -6,6 +6,7 @@ from rewardspec.automata import Automaton
 from rewardspec.errors import RewardWarning
 from rewardspec.languages.logic.composition import automaton_of
 from rewardspec.languages.logic.formulas import Formula, Formulas
+from rewardspec.languages.syntax.parsing import span
 from rewardspec.languages.syntax.source import PlacedError, Source
 from rewardspec.languages.tla.specification import Specification
 from rewardspec.languages.tla.syntax import parse_module
@@ -19,6 +20,15 @@ def translate(source: Source) -> Automaton[bool]:
             "paid. To ask for progress, add a goal with <>."
         )
         doubt = source.error(problem, *min(specification.dropped))
+        warnings.warn(str(doubt), RewardWarning, stacklevel=3)
+    if unused := specification.unused_steps():
+        paid = specification.paid.name or "the formula"
+        problem = (
+            f"Only {paid} is paid, and it does not use {' or '.join(u.name for u in unused)}, so "
+            "any steps are allowed. To ask for legal ones too, join it with /\\ to the likes of "
+            "Init /\\ [][Next]_vars, in a definition Spec."
+        )
+        doubt = source.error(problem, *span(unused[0].tokens[0]))
         warnings.warn(str(doubt), RewardWarning, stacklevel=3)
     return automaton_of(specification.formulas, formula)
 
@@ -35,7 +45,7 @@ def _read(source: Source) -> tuple[Specification, Formula]:
     try:
         return specification, specification.formula()
     except PlacedError:
-        if not (domains := Specification(source, module).reachable_values()):
+        if not any(found := Specification(source, module).reachable_values()):
             raise
-    specification = Specification(source, module, domains)
+    specification = Specification(source, module, found)
     return specification, specification.formula()

@@ -17,7 +17,7 @@ from rewardspec.languages.syntax.parsing import Walk, each, is_rule, refuse_chai
 from rewardspec.languages.syntax.scanner import Atom, as_constant
 from rewardspec.languages.syntax.source import PlacedError, Source
 from rewardspec.languages.tla import outside, sets
-from rewardspec.languages.tla.tokens import RELATIONS, is_quoted, name_of, set_operator
+from rewardspec.languages.tla.tokens import RELATIONS, is_marked, is_quoted, name_of, set_operator
 from rewardspec.languages.tla.values import (
     Cases,
     Finite,
@@ -30,6 +30,7 @@ from rewardspec.languages.tla.values import (
     ValueKindError,
     Values,
     compare,
+    compare_labels,
     is_boolean,
     unchanged,
 )
@@ -37,7 +38,8 @@ from rewardspec.languages.tla.values import (
 Kind = TypeVar("Kind")
 
 _CUSTOMARY = {"Init", "Next", "Spec", "TypeOK", "TypeInvariant", "vars"}
-_STANDARD = {"Cardinality": 1, "IsFiniteSet": 1, "Assert": 2}  # with their numbers of arguments
+# With their numbers of arguments.
+_STANDARD = {"Cardinality": 1, "IsFiniteSet": 1, "Assert": 2, "Print": 2, "PrintT": 1, "TLCEval": 1}
 _LATER = object()  # the meaning of a name of a LET before its definition ends
 
 State = Mapping[tuple[str, bool], Constant]
@@ -186,7 +188,7 @@ class Evaluator:
             )
         if meaning is None:
             if _STANDARD.get(name) == len(arguments) and name not in self.names.declared:
-                return (yield from self._standard(name, arguments[0], context))
+                return (yield from self._standard(name, arguments, context))
             self._require_atom(name, context, is_call=bool(arguments))
             objects = yield from self._objects(arguments, context)
             if "." in name:
@@ -194,7 +196,8 @@ class Evaluator:
             whole = Atom(name, tuple(map(str, objects))).name()
             if context.state and (whole, context.primed) in context.state:
                 return {context.state[whole, context.primed]: TOP}
-            return self._variable(whole, token, context.primed, compound=bool(arguments))
+            is_whole = bool(arguments) or is_marked(token)
+            return self._variable(whole, token, context.primed, compound=is_whole)
         if arguments and name in self.names.constants:
             raise ValueKindError(
                 f"The constant operator {name} has no value. Define it, as in {name}(x) == ..."
@@ -206,7 +209,12 @@ class Evaluator:
             return meaning  # type: ignore[no-any-return]
         return (yield self.value(meaning.body, meaning.applied(arguments, context)))  # type: ignore[no-any-return]
 
-    def _standard(self, name: str, argument: Any, context: Context) -> Walk[Value]:
+    def _standard(self, name: str, arguments: Sequence[Any], context: Context) -> Walk[Value]:
+        argument = arguments[0]
+        if name == "PrintT":
+            return self.values.boolean(TOP)
+        if name in ("Print", "TLCEval"):
+            return (yield self.value(arguments[-1], context))  # type: ignore[no-any-return]
         if name == "Assert":
             return self.values.boolean((yield self.truth(argument, context)))
         if name == "IsFiniteSet":
@@ -263,6 +271,8 @@ class Evaluator:
                 f"{outside.SEQUENCE.format(name)} Write {name}(x) == ... or, for a predicate of "
                 f"the labels, declare VARIABLE {name}."
             )
+        if is_call and name in outside.OF_TLC:
+            raise ValueKindError(outside.OF_TLC[name])
         if self.imports and name not in self.names.listed:
             raise ValueKindError(
                 f"{name} is not declared here, and EXTENDS or INSTANCE does not read the module "
@@ -366,6 +376,8 @@ class Evaluator:
             raise ValueKindError("Both sides are text. Write a variable's name without quotes.")
         sides = yield from self._values(context, left, right)
         relation = RELATIONS[symbol]
+        if (is_marked(left) or is_marked(right)) and all(isinstance(s, Unknown) for s in sides):
+            return compare_labels(self.values, relation, *sides)
         if relation not in ("=", "!=") or not any(isinstance(side, Finite) for side in sides):
             return compare(self.values, relation, *sides)
         a, b = (sets.as_finite(self.values, side) for side in sides)

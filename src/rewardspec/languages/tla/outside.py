@@ -14,6 +14,13 @@ FAIRNESS = "Fairness ({}) says nothing of a finite trace. Drop it, or use <>."
 UNBOUNDED = "{} is an unbounded domain. Use an interval such as 0..10, or a finite set."
 SEQUENCE = f"{{}} is for {_NO_SEQUENCES}"
 SEQUENCE_OPERATORS = ("Len", "Head", "Tail", "Append", "SubSeq", "SelectSeq")
+OF_TLC = {
+    "RandomElement": "This is read only as in x' = RandomElement(S). Write \\E v \\in S : ...",
+    **{
+        name: f"TLC's {name} is outside this subset. Leave it out, or define it here."
+        for name in ("TLCGet", "TLCSet", "ToString", "Permutations", "SortSeq")
+    },
+}
 FUNCTIONS = (
     "A set of functions is outside this subset, except to declare a variable's entries, as in "
     "pc \\in [1..2 -> 0..5] in TypeOK. Give each entry a variable of its own."
@@ -24,6 +31,8 @@ _REFUSALS = {
     "FUNCTION": f"{{}} builds a function or a record, which this subset lacks. {_EACH_ENTRY}",
     "OLD_VALUE": "{} belongs to EXCEPT, which this subset lacks. For a constant, write CONSTANT "
     "and its name.",
+    "NO_CONSTANT": "{} is not in `constants`. Give it there, or with --constant. The value of a "
+    "label has an @ only beside the sign of a comparison.",
     "DOMAIN": "{} takes a function, which this subset lacks. Write out the set.",
     "FIELD": f"{{}} is a field of a record, which this subset lacks. {_EACH_FIELD}",
     "SEQUENCE": SEQUENCE,

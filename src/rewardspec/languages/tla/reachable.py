@@ -7,9 +7,10 @@ state. Whatever it cannot decide counts as possible, so it never misses a value.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from rewardspec.atoms import Constant
+from rewardspec.budget import working_on
 from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula
 from rewardspec.languages.syntax.parsing import Walk, is_rule, run
 from rewardspec.languages.tla.evaluator import Context, Evaluator, State, UndecidedError, arms_of
@@ -22,15 +23,37 @@ Part = tuple[Any, Context]
 """An expression, and the names in its scope."""
 
 
+class Reached(NamedTuple):
+    """The values of some variables; and those that are free only as a subscript leaves them out."""
+
+    values: dict[str, list[Constant]]
+    unwatched: set[str]
+
+
 def reachable_values(
     evaluator: Evaluator, initial: list[Part], always: list[Part], steps: list[Part]
-) -> dict[str, list[Constant]]:
+) -> Reached:
     """For the variables that the first state and each `[A]_v` of `steps` leave no freedom."""
+    names = sorted(evaluator.names.variables - evaluator.domains.keys())
+    with working_on(
+        f"the search of every reachable state for the values of {', '.join(names[:8])} (a declared "
+        "domain, such as VARIABLE x \\in 0..5, needs no search)"
+    ):
+        return _reached(evaluator, initial, always, steps)
+
+
+def _reached(
+    evaluator: Evaluator, initial: list[Part], always: list[Part], steps: list[Part]
+) -> Reached:
     search = _Search(evaluator)
     todo = run(search.all_of([*initial, *always], [{}]))
     seen: set[frozenset[Any]] = set()
     found: dict[str, dict[Constant, None]] = defaultdict(dict)
     wanted = evaluator.names.variables - evaluator.domains.keys()
+    unwatched = {name for name in wanted if todo and (name, False) in todo[0]}
+    for syntax, context in steps if todo else ():
+        stutters = search.unchanged(syntax.children[3], replace(context, state=todo[0]))
+        unwatched -= {name for state in stutters for name, primed in state if primed}
     while todo and wanted:
         state = todo.pop()
         if (key := frozenset(state.items())) in seen:
@@ -48,7 +71,8 @@ def reachable_values(
         pairs = run(search.all_of(steps, [state]))
         after = [{(n, False): v for (n, primed), v in pair.items() if primed} for pair in pairs]
         todo += run(search.all_of(always, list[State](after)))
-    return {name: list(values) for name, values in found.items() if name in wanted}
+    domains = {name: list(values) for name, values in found.items() if name in wanted}
+    return Reached(domains, unwatched - wanted)
 
 
 class _Search:
@@ -71,9 +95,9 @@ class _Search:
         if is_rule(syntax, "conjunction"):
             return (yield from self.all_of(((part, context) for part in parts[::2]), [state]))
         if is_rule(syntax, "unchanged"):
-            return self._unchanged(parts[1], context)
+            return self.unchanged(parts[1], context)
         if is_rule(syntax, "action") and parts[0].type == "OPEN_SQUARE":
-            return [*self._unchanged(parts[3], context), *(yield self.ways(parts[1], context))]
+            return [*self.unchanged(parts[3], context), *(yield self.ways(parts[1], context))]
         try:
             if is_rule(syntax, "disjunction"):
                 branches = [(part, context) for part in parts[::2]]
@@ -127,7 +151,7 @@ class _Search:
         except UndecidedError:
             return None
 
-    def _unchanged(self, syntax: Any, context: Context) -> list[State]:
+    def unchanged(self, syntax: Any, context: Context) -> list[State]:
         state, todo = dict(context.state or {}), [(syntax, context)]
         while todo:
             syntax, inner = self.evaluator.unfolded(*todo.pop())

@@ -14,7 +14,7 @@ from rewardspec.languages.syntax.parsing import is_rule, run, span
 from rewardspec.languages.syntax.scanner import as_constant
 from rewardspec.languages.syntax.source import PlacedError, Source
 from rewardspec.languages.tla.evaluator import Context, Evaluator, UndecidedError, is_step
-from rewardspec.languages.tla.reachable import Part, reachable_values
+from rewardspec.languages.tla.reachable import Part, Reached, reachable_values
 from rewardspec.languages.tla.syntax import Module, Unit
 from rewardspec.languages.tla.tokens import is_quoted, name_of
 from rewardspec.languages.tla.values import Finite, Unbounded, Unknown, Value
@@ -34,14 +34,12 @@ class _Conjunct(NamedTuple):
 class Specification(Evaluator):
     """Reads a module's declarations and definitions. `found` has domains beside those it gives."""
 
-    def __init__(
-        self, source: Source, module: Module, found: Mapping[str, list[Constant]] | None = None
-    ) -> None:
+    def __init__(self, source: Source, module: Module, found: Reached | None = None) -> None:
         units = self.units = module.units
         self.definitions = {unit.name: unit for unit in reversed(units) if unit.name}
         super().__init__(source, set(self.definitions), module.imports)
         self.paid = self._paid_unit()
-        self._refuse_unreadable(self.paid)
+        self.used = self._refuse_unreadable(self.paid)
         self.scope: dict[str, Any] = {
             kind: Finite(tuple(map(as_constant, members)))
             for kind, members in source.objects.items()
@@ -58,7 +56,8 @@ class Specification(Evaluator):
         self.conjuncts = self._with_domains(self.root, self.context, always=False)
         self._drop_fairness()
         if found:
-            self._adopt(found)
+            self.names.unwatched = found.unwatched
+            self._adopt(found.values)
 
     def formula(self) -> Formula:
         """The formula that is paid, with each variable staying in its domain."""
@@ -70,7 +69,7 @@ class Specification(Evaluator):
         typed = [self.formulas.any_of(cases.values()) for cases in in_domain]
         return self.formulas.and_(formula, *(self.formulas.always(f) for f in typed if f != TOP))
 
-    def reachable_values(self) -> dict[str, list[Constant]]:
+    def reachable_values(self) -> Reached:
         """The values of the variables that have no domain, where the formula bounds them."""
         initial, always, steps = list[Part](), list[Part](), list[Part]()
         for syntax, context, is_always in self.conjuncts:
@@ -78,9 +77,29 @@ class Specification(Evaluator):
                 steps.append((syntax, replace(context, in_action=True)))
             else:
                 (always if is_always else initial).append((syntax, context))
-        return reachable_values(self, initial, always, steps) if steps else {}
+        return reachable_values(self, initial, always, steps) if steps else Reached({}, set())
 
     # Which formula is paid
+
+    def unused_steps(self) -> list[Unit]:
+        """The definitions that say how the system runs, if the paid formula leaves them out."""
+        unused = {name: unit for name, unit in self.definitions.items() if name not in self.used}
+        unused.pop(self.paid.name, None)
+        customary = [unused[name] for name in ("Init", "Next") if name in unused]
+        if self._has_action(self.paid):
+            return []
+        if self.paid.name in ("", "Spec"):  # Its author chose it, and may have meant to omit one.
+            return customary if len(customary) == 2 else []
+        return customary or [u for u in unused.values() if any(_changing(u.syntax))][:1]
+
+    def _has_action(self, root: Unit) -> bool:
+        used = set[str]()
+        for unit in reversed(self.units):
+            if unit is root or unit.name in used:
+                used |= unit.mentions
+                if any(token.type == "CLOSE_SQUARE_SUB" for token in unit.tokens):
+                    return True
+        return False
 
     def _paid_unit(self) -> Unit:
         """The one bare formula, or else `Spec`, or else the one temporal definition."""
@@ -94,9 +113,10 @@ class Specification(Evaluator):
             if len(candidates) == 1:
                 return candidates[0]
             listed = ", ".join(unit.name for unit in candidates[:8])
+            likeliest = max(candidates[:8], key=self._has_action)
             problem = (
                 f"Several definitions are temporal formulas: {listed}. Say which is paid: define "
-                f"Spec, as in Spec == {candidates[0].name}, or end with one formula."
+                f"Spec, as in Spec == {likeliest.name}, or end with one formula."
             )
             raise self.error(problem, candidates[1].tokens[0])
         remedy = "or end with one. To compare, use ="
@@ -124,8 +144,8 @@ class Specification(Evaluator):
                     whole[unit.name] = unit
         return list(whole.values())
 
-    def _refuse_unreadable(self, *roots: Unit) -> None:
-        """Raise the first error of the units that the task uses. A named lack comes first."""
+    def _refuse_unreadable(self, *roots: Unit) -> set[str]:
+        """The names that the task uses; or their first error, and a named lack before others."""
         starts, used = set(map(id, roots)), set[str]()
         errors: dict[bool, PlacedError] = {}
         for unit in reversed(self.units):
@@ -135,6 +155,7 @@ class Specification(Evaluator):
                 errors |= {unit.is_outside: unit.error} if unit.error else {}
         if errors:
             raise errors[max(errors)]
+        return used
 
     def _drop_fairness(self) -> None:
         """A module's definitions were written for TLC. A formula after them was written for us."""

@@ -83,6 +83,9 @@ def parse_module(source: Source) -> Module:
     text = without_comments(source)
     tokens = tokens_of(source, text)
     units = [_unit(source, stretch) for stretch in units_of(source.text, tokens)]
+    if all(unit.name != "RandomElement" for unit in units):
+        for unit in units:
+            _read_random_choices(unit.syntax)
     extended = re.findall(rf'"[^"\n]*"|\b({EXTENDS})', text)
     names = [name for line in extended for name in re.findall(r"\w+", line)[1:]]
     names += [name for unit in units if unit.tokens[0] == "INSTANCE" for name in unit.tokens[1:2]]
@@ -105,6 +108,16 @@ def _unit(source: Source, stretch: Stretch) -> Unit:
             raise
         return Unit(kind, tokens, None, error)
     return Unit(kind, tokens, tree.children[0])
+
+
+def _read_random_choices(syntax: Any) -> None:
+    r"""With TLC's `x' = RandomElement(S)`, the legal steps are those of `x' \in S`."""
+    for tree in list(syntax.iter_subtrees()) if isinstance(syntax, Tree) else ():
+        parts: list[Any] = tree.children
+        is_equation = tree.data == "comparison" and parts[1] == "=" and is_rule(parts[2], "call")
+        call = parts[2].children if is_equation else []
+        if len(call) == 4 and call[0] == "RandomElement":
+            tree.data, tree.children = "membership", [parts[0], parts[1].update("IN"), call[2]]
 
 
 def _refuse_strays(source: Source, tokens: list[Token]) -> None:

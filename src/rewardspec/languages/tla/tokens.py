@@ -9,7 +9,7 @@ from typing import Any
 from lark import Token
 
 from rewardspec.languages.syntax.lexicons import PROPOSITIONAL
-from rewardspec.languages.syntax.parsing import span
+from rewardspec.languages.syntax.parsing import is_rule, span
 from rewardspec.languages.syntax.scanner import Lexicon, scan, spellings
 from rewardspec.languages.syntax.source import PlacedError, Source
 
@@ -102,7 +102,7 @@ _ENDING = {"CLOSE", "CLOSE_SQUARE", "CLOSE_TUPLE", "CLOSE_BRACE"}
 CLOSING = _ENDING | {"CLOSE_SQUARE_SUB", "CLOSE_TUPLE_SUB"}
 ENDS_OPERAND = _ENDING | {
     *("ATOM", "NUMBER", "TRUE", "FALSE", "BOOLEAN", "NUMBERS", "PRIME", "FAIRNESS"),
-    *("UNBOUNDED", "OLD_VALUE", "FIELD", "EMPTY"),
+    *("UNBOUNDED", "OLD_VALUE", "NO_CONSTANT", "FIELD", "EMPTY"),
 }
 STARTS_FORMULA = {
     *("ATOM", "OPEN", "NOT", "ALWAYS", "EVENTUALLY", "FORALL", "EXISTS", "IF", "LET", "CASE"),
@@ -115,7 +115,7 @@ def tokens_of(source: Source, uncommented: str) -> list[Token]:
     """The tokens, with the types that only their neighbours reveal."""
     try:
         scanned = scan(replace(source, text=uncommented), LEXICON)
-        tokens = [token for token in scanned if token.type != "LOCAL"]
+        tokens = _with_marks([token for token in scanned if token.type != "LOCAL"])
     except PlacedError as error:  # shown in the text that has its comments
         raise replace(error, text=source.text) from None
     if not tokens and source.text.strip():
@@ -153,9 +153,32 @@ def is_quoted(syntax: Any) -> bool:
     return bool(name_of(syntax)) and syntax[0] in '"“'
 
 
+def is_marked(syntax: Any) -> bool:
+    """Whether this is `@name`, the value of a label, or an entry of one."""
+    while is_rule(syntax, "indexed"):
+        syntax = syntax.children[0]
+    return bool(name_of(syntax)) and syntax[0] == "@"
+
+
 def name_of(syntax: Any) -> str:
     is_name = isinstance(syntax, Token) and syntax.type in ("ATOM", "DEFINED")
     return syntax.value.head if is_name else ""
+
+
+def _with_marks(tokens: list[Token]) -> list[Token]:
+    """With each `@name` beside a comparison's sign as one token. In EXCEPT, no name follows `@`."""
+    kept: list[Token] = []
+    for index, token in enumerate(tokens):
+        if token.type == "ATOM" and type_at(tokens, index - 1) == "OLD_VALUE":
+            (start, gap), (after, end) = span(kept[-1]), span(token)
+            if gap == after:
+                is_compared = "RELATION" in (type_at(tokens, index - 2), type_at(tokens, index + 1))
+                kind = "ATOM" if is_compared else "NO_CONSTANT"
+                kept[-1] = Token(kind, f"@{token}", start_pos=start, end_pos=end)
+                kept[-1].value = token.value
+                continue
+        kept.append(token)
+    return kept
 
 
 def _openings(tokens: list[Token]) -> dict[int, int]:

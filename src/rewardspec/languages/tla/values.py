@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
-from rewardspec.atoms import Comparison, Constant
+from rewardspec.atoms import Comparison, Constant, Other
 from rewardspec.budget import check_limit
 from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula, Formulas, negated
 from rewardspec.languages.syntax.scanner import MIRRORED
@@ -38,6 +38,7 @@ class Use(Enum):
     BOOLEAN = auto()  # as a formula
     NUMERIC = auto()  # compared with a number
     TEXTUAL = auto()  # compared with text
+    COMPARED = auto()  # compared with the value of another label
     EQUATED = auto()  # compared with another variable, and so taken for a Boolean
     WATCHED = auto()  # in a subscript or under UNCHANGED, and so taken for a Boolean
     INDEXED = auto()  # before an index or a field
@@ -45,7 +46,7 @@ class Use(Enum):
     OBJECT = auto()  # as an argument or an index
 
 
-_VALUED = {Use.NUMERIC, Use.TEXTUAL}
+_VALUED = {Use.NUMERIC, Use.TEXTUAL, Use.COMPARED}
 _WHOLE = {Use.EQUATED, Use.WATCHED}
 
 
@@ -56,6 +57,7 @@ class Names:
         declared: The names on `VARIABLES` lines.
         variables: Those, and the names that are primed, watched or given a domain.
         constants: The names on `CONSTANTS` lines that have no value.
+        unwatched: The variables that would have a domain, but that a subscript leaves out.
         listed: For each text that is a member of a domain, the members of that domain.
     """
 
@@ -63,6 +65,7 @@ class Names:
         self.declared: set[str] = set()
         self.variables: set[str] = set()
         self.constants: set[str] = set()
+        self.unwatched: set[str] = set()
         self.listed: dict[Constant, frozenset[Constant]] = {}
         self._uses: dict[str, dict[Use, Span]] = defaultdict(dict)
         self._texts: dict[str, str] = {}
@@ -85,7 +88,20 @@ class Names:
             f" The constant {text} has no value. Give it, as in constants={{{text!r}: 3}} or "
             f"--constant {text}=3, or define it, as in {text} == 3."
         )
+        if text == "defaultInitValue":
+            remedy = (
+                " PlusCal starts a variable at defaultInitValue if it is given no value. "
+                "Say what the first label has there, as in constants={'defaultInitValue': 0}."
+            )
         return remedy if text in self.constants else ""
+
+    def left_free(self, name: str) -> str:
+        """Why a variable has no domain, with a leading space, if a subscript is the cause."""
+        cause = (
+            f" The subscript of [][A]_v leaves out {name}, so it may take any value on a step that "
+            f"keeps v: add {name} there."
+        )
+        return cause if name in self.unwatched else ""
 
     def check(self, source: Source) -> None:
         """Refuse the first name whose uses disagree, or say too little."""
@@ -110,7 +126,7 @@ class Names:
                 f"{name} is a variable, but an argument or an index must be a constant. "
                 f'Write "{name}" for text, or \\E v \\in S : {name} = v /\\ ... for its value.'
             ), Use.OBJECT
-        if uses >= _VALUED:
+        if uses >= {Use.NUMERIC, Use.TEXTUAL}:
             remedy = self.without_value(text or "") or " A label gives one kind: keep to it."
             return f"{name} is compared with numbers, and here with text.{remedy}", Use.TEXTUAL
         if uses & _WHOLE and (uses & _VALUED or Use.INDEXED in uses):
@@ -121,6 +137,8 @@ class Names:
             else:
                 remedy = f"Declare it, as in: {declare}"
             task = "Telling whether it changes" if whole is Use.WATCHED else "This comparison"
+            if cause := self.left_free(name):
+                return f"{task} needs the domain of {name}.{cause}", whole
             return f"{name} is not Boolean. {task} needs its domain. {remedy}", whole
         if uses & _VALUED and Use.BOOLEAN in uses:
             problem = f"{name} is a formula here, but is compared with values elsewhere."
@@ -233,10 +251,9 @@ class Values:
         if isinstance(value, Unknown):
             if value.quoted:
                 return {value.name: TOP}
-            raise NoDomainError(
-                f"This needs the domain of {value.name}. Declare it, as in: "
-                f"VARIABLE {value.name} \\in 0..5"
-            )
+            declare = f" Declare it, as in: VARIABLE {value.name} \\in 0..5"
+            remedy = self.names.left_free(value.name) or declare
+            raise NoDomainError(f"This needs the domain of {value.name}.{remedy}")
         if not isinstance(value, dict):
             raise ValueKindError("Expected one value here, not a set or a tuple.")
         return value
@@ -317,6 +334,15 @@ def compare(values: Values, relation: str, left: Value, right: Value) -> Formula
     pairs = _aligned(values, left, right)
     equal = values.formulas.all_of(_compare(values, "=", a, b) for a, b in pairs)
     return equal if relation == "=" else negated(equal)
+
+
+def compare_labels(values: Values, relation: str, left: Unknown, right: Unknown) -> Formula:
+    """`x < @y`, where neither has a domain: one atom, as in the other languages."""
+    if left.primed != right.primed:
+        values.cases(replace(left, quoted=False))  # An atom is about one label, so this refuses.
+    for side in (left, right):
+        values.names.use(side.name, Use.COMPARED, side.place)
+    return values.atom(Comparison(left.name, relation, Other(right.name)).name, left.primed)
 
 
 def is_member(values: Values, element: Value, finite: Finite) -> Formula:
