@@ -35,6 +35,10 @@ def surprises(machine):
         ("collect a twice", "F(a & X F a)", "standing still", 2, False),
         ("after you enter mud, go to bath", "F(mud & X F bath)", "a goal too", 0, True),
         ("go to bath after entering mud", "F(mud & X F bath)", "a goal too", 0, True),
+        ("go to a and go to b", "F(a & X F b)", "named later", 0, True),
+        ("go to b, then you may enter a", "F b & (!a W b)", "never required", 0, True),
+        ("visit a one time", "F a", "more visits", 0, True),
+        ("until dawn, avoid pond", "!pond W dawn", "dawn is never", 1, True),
         ("visit a and b", "F a & F b", "any order", 0, True),
         ("never go to a and b", "G !a & G !b", "forbids each", 0, True),
         ("go to a, avoiding b on the way", "!b U (a & !b)", "ends once a", 2, True),
@@ -73,6 +77,22 @@ def test_the_meaning_stays_and_each_better_phrase_is_quiet(sentence, formula, sa
 def test_what_means_what_it_says_is_quiet(sentence):
     machine, warned = compiled(sentence)
     assert (warned, surprises(machine)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("sentence", "says"),
+    [
+        ("never actually visit a", "'actually' is read as a proposition"),
+        ("avoid b and first, reach c", "'first' is read as a proposition"),
+        ("you can visit a more than twice", "does not only permit"),
+        ("go to a, and only then may you enter b", "does not only permit"),
+        ("go to a and keep going to b", "again and again"),
+        ("after the hall, go to the shed", "hall is never required"),
+    ],
+)
+def test_a_likely_slip_is_warned_of(sentence, says):
+    _, (warning,) = compiled(sentence)
+    assert says in warning
 
 
 def test_the_finding_survives_a_file_and_is_silenced_by_ignore(tmp_path):

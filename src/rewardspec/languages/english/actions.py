@@ -37,10 +37,11 @@ def sees_condition(words: Words) -> bool:
 def sees_object(words: Words) -> bool:
     """Whether a verb's object comes next: a condition, or the words that open a list."""
     if sees_condition(words):
-        return not words.sees("all times")
+        return not words.sees("all times", "the same time")
     with words.looking_ahead():
         opens_list = words.accept(*v.EXCEPT, *v.ONE_OF, *v.ORDERS)
-        return bool(opens_list) and (sees_condition(words) or words.sees(","))
+        words.accept(",")
+        return bool(opens_list) and sees_condition(words) and not sees_command(words)
 
 
 def _follows_name(words: Words) -> bool:
@@ -50,7 +51,8 @@ def _follows_name(words: Words) -> bool:
     is_count = words.sees_number() and words.word(1) in ("times", "time")
     with words.looking_ahead():
         phrase = words.accept(*v.AFTER_NAME)
-        return is_count or " " in phrase or bool(phrase and not words.ends_sentence())
+        is_last = words.ends_sentence() or words.sees(",|and|or|until|before|after")
+        return is_count or " " in phrase or bool(phrase and not is_last)
 
 
 def accept_with_object(words: Words, phrases: tuple[str, ...]) -> str:

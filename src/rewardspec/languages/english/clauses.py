@@ -2,11 +2,13 @@
 
 from rewardspec.errors import SpecError
 from rewardspec.languages.english import vocabulary as v
-from rewardspec.languages.english.actions import Mood, read_mood, sees_command
+from rewardspec.languages.english.actions import Mood, accept_with_object, read_mood, sees_command
 from rewardspec.languages.english.clause import Clause, Pattern
 from rewardspec.languages.english.commands import read_command
-from rewardspec.languages.english.conditions import Event
+from rewardspec.languages.english.conditions import Event, event, more_pairs
+from rewardspec.languages.english.goals import sees_heading
 from rewardspec.languages.english.hazards import read_hazards
+from rewardspec.languages.english.invariants import released
 from rewardspec.languages.english.patterns import Stretch, scoped
 from rewardspec.languages.english.provisos import read_proviso
 from rewardspec.languages.english.rules import (
@@ -27,6 +29,10 @@ def read_clause(words: Words) -> Clause:
     clause = Clause(words.at)
     if formula := read_proviso(words, clause):
         clause.formula = formula
+    elif words.peek(lambda: sees_heading(words)):
+        clause.formula = _command_first(words, clause)
+    elif words.peek(lambda: accept_with_object(words, v.UNTIL) or words.accept("until")):
+        clause.formula = _until_first(words, clause)
     elif words.sees(*v.TRIGGERS):
         clause.formula = read_rule(words, clause)
     elif words.sees(*v.WHILE) and not words.peek(lambda: read_hazards(words)):
@@ -45,6 +51,19 @@ def _skip_greeting(words: Words) -> None:
         pass
     openings = (*v.ENSURE, *v.ANY_TIME, "please ,?")
     words.attempt(lambda: words.accept(*openings) and words.sees(*v.TRIGGERS, *v.AFTER, *v.BEFORE))
+
+
+def _until_first(words: Words, clause: Clause) -> str:
+    """`until you reach b, avoid a`."""
+    with lead(words, clause):
+        words.accept(*v.UNTIL)
+        release = event(words)
+    end, first = words.at - (words.word(-1) == ","), words.at
+    read_command(words, clause)
+    if not clause.is_endless:
+        raise words.error("After 'until A' comes a plain 'stay in B' or 'avoid B'.", first)
+    clause.is_endless = False
+    return released(words, clause, release, (clause.first, end), words.text(first))(Stretch())
 
 
 def _scope_first(words: Words, clause: Clause) -> str:
@@ -80,7 +99,7 @@ def _command_first(words: Words, clause: Clause) -> str:
     if not trails(words, v.SCOPES, read_scope):
         return pattern(Stretch())
     first, command = words.at, words.text(clause.first)
-    scope = read_scope(words)
+    scope = read_scope(words, gap=v.BEFORE if clause.banned else ())
     end, clause.tail, clause.tail_is_scope = words.at, words.text(first), True
     if clause.task and (opener := scope.start):
         if scope.end or clause.mood is not Mood.MUST or not opener.role:
@@ -90,7 +109,9 @@ def _command_first(words: Words, clause: Clause) -> str:
         return formula
     if not words.accept(*v.IF_EVER):
         _note_scope(words, clause, scope, (first, end), command)
-    return _within(scope, clause, pattern)
+    more = more_pairs(words, v.BEFORE, is_ban=True) if clause.banned and not scope.start else []
+    clause.gates += more
+    return " & ".join([_within(scope, clause, pattern), *(f"(!{a} W {b})" for a, b in more)])
 
 
 def _within(scope: Scope, clause: Clause, pattern: Pattern) -> str:
@@ -106,8 +127,9 @@ def _note_scope(
 ) -> None:
     """`before B` and `after visiting A` do not ask for their event."""
     awaited, is_task = scope.start or scope.end, bool(clause.task)
+    is_spoken = clause.banned or (clause.task and clause.task.is_trip)
     if not (awaited and clause.is_command) or (
-        scope.start and (scope.end or not awaited.is_worded)
+        scope.start and (scope.end or not (awaited.is_worded or is_spoken))
     ):
         return
     expects = (is_task and bool(awaited.role)) if scope.start else (is_task or bool(awaited.role))

@@ -89,12 +89,14 @@ def listed(
     is_subject: bool = False,
     is_passed: bool = False,
     repeats_verb: bool = False,
+    gap: tuple[str, ...] = (),
 ) -> Listed:
     """A list of conditions. An `and` that opens the next clause is left unread.
 
     `commas` lets a comma, or nothing at all, separate the items. `may_be_verb` says that a verb
     could stand in place of the first. A verb is to follow one that `is_subject`, and `to` may
-    follow one that `is_passed`. With `repeats_verb`, it may be `a or go to b`.
+    follow one that `is_passed`. With `repeats_verb`, it may be `a or go to b`. A name that
+    is followed by one of `gap` is no item, but opens a clause that has left out its verb.
     """
     first = words.at
     opener = accept_with_object(words, (*v.ALL_OF, *v.ONE_OF))
@@ -108,12 +110,17 @@ def listed(
         is_lone = len(items) == 1 and not is_subject
         has_verb = repeats_verb and words.tries(lambda: _or_verb(words))
         link: str | None
+        if gap and words.peek(lambda: _gapped(words, gap, is_ban=True)):
+            break
         if commas and words.tries(lambda: _as_well_as(words)):
             link, opener = "and", v.ALL_OF[0]
         elif (link := "or" if has_verb else _separator(words, separators, is_lone)) is None:
             break
         if not link.endswith("or"):
             refuse_command(words)
+        if _is_opener_too(words):
+            remedy = "Put a full stop before it to begin a command, or quotes round the name."
+            words.note(f"'{words.token}' is read as a proposition.", remedy, words.at, words.at + 1)
         links.setdefault(link.removeprefix(", "), ends[-1])
         starts.append(words.at)
         items.append(_literal(words, commas and not (is_passed and link.endswith("or"))))
@@ -134,10 +141,34 @@ def listed(
     return Listed(items, texts, items, first, opener in v.ALL_OF, order or "")
 
 
+def _gapped(words: Words, links: tuple[str, ...], *, is_ban: bool) -> str:
+    """`or c before`, which leaves out the verb of the clause before it."""
+    words.accept(",? and|or|nor|but?")
+    words.accept("not|never" if is_ban else "")
+    place = "" if words.starts_line() or sees_command(words) else read_name(words)
+    is_linked = place and not words.starts_line() and words.accept(*links)
+    return place if is_linked and sees_object(words) else ""
+
+
+def more_pairs(
+    words: Words, links: tuple[str, ...], *, is_ban: bool = False
+) -> list[tuple[str, str]]:
+    """The pairs after the first in `b before a, c before b or d before c`."""
+
+    def known() -> str:  # Unless it is banned, a new place may be a goal, which takes a verb.
+        place = _gapped(words, links, is_ban=is_ban)
+        return place if is_ban or place in words.mentioned[:-1] else ""
+
+    pairs = []
+    while place := words.attempt(known):
+        pairs.append((place, event(words, gap=links).formula))
+    return pairs
+
+
 def _order_in_front(words: Words) -> str:
     """`in any order: `, as in `visit the following in any order: a, b`."""
     order = words.accept(*v.ORDERS)
-    words.accept(",")
+    words.accept("," if " " in order else "")  # Before a comma, one word is a name.
     return order if sees_condition(words) else ""
 
 
@@ -186,12 +217,14 @@ def _refuse_several(words: Words, found: Listed) -> None:
         )
 
 
-def event(words: Words, *, several: bool = False, commas: bool = False) -> Event:
+def event(
+    words: Words, *, several: bool = False, commas: bool = False, gap: tuple[str, ...] = ()
+) -> Event:
     """`a`, `reaching a`, `you reach a` or `a is reached`; perhaps of `several` conditions."""
     has_actor, role = words.sees(*v.ACTOR), accept_act(words)
     is_own = has_actor and role not in (None, Role.HANDLE)
     may_be_verb = not role and words.word().endswith("ing")
-    places = listed(words, commas=commas, may_be_verb=may_be_verb, is_subject=commas)
+    places = listed(words, commas=commas, may_be_verb=may_be_verb, is_subject=commas, gap=gap)
     if not several:
         _refuse_several(words, places)
     words.attempt(lambda: not words.starts_line() and words.accept("at least once"))
@@ -240,7 +273,8 @@ def _continues(words: Words, separator: str, is_lone: bool) -> bool:
     """
     with words.looking_ahead():
         if not separator:
-            if words.starts_line() or not sees_sure_name(words) or words.peek(lambda: _more(words)):
+            is_list = sees_sure_name(words) and (words.declared or len(words.word(-1)) == 1)
+            if words.starts_line() or not is_list or words.peek(lambda: _more(words)):
                 return False
         elif not words.accept(separator):
             return False
@@ -254,6 +288,8 @@ def _continues(words: Words, separator: str, is_lone: bool) -> bool:
             and words.at not in words.declared.mentions
         ):
             return False
+        if _is_opener_too(words):
+            return True
         if sees_command(words) or words.peek(lambda: _more(words)):
             return False
         if words.word() in v.VAGUE:
@@ -263,6 +299,12 @@ def _continues(words: Words, separator: str, is_lone: bool) -> bool:
             if not words.attempt(lambda: _literal(words)):
                 return True
         return not (words.sees(*v.PATTERN_VERBS) or (is_lone and sees_predicate(words)))
+
+
+def _is_opener_too(words: Words) -> bool:
+    """In `avoid b and first, reach c`, the list has `first`, unless that is undeclared."""
+    is_name = not words.declared or words.at in words.declared.mentions
+    return is_name and words.word(1) == "," and words.sees(*v.OPENERS) and not words.starts_line()
 
 
 def _more(words: Words) -> object:
@@ -279,11 +321,11 @@ def _more(words: Words) -> object:
         lambda: words.accept("leave") and sees_object(words) and not words.starts_line()
     ):
         return True
-    phrases = (*v.VIA, *v.FROM, *v.ONTO, *v.AVOIDING, "not through")
+    phrases = (*v.VIA, *v.FROM, *v.ONTO, *v.FURTHER, *v.AVOIDING, "not through")
     if accept_with_object(words, phrases) or accept_verb(words, REACHING):
         return not words.starts_line()
     return words.accept(
-        *v.KEEP_ON, *v.LEAVE_AND_RETURN, *v.MAKING_SURE, *v.ONCE_EACH, *v.NO_MORE[:2]
+        *v.KEEP_ON, *v.LEAVE_AND_RETURN, *v.MAKING_SURE, *v.ONCE_EACH, *v.IN_TURN, *v.NO_MORE[:2]
     ) or read_count(words)
 
 

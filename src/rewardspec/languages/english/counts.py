@@ -81,7 +81,8 @@ def read_number_of_visits(words: Words) -> Count | None:
     """The count in `at least 3 visits to`, up to the place."""
 
     def visits() -> Count | None:
-        count = _quantity(words, _number)
+        first, nth = words.at, words.accept(*v.NTH)
+        count = Count(v.NTH[nth], EQUAL + MORE, first) if nth else _quantity(words, _number)
         return count and (count if words.accept(*v.VISITS_TO) else None)
 
     return words.attempt(visits)
@@ -122,6 +123,8 @@ def _range(words: Words) -> Count | None:
     low = _quantity(words, _multiple)
     words.accept(*v.TIMES, *v.SEPARATE_TIMES)
     high = _times(words) if low and words.accept("and" if is_between else ",? and|but") else None
+    if low and high and not low.least and high.most is None:
+        low, high = high, low
     if not (low and high) or low.most is not None or words.word(first - words.at) == "only":
         return None
     ceiling = (high.permitted() if is_between else high).most
@@ -139,29 +142,33 @@ def _times(words: Words) -> Count | None:
         return None
     if is_on and count.is_plain and words.accept(*v.STEPS):
         return replace(count, of_steps=True, is_plain=False)
-    is_separate = False
-    if words.word(-1) not in v.MULTIPLES:
-        is_separate = bool(words.accept(*v.SEPARATE_TIMES))
-        if not is_separate:
-            words.expect(*v.TIMES)
+    unit = "" if words.word(-1) in v.MULTIPLES else words.accept(*v.TIMES, *v.SEPARATE_TIMES)
+    if not unit and v.MULTIPLES.keys().isdisjoint(words.text(first).lower().split()):
+        raise words.lost()
+    count = qualified(words, count)
+    if words.accept_trailing(*v.SEPARATELY) or unit in v.SEPARATE_TIMES:
+        return replace(count, is_plain=False)
+    return replace(count, of_steps=count.is_plain)
+
+
+def qualified(words: Words, count: Count) -> Count:
+    """A count with the words that may follow it, such as `at most` or `and no more`."""
     words.attempt(lambda: not words.starts_line() and words.accept(*v.ALTOGETHER))
     if (count.is_bare or count.is_plain) and (bound := words.accept_trailing(*v.BOUNDS_AFTER)):
         if not (count.is_bare or v.BOUNDS_AFTER[bound] == count.allowed):
             raise words.lost(words.at - 1)
-        count = Count(count.number, v.BOUNDS_AFTER[bound], first)
+        count = Count(count.number, v.BOUNDS_AFTER[bound], count.at)
     if count.is_bare and words.tries(lambda: _no_more(words)):
         count = replace(count, allowed=EQUAL, is_plain=False)
     elif count.most is not None:
         words.tries(lambda: _no_more(words))
-    if words.accept_trailing(*v.SEPARATELY) or is_separate:
-        return replace(count, is_plain=False)
-    return replace(count, of_steps=count.is_plain)
+    return count
 
 
 def _no_more(words: Words) -> bool:
     is_once = words.word(-1) == "once"  # After any other count, `return` is a name.
     phrase = words.accept_trailing(*v.NO_MORE, *(v.NEVER_RETURN if is_once else ()))
-    return bool(phrase) and not words.sees("to|than")
+    return bool(phrase) and not words.sees("to|than", *v.BEFORE, *v.UNTIL)
 
 
 def _quantity(words: Words, read_number: Callable[[Words], int | None]) -> Count | None:
@@ -169,6 +176,7 @@ def _quantity(words: Words, read_number: Callable[[Words], int | None]) -> Count
     is_only = words.accept(*v.ONLY_SO_MANY)
     bound = words.accept(*v.BOUNDS)
     allowed = v.BOUNDS[bound] if bound else _relations(words)
+    words.tries(lambda: bound and words.accept("on") and words.sees_number())
     if (number := read_number(words)) is None:
         return None
     if not allowed and words.tries(

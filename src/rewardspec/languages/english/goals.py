@@ -1,5 +1,6 @@
 """Commands that ask for visits or limit them, and goals that never end."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rewardspec.budget import check_limit
@@ -11,8 +12,8 @@ from rewardspec.languages.english.actions import (
     accept_settle,
     accept_verb,
     accept_with_object,
-    is_of_motion,
     read_mood,
+    sees_command,
 )
 from rewardspec.languages.english.clause import Clause, Pattern
 from rewardspec.languages.english.conditions import (
@@ -23,9 +24,11 @@ from rewardspec.languages.english.conditions import (
     event,
     joined,
     listed,
+    more_pairs,
 )
 from rewardspec.languages.english.counts import Count, read_count
 from rewardspec.languages.english.hazards import read_forbidden, read_hazards
+from rewardspec.languages.english.names import sees_sure_name
 from rewardspec.languages.english.patterns import Stretch
 from rewardspec.languages.english.routes import Opening, read_task
 from rewardspec.languages.english.scopes import note_optional, read_scope, trails
@@ -80,7 +83,9 @@ def _is_hurried(words: Words, first: int) -> bool:
 def _accept_done(words: Words) -> Role | None:
     """The end of `make sure you have visited`."""
     words.accept(*v.AGENT)
-    return accept_verb(words, REACHED) if words.accept("have|has") else None
+    if not words.accept("have|has"):
+        return None
+    return Role.ARRIVE if accept_with_object(words, v.BEEN[:1]) else accept_verb(words, REACHED)
 
 
 def _limited(words: Words) -> tuple[Listed, Count] | None:
@@ -102,7 +107,9 @@ def read_fronted(words: Words, clause: Clause) -> Pattern | None:
     """A task with a part in front: `from a, ...`, `in any order, ...`, `while avoiding a, ...`."""
     if accept_with_object(words, v.GOAL_IS):
         return task(words, clause, Opening(Role.ARRIVE))
-    if accept_with_object(words, v.FROM):
+    if words.tries(lambda: _accept_first(words)):
+        return task(words, clause, Opening(Role.ARRIVE))
+    if not words.sees(*v.COURTESY) and accept_with_object(words, (*v.FROM, *v.SET_OUT)):
         return task(words, clause, Opening(Role.START))
     if role := words.attempt(
         lambda: accept_verb(words, REACHING) if words.accept(*v.START_BY) else None
@@ -115,8 +122,16 @@ def read_fronted(words: Words, clause: Clause) -> Pattern | None:
     if clause.is_rule and accept_with_object(words, v.NEXT_PLACE):
         goal, clause.is_command = condition(words), True
         return lambda _: f"X {goal}"
-    order = words.accept(*v.ORDERS) if words.word() in ("in", "sequentially") else ""
-    ban = read_hazards(words) if words.sees("while|whilst|without", *v.AVOIDING) else None
+
+    def is_ordered() -> object:
+        return words.accept(*v.ORDERS) and (words.accept(",") or sees_command(words))
+
+    order = words.accept(*v.ORDERS) if words.peek(is_ordered) else ""
+    ban = (
+        read_hazards(words)
+        if words.sees("while|whilst|without", "not going|passing|entering", *v.AVOIDING)
+        else None
+    )
     if not (order or ban):
         return None
     words.accept(",")
@@ -124,6 +139,12 @@ def read_fronted(words: Words, clause: Clause) -> Pattern | None:
         raise words.lost()
     places = listed(words)._replace(order=order) if order else None
     return task(words, clause, Opening(role, places, hazards=(ban,) if ban else ()))
+
+
+def _accept_first(words: Words) -> bool:
+    """The start of `first a, then b`, which has no verb."""
+    is_first = words.accept("first") and sees_sure_name(words) and not words.starts_line()
+    return bool(is_first) and words.peek(lambda: listed(words) and words.accept(",? and? then"))
 
 
 def _accept_passing(words: Words) -> object:
@@ -138,11 +159,20 @@ def _accept_passing(words: Words) -> object:
 
 
 def _accept_heading(words: Words) -> object:
-    if accept_with_object(words, v.ON_THE_WAY_TO):
+    if accept_with_object(words, (*v.ON_THE_WAY_TO, *v.GOING_TO)):
         return True
     if words.accept(*v.SO_AS_TO):
         return accept_verb(words) is Role.ARRIVE
     return words.accept("while|whilst") and accept_verb(words, REACHING) is Role.ARRIVE
+
+
+def sees_heading(words: Words) -> object:
+    """Whether `when going to b` opens a route, as before `avoid a`, and is no trigger."""
+    if not (accept_with_object(words, v.GOING_TO) and listed(words, commas=False, ands=False)):
+        return False
+    words.accept(",")
+    is_ban = words.attempt(lambda: read_forbidden(words, words.at)) and words.ends_sentence()
+    return is_ban or accept_order(words) is Role.PASS
 
 
 def _on_the_way_to(words: Words, clause: Clause) -> Pattern:
@@ -168,10 +198,15 @@ def _on_the_way_to(words: Words, clause: Clause) -> Pattern:
 
 
 def task(words: Words, clause: Clause, opening: Opening) -> Pattern:
-    triggered, at = bool(clause.cause), words.at
-    is_trip = is_of_motion(words, opening.role, at)
+    triggered = bool(clause.cause)
     opening = replace(opening, prior=clause.prior)
-    found = read_task(words, opening, triggered=triggered, is_duty=clause.mood is Mood.MUST)
+    found = read_task(
+        words,
+        opening,
+        triggered=triggered,
+        is_duty=clause.mood is Mood.MUST,
+        has_lead=bool(clause.lead),
+    )
     clause.task, clause.goals, clause.gates = found, found.goals, list(found.gates)
     clause.is_command, goal, at = True, found.goals[0], words.at
     if clause.is_rule and found.is_plain and not words.starts_line():
@@ -183,7 +218,7 @@ def task(words: Words, clause: Clause, opening: Opening) -> Pattern:
             return _at_once(words, clause, goal, at)
     if triggered:
         words.tries(lambda: words.accept_trailing(*v.FROM_THEN_ON) and words.ends_sentence())
-    ends = [_end_of(words, clause, found, is_trip)] if trails(words, v.BEFORE, read_scope) else []
+    ends = [_end_of(words, clause, found)] if trails(words, v.BEFORE, read_scope) else []
 
     def pattern(stretch: Stretch) -> str:
         formula = found.formula([*ends, stretch.end] if stretch.end else ends, words.lifted)
@@ -207,7 +242,7 @@ def _at_once(words: Words, clause: Clause, goal: str, at: int) -> Pattern:
     return lambda _: goal
 
 
-def _end_of(words: Words, clause: Clause, task: Task, is_trip: bool) -> str:
+def _end_of(words: Words, clause: Clause, task: Task) -> str:
     """`before B`, after a task."""
     first = words.at
     words.expect(*v.BEFORE)
@@ -224,7 +259,7 @@ def _end_of(words: Words, clause: Clause, task: Task, is_trip: bool) -> str:
         note_optional(
             words, end, first, words.at, words.text(clause.body, first), expects=True, is_task=True
         )
-        words.surprises[-1].is_urgent |= is_trip
+        words.surprises[-1].is_urgent |= task.is_trip
     task.invariants += _meanwhile(words)
     return end.formula
 
@@ -243,6 +278,9 @@ def _meanwhile(words: Words) -> list[str]:
 def counted(words: Words, clause: Clause, places: Listed, count: Count) -> Pattern:
     """Visits that are asked for, or limited, or both."""
     most, clause.is_command = count.most, True
+    if count.least and clause.mood is Mood.MAY:
+        remedy = "Write `must` for that, or `at most` for a limit."
+        words.note("this asks for the visits, and does not only permit them.", remedy, count.at)
     if count.least:
         return task(words, clause, Opening(Role.ARRIVE, places, count))
     if most is None or most < 0:
@@ -263,11 +301,12 @@ def permission(words: Words, clause: Clause, places: Listed) -> Pattern:
         link = words.accept(*_OPENS)
         if not link or words.ends_sentence():
             return None
-        cause = event(words)
+        cause = event(words, gap=v.ONLY_AFTER)
         return cause if cause.role or link in (*v.ONLY_AFTER, *v.AFTER) else None
 
     if not clause.lead and (cause := words.attempt(opener)):
-        return permitted(words, clause, places, cause)
+        return permitted(words, clause, places, cause, more_pairs(words, v.ONLY_AFTER))
+    words.tries(lambda: words.accept(",? but") and words.peek(lambda: read_count(words)))
     if count := read_count(words):
         count = count.permitted() if clause.mood is Mood.MAY else count.only()
         return counted(words, clause, places, count)
@@ -279,10 +318,15 @@ def permission(words: Words, clause: Clause, places: Listed) -> Pattern:
     )
 
 
-def permitted(words: Words, clause: Clause, places: Listed, cause: Event) -> Pattern:
-    """No visit before the event; and after it, no ban of the text on these places holds."""
+def permitted(
+    words: Words, clause: Clause, places: Listed, cause: Event, more: Sequence[tuple[str, str]] = ()
+) -> Pattern:
+    """No visit before the event; and after it, no ban of the text on these places holds.
+
+    `more` has other places, each with its own event.
+    """
     clause.is_command = True
-    clause.gates = [(place, cause.formula) for place in places.operands]
+    clause.gates = [(place, cause.formula) for place in places.operands] + list(more)
     words.lifted |= dict(clause.gates)
     command = f"avoid {' and '.join(places.texts)} until {cause.text}"
     readings = {
@@ -291,15 +335,21 @@ def permitted(words: Words, clause: Clause, places: Listed, cause: Event) -> Pat
     }
     problem = f"{cause.text} is never required: a permission does not ask for it."
     words.note(problem, readings, clause.first).only_without_goals = True
-    return lambda stretch: stretch.unless(f"!{joined(places.operands, '|')}", cause.formula)
+    gates = [(joined(places.operands, "|"), cause.formula), *more]
+    return lambda stretch: joined([stretch.unless(f"!{a}", b) for a, b in gates], "&")
 
 
 def read_for_ever(words: Words, clause: Clause) -> Pattern | None:
     """`keep visiting` and `eventually stay in`, with what to avoid meanwhile."""
     first = words.at
+    is_onward = words.mentioned and words.sees(*v.KEEP_GOING)
     if accept_patrol(words):
         places = listed(words)
         is_one = words.accept_after_comma(*v.AT_ONCE)
+        if is_onward and len(places.items) == 1:
+            goal = places.texts[0]
+            readings = {f"then reach {goal}": "for once", f"keep visiting {goal}": "for that"}
+            words.note(f"this asks for {goal} again and again, for ever.", readings, first)
         words.accept_after_comma(*v.ANY_ORDER)
         parts = [f"G F {place}" for place in ([places.together] if is_one else places.items)]
     elif (phrase := accept_settle(words)) in v.SETTLE_AWAY:

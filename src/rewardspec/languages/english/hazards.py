@@ -7,6 +7,7 @@ from rewardspec.languages.english.actions import (
     accept_order,
     accept_verb,
     accept_with_object,
+    is_of_motion,
     read_mood,
 )
 from rewardspec.languages.english.conditions import avoided, listed
@@ -41,6 +42,10 @@ def read_hazards(words: Words) -> Hazards | None:
         and accept_with_object(words, v.NOT_THROUGH)
     ):
         return hazards_of(words, avoided(words), first)
+    if ban := words.attempt(
+        lambda: read_forbidden(words, first) if words.accept(*v.PROVIDED) else None
+    ):
+        return ban
     words.accept("and|but")
     if words.accept("without"):
         words.accept("ever")
@@ -81,9 +86,11 @@ def read_forbidden(words: Words, first: int) -> Hazards | None:
     """`avoid A` or `do not enter A`, as a part of a task."""
     if read_mood(words).forbids:
         words.accept("ever")
-        places = listed(words, repeats_verb=True) if accept_verb(words) else None
-        is_one = places and len(places.items) == 1
-        return hazards_of(words, places.operands, first) if places and is_one else None
+        if not (role := accept_verb(words)):
+            return None
+        places = listed(words, repeats_verb=True)
+        is_each = len(places.items) == 1 or is_of_motion(words, role, places.at)
+        return hazards_of(words, places.operands, first) if is_each else None
     words.accept("always")
     if not accept_with_object(words, v.AVOID):
         return None

@@ -32,10 +32,10 @@ from rewardspec.languages.english.words import Words
 
 def read_staying(words: Words, clause: Clause) -> Pattern | None:
     """`avoid A`, `stay in A` or `always A`."""
-    always = words.accept("always")
+    always = words.accept("always", "at all times ,?")
     phrases = v.ANYWHERE_BUT if clause.mood is Mood.MAY else v.AVOID
     if phrase := accept_with_object(words, phrases):
-        accept_verb(words, REACHING)
+        is_act = accept_verb(words, REACHING)
         found = listed(
             words, may_be_verb=words.word().endswith("ing"), repeats_verb="neither" in phrase
         )
@@ -43,6 +43,8 @@ def read_staying(words: Words, clause: Clause) -> Pattern | None:
         if phrase in v.AROUND and accept_with_object(words, v.ONTO) and not accept_verb(words):
             return _on_a_task(words, clause, places, Role.ARRIVE, words.at)
         if count := None if words.sees("once") else read_count(words):
+            if count.denied().least and not is_act:  # `avoid a at most twice` asks for no visit.
+                raise words.lost(count.at)
             return counted(words, clause, found, count.denied())
         return ban(words, clause, places)
     if clause.mood is Mood.MAY:
@@ -78,7 +80,7 @@ def _refuse_keep_doing(words: Words) -> None:
 
 def read_prohibition(words: Words, clause: Clause) -> Pattern:
     """What follows `never` or `do not`."""
-    words.attempt(lambda: words.accept("ever") and words.peek(lambda: accept_verb(words)))
+    words.attempt(lambda: words.accept(*v.EVER) and words.peek(lambda: accept_verb(words)))
     if role := words.attempt(lambda: accept_act(words) if words.accept(*v.NOT_DONE) else None):
         return task(words, clause, Opening(role))
     if accept_with_object(words, v.LEAVE):
@@ -140,7 +142,7 @@ def _again_after(words: Words, places: list[str]) -> Count | None:
 
 def _accept_going(words: Words) -> Role | None:
     """`on your way to`, `while going to` or `to get to`, which ask for a goal."""
-    if accept_with_object(words, v.ON_THE_WAY_TO):
+    if accept_with_object(words, (*v.ON_THE_WAY_TO, *v.GOING_TO, *v.BY_GOING_TO)):
         return Role.ARRIVE
     if not words.sees(*v.EMPHASIS) and words.accept(*v.SO_AS_TO, ",? as"):
         return accept_order(words)
@@ -160,20 +162,16 @@ def invariant(words: Words, clause: Clause, holds: str) -> Pattern:
     first, clause.holds = words.at, holds
     if release := _release(words, clause):
         clause.tail = words.text(first)
-        clause.gates = [(place, release.formula) for place in clause.banned]
-        is_hedged = words.accept(*v.IF_EVER)
+        end, is_hedged = words.at, words.accept(*v.IF_EVER)
         words.tries(lambda: _then_free(words, clause))
-        if release.is_own and clause.banned and not is_hedged and words.sees(",? and? then"):
+        is_due = (release.is_own or release.is_arrival) and not is_hedged
+        if is_due and clause.banned and words.sees(",? and? then", ",? and finally"):
             clause.holds, clause.tail, clause.banned = "", "", []
             hazards = Hazards([holds], first, on_the_way=True)
             return task(words, clause, Opening(Role.ARRIVE, release.places, hazards=(hazards,)))
-        if release.is_own and not is_hedged:  # `until you reach shed` tells you to
-            clause.goals = [release.formula]
-            return lambda stretch: stretch.until(holds, release.formula)
-        if not is_hedged and clause.is_command and not clause.lead:
-            command = words.text(clause.body, first)
-            note_optional(words, release, first, words.at, command, expects=bool(release.role))
-        return lambda stretch: stretch.unless(holds, release.formula)
+        command = "" if is_hedged or clause.lead else words.text(clause.body, first)
+        release = release._replace(is_own=release.is_own and not is_hedged)
+        return released(words, clause, release, (first, end), command)
     if not words.sees(*v.FOREVER) and words.accept("for"):
         words.accept("at least", "the first")
         steps = clause.steps = words.number()
@@ -198,6 +196,19 @@ def invariant(words: Words, clause: Clause, holds: str) -> Pattern:
         return lambda stretch: stretch.always(holds)
     bans = [f"!{place}" for place in clause.banned]
     return lambda stretch: joined([stretch.keeps(each, words.lifted) for each in bans], "&")
+
+
+def released(
+    words: Words, clause: Clause, release: Event, place: tuple[int, int], command: str
+) -> Pattern:
+    """What is to hold until an event. With a `command`, note that the event need not come."""
+    holds, clause.gates = clause.holds, [(each, release.formula) for each in clause.banned]
+    if release.is_own:  # `until you reach shed` tells you to
+        clause.goals = [release.formula]
+        return lambda stretch: stretch.until(holds, release.formula)
+    if command and clause.is_command:
+        note_optional(words, release, *place, command, expects=bool(release.role))
+    return lambda stretch: stretch.unless(holds, release.formula)
 
 
 def _then_free(words: Words, clause: Clause) -> bool:

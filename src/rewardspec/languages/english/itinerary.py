@@ -41,6 +41,7 @@ class Itinerary:
 
     Attributes:
         is_duty: Whether it began with `must`, so that an `after` at its end may make it a rule.
+        is_free: Whether it has a verb of motion, and no trigger or scope before it.
         in_turn: The stages whose goals may not be visited before the stage before is done.
         limited: The stages with `exactly` or `once`.
         origin: Where `from A` starts and ends in the text.
@@ -49,6 +50,7 @@ class Itinerary:
     words: Words
     task: Task
     is_duty: bool
+    is_free: bool
     legs: list[Leg] = field(default_factory=list)
     in_turn: list[Stage] = field(default_factory=list)
     limited: dict[Stage, Count] = field(default_factory=dict)

@@ -22,24 +22,29 @@ from rewardspec.languages.english.verbs import REACHING, Role
 from rewardspec.languages.english.words import Words
 
 
-def read_places(words: Words, role: Role, *, repeats_verb: bool = False) -> Listed | None:
+def read_places(
+    words: Words, role: Role, *, repeats_verb: bool = False, is_via: bool = False
+) -> Listed | None:
     """A verb's objects. There are none in `go through any room except A`."""
     if role is Role.PASS and words.peek(lambda: accept_with_object(words, v.EXCEPT)):
         return None
-    if places := words.attempt(lambda: _spread_out(words)):
+    if not is_via and (places := words.attempt(lambda: _spread_out(words))):
         return places
     return listed(words, is_passed=role in (Role.PASS, Role.START), repeats_verb=repeats_verb)
 
 
 def _spread_out(words: Words) -> Listed | None:
     """One list in several parts: `a first and b second`, `a and visit b in any order`."""
-    first, parts = words.at, [listed(words, commas=False, ands=False)]
+    verb, first, parts = words.word(-1), words.at, [listed(words, commas=False, ands=False)]
+    verbs = {verb}
     is_ranked = bool(words.accept("first"))
 
     def part() -> Listed | None:
         words.accept(",? and?")
+        at = words.at
         if words.starts_line() or not (accept_order(words) or is_ranked):
             return None
+        verbs.add(words.text(at).lower())
         found = listed(words, commas=False, ands=False)
         return found if not is_ranked or words.accept(*v.LATER) else None
 
@@ -48,7 +53,8 @@ def _spread_out(words: Words) -> Listed | None:
     order = len(parts) > 1 and (v.IN_ORDER[0] if is_ranked else words.accept_after_comma(*v.ORDERS))
     items = [each.items[0] for each in parts]
     texts = [each.texts[0] for each in parts]
-    return Listed(items, texts, items, first, order=order) if order else None
+    is_list = len(set(items)) > 1 and verbs <= v.VISIT and words.ends_sentence()
+    return Listed(items, texts, items, first, order=order or "") if order or is_list else None
 
 
 class LegReader:
@@ -106,7 +112,8 @@ class LegReader:
         elif words.attempt(self._via):
             leg.ends_in_via = not leg.is_under_way
             leg.role = leg.role if leg.ends_in_via else Role.PASS
-            self._add(max(end - leg.ends_in_via, 0), Role.PASS, read_places(words, Role.PASS))
+            places = read_places(words, Role.PASS, is_via=True)
+            self._add(max(end - leg.ends_in_via, 0), Role.PASS, places)
         elif leg.role is not Role.START and words.tries(self._from):
             self._add(0, Role.START, read_places(words, Role.START))
         else:
@@ -140,11 +147,13 @@ class LegReader:
         ):
             return Role.ARRIVE
         links = v.ONTO if leg.is_under_way or len(leg.stages) > 1 else v.ON_THE_WAY_TO
-        return Role.ARRIVE if accept_with_object(words, links) else None
+        return Role.ARRIVE if accept_with_object(words, (*links, *v.FURTHER)) else None
 
     def _via(self) -> bool:
         """`via`, `passing through`, `by first entering` or `but make sure to go through`."""
         words = self.words
+        if words.sees(*v.NOT_THROUGH):
+            return False
         if accept_with_object(words, v.VIA):
             return True
         if words.attempt(lambda: words.accept(*v.BUT_SURELY) and accept_order(words) is Role.PASS):

@@ -49,8 +49,8 @@ def _last_visit(words: Words, clause: Clause) -> str:
         if not (cause and count and count.least):
             return None
         limited = cause.places, Count(count.least, v.LESS + v.EQUAL, count.at)
-        if count.most and words.word(-1) == "again":  # The count took `never go there again`.
-            return limited
+        if count.most and (words.word(-1) == "again" or (count.is_bare and words.ends_sentence())):
+            return limited  # The count took `never go back`.
         words.accept(",? then", ",")
         if not read_mood(words).forbids:
             return None
@@ -84,7 +84,11 @@ def _price(words: Words, clause: Clause) -> str:
     def allowed() -> Event | None:
         role = accept_verb(words) if read_mood(words) is Mood.MAY else None
         places = listed(words, commas=False, ands=False) if role else None
-        return Event(places, role, True, True) if places and words.accept(",? but") else None
+        return (
+            Event(places, role, True, True)
+            if places and words.accept(",? but") and not words.peek(lambda: read_count(words))
+            else None
+        )
 
     if not (cause := words.attempt(allowed)):
         return ""

@@ -1,12 +1,14 @@
 """What may be said of a leg after its places: `without passing pond`, `only after key`."""
 
+from dataclasses import replace
+
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.actions import (
     accept_order,
     accept_then_for_ever,
 )
-from rewardspec.languages.english.conditions import event, listed
-from rewardspec.languages.english.hazards import Hazards, read_ban, read_hazards
+from rewardspec.languages.english.conditions import event, listed, more_pairs
+from rewardspec.languages.english.hazards import Hazards, read_ban, read_forbidden, read_hazards
 from rewardspec.languages.english.itinerary import Itinerary, Leg
 from rewardspec.languages.english.scopes import note_asked
 from rewardspec.languages.english.stages import read_deadline, read_stages
@@ -27,12 +29,14 @@ def read_remark(itinerary: Itinerary, leg: Leg) -> bool:
         or _after(itinerary, leg)
     ):
         return True
-    if hazards := read_hazards(words) or words.attempt(lambda: _ban(itinerary)):
+    if len(stages) > 1 and (
+        order := words.accept_after_comma(*v.IN_ORDER, *v.STRICT_ORDER, *v.IN_TURN)
+    ):
+        itinerary.in_turn += [] if order in v.IN_ORDER else stages[1:]
+    elif hazards := read_hazards(words) or words.attempt(
+        lambda: _ban(itinerary) or _before_next(words)
+    ):
         _guard(itinerary, leg, hazards)
-    elif len(stages) > 1 and (order := words.accept_after_comma(*v.IN_ORDER, *v.STRICT_ORDER)):
-        itinerary.in_turn += stages[1:] if order in v.STRICT_ORDER else []
-    elif len(stages) > 1 and words.accept(*v.IN_TURN):
-        itinerary.in_turn += stages[1:]
     elif stages[-1].goals[0] in itinerary.goals[:-1] and words.accept_trailing(*v.AGAIN):
         if stages[-2].goals == stages[-1].goals:  # Standing still is not coming again.
             leg.stages.insert(-1, Stage([f"!{stages[-1].goals[0]}"], stages[-1].text))
@@ -40,7 +44,9 @@ def read_remark(itinerary: Itinerary, leg: Leg) -> bool:
         remedy = "Leave it out. To end the episode there, set ends=True."
         words.note("'stop' adds nothing to the task.", remedy, first)
     elif not words.starts_line():
-        phrase = words.accept(*v.SOME_TIME, *v.ASIDES, *(v.AFTER_VIA if leg.ends_in_via else ()))
+        via = v.AFTER_VIA if leg.ends_in_via else ()
+        haste = () if itinerary.task.triggered or words.sees(*v.RIGHT_AFTER) else v.HASTE
+        phrase = words.accept(*v.SOME_TIME, *v.ASIDES, *via, *haste)
         itinerary.task.is_any_time |= phrase in v.SOME_TIME
     return words.at > first
 
@@ -50,8 +56,14 @@ def _guard(itinerary: Itinerary, leg: Leg, hazards: Hazards) -> None:
     words, goals = itinerary.words, itinerary.goals
     places = [hold.removeprefix("!") for hold in hazards.holds]
     if len(goals) > 1 and set(places) <= set(goals) and words.accept(*v.BEFORE):
-        opener = event(words).formula
-        itinerary.task.gates += [(place, opener) for place in places]
+        opener = event(words, gap=v.BEFORE).formula
+        itinerary.task.gates += [(place, opener) for place in places] + more_pairs(
+            words, v.BEFORE, is_ban=True
+        )
+    elif words.tries(
+        lambda: words.accept(*v.UNTIL) and event(words).places.items == leg.stages[-1].goals
+    ):
+        leg.hazards.append(replace(hazards, on_the_way=True))
     else:
         leg.hazards.append(hazards)
 
@@ -65,7 +77,11 @@ def _ban(itinerary: Itinerary) -> Hazards | None:
     """`but avoid A` belongs to a leg if it says so, or if only there it makes sense."""
     words = itinerary.words
     if not (ban := read_ban(words)):
-        return None
+        first = words.at  # In a sentence of its own, `avoid a until then` still speaks of the goal.
+        words.accept(".")
+        is_alone = len(itinerary.stages) == 1 and not itinerary.task.triggered
+        ban = read_forbidden(words, first) if is_alone else None
+        return ban if ban and ban.on_the_way else None
     goes_on = words.sees(*v.NEXT_LEG)
     goes_on &= not words.peek(lambda: accept_then_for_ever(words))
     is_goal = set(ban.holds) <= {f"!{goal}" for goal in itinerary.goals}
@@ -73,14 +89,29 @@ def _ban(itinerary: Itinerary) -> Hazards | None:
     return ban if is_leg or (is_goal and itinerary.has_hazards_midway) else None
 
 
+def _before_next(words: Words) -> Hazards | None:
+    """`before B, then go to B`."""
+    first = words.at
+    places = event(words).places.operands if words.accept(*v.BEFORE) else []
+    with words.looking_ahead():
+        if not (places and words.accept(",? and? then")):
+            return None
+        accept_order(words)
+        is_next = set(listed(words).items) <= set(places)
+    return Hazards([f"!{place}" for place in places], first, on_the_way=True) if is_next else None
+
+
 def _gate(itinerary: Itinerary, leg: Leg) -> bool:
     """`only after A`: the goal may not be visited until then."""
     words, first = itinerary.words, itinerary.words.at
+    if pairs := more_pairs(words, v.ONLY_AFTER):
+        itinerary.task.gates += pairs
+        return True
     phrase = "" if words.starts_line() else words.accept(*v.ONLY_AFTER, *v.ONLY_IF)
     if not phrase or words.sees(*v.THEN, "that") or words.ends_sentence():
         words.at = first
         return False
-    cause = event(words, several=True, commas=True)
+    cause = event(words, several=True, commas=True, gap=v.ONLY_AFTER)
     if phrase in v.ONLY_IF and not cause.role:
         problem = "This may mean on the same step, or at some step before. Write 'only after'."
         raise words.error(problem, first)
@@ -107,7 +138,7 @@ def _after(itinerary: Itinerary, leg: Leg) -> bool:
         cause = event(words, several=True, commas=True)
         stages = read_stages(itinerary, leg, cause.places, is_each=True)
         is_alone = len(itinerary.legs) == 1 and not itinerary.task.triggered
-        is_asked = cause.role and is_alone and not itinerary.is_duty
+        is_asked = (cause.role or itinerary.is_free) and is_alone and not itinerary.is_duty
         is_known = set(cause.places.items) <= earlier
         is_own = cause.places.items == leg.stages[-1].goals
         opens_clause = not is_known and words.peek(lambda: _lacks_a_lead(words))
@@ -123,7 +154,8 @@ def _after(itinerary: Itinerary, leg: Leg) -> bool:
 
 def _once_each(itinerary: Itinerary) -> bool:
     words, first = itinerary.words, itinerary.words.at
-    if len(itinerary.goals) < 2 or not words.accept(*v.ONCE_EACH) or words.sees(*v.THEN):
+    apiece = () if itinerary.legs[-1].takes_count else v.ONCE_APIECE
+    if len(itinerary.goals) < 2 or not words.accept(*v.ONCE_EACH, *apiece) or words.sees(*v.THEN):
         return False
     itinerary.forbid_returns(itinerary.goals, itinerary.stages[-1], first)
     readings = {

@@ -1,18 +1,21 @@
 """Reading a task as a chain of legs. `then` adds one, and `but first` puts one in front."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.actions import (
+    Mood,
     accept_order,
     accept_then_for_ever,
     accept_verb,
     accept_with_object,
+    is_of_motion,
+    read_mood,
     sees_command,
 )
-from rewardspec.languages.english.conditions import Listed, event, listed
+from rewardspec.languages.english.conditions import Listed, accept_act, event, listed
 from rewardspec.languages.english.counts import Count
-from rewardspec.languages.english.hazards import Hazards
+from rewardspec.languages.english.hazards import Hazards, read_forbidden, read_hazards
 from rewardspec.languages.english.itinerary import Itinerary, Leg
 from rewardspec.languages.english.legs import LegReader, read_places
 from rewardspec.languages.english.names import refuse_command, sees_sure_name
@@ -47,8 +50,12 @@ class Opening:
     is_any_time: bool = False
 
 
-def read_task(words: Words, opening: Opening, *, triggered: bool, is_duty: bool) -> Task:
-    itinerary = Itinerary(words, Task(triggered, is_any_time=opening.is_any_time), is_duty)
+def read_task(
+    words: Words, opening: Opening, *, triggered: bool, is_duty: bool, has_lead: bool
+) -> Task:
+    is_trip = is_of_motion(words, opening.role, words.at)
+    task = Task(triggered, is_any_time=opening.is_any_time, is_trip=is_trip)
+    itinerary = Itinerary(words, task, is_duty, is_trip and not has_lead)
     places = opening.places or read_places(words, opening.role, repeats_verb=True)
     itinerary.legs += _legs_to(opening.prior)
     reader = LegReader(itinerary, len(itinerary.legs), opening.role)
@@ -78,7 +85,7 @@ def _earlier_leg(itinerary: Itinerary, leg: Leg) -> Leg | None:
         return accept_order(words) if words.accept(*links) else None
 
     def afterthought() -> Role | None:
-        role = accept_order(words) if is_alone and words.accept(",? but|and") else None
+        role = accept_order(words) if is_alone and words.accept(",? but|and", ".") else None
         return role if role and _sees_after_places(words, v.EARLIER) else None
 
     if not (role := words.attempt(announced) or words.attempt(afterthought)):
@@ -99,7 +106,12 @@ def _later_leg(itinerary: Itinerary, leg: Leg) -> Leg | None:
         words.at = first
         return None
     link_at, is_in_turn = words.at, words.sees(*v.ONLY_THEN)
-    if words.tries(lambda: _leaves(words, leg)):
+    if words.tries(lambda: _then_free(itinerary)):
+        return None
+    hazards = words.attempt(lambda: _hazards_in_front(words))
+    if hazards:
+        role = accept_order(words) or accept_act(words)
+    elif words.tries(lambda: _leaves(words, leg)):
         left = leg.stages[-1]
         leg.stages.append(Stage([f"!{left.goals[0]}"], left.text))
         if not (role := accept_order(words)):
@@ -117,20 +129,64 @@ def _later_leg(itinerary: Itinerary, leg: Leg) -> Leg | None:
     task.has_stop |= words.tokens[first].type == "STOP"
     if resumed and task.resumed_at is None:
         task.resumed_at = link_at
+    is_return = bool(role) and not v.RETURNS.isdisjoint(words.text(link_at).lower().split())
     places = read_places(words, role) if role else listed(words, may_be_verb=True)
+    if is_return and places and places.items == leg.stages[-1].goals == places.items[:1]:
+        leg.stages.append(Stage([f"!{places.items[0]}"], places.texts[0]))  # One must leave first.
+    if not (role or words.starts_line()):
+        words.tries(lambda: words.accept(*v.MUST) and words.accept(*v.BE_REACHED))
     role = role or (Role.PASS if leg.role is Role.PASS else Role.ARRIVE)
     later = LegReader(itinerary, len(itinerary.legs), role).read(places)
+    later.hazards += [hazards] if hazards else []
     itinerary.in_turn += later.stages[:1] if is_in_turn else []
     if not (later.hazards or words.starts_line()):
         words.tries(lambda: words.accept(*v.LATER) and ends_leg(words))
     return later
 
 
+def _then_free(itinerary: Itinerary) -> bool:
+    """`then you may enter B`, which bars `B` until the goal, and ends any ban on it there."""
+    words, first, goals = itinerary.words, itinerary.words.at, itinerary.goals
+    if len(goals) > 1 or itinerary.task.triggered or not words.accept(*v.THEN, *v.THEN_VERB):
+        return False
+    words.accept(",")
+    if read_mood(words) is not Mood.MAY or not accept_verb(words):
+        return False
+    known, places = set(words.mentioned), listed(words)
+    if not words.ends_sentence() or goals[0] in places.operands:
+        return False
+    itinerary.task.gates += [(place, goals[0]) for place in places.operands]
+    words.lifted |= dict.fromkeys(places.operands, goals[0])
+    if not known.issuperset(places.operands):
+        goal, place = itinerary.stages[0].text, words.text(places.at)
+        readings = {
+            f"reach {goal}, then {place}": "to ask for it",
+            f"avoid {place} until you reach {goal}": "to permit it",
+        }
+        words.note(f"{place} is barred until {goal}, and never required.", readings, first)
+    return True
+
+
+def _hazards_in_front(words: Words) -> Hazards | None:
+    """`then, while avoiding C,` before a verb; or `then avoid C until` before `you reach`."""
+    first = words.at
+    if not words.accept(*v.THEN):
+        return None
+    if hazards := read_hazards(words):
+        words.accept(",")
+        return hazards if words.peek(lambda: accept_order(words)) else None
+    words.accept(",")
+    hazards = read_forbidden(words, first)
+    if hazards and words.accept(*v.UNTIL) and words.peek(lambda: event(words).is_own):
+        return replace(hazards, on_the_way=True)
+    return None
+
+
 def _leaves(words: Words, leg: Leg) -> bool:
     """`leave it, and then`, before a verb. As `then leave`, it is a name."""
     goals = leg.stages[-1].goals
     has_then = words.accept("then")
-    if len(goals) > 1 or words.at in words.declared.mentions or not words.accept("leave"):
+    if len(goals) > 1 or words.at in words.declared.mentions or not words.accept("leave|exit"):
         return False
     is_named = words.accept("it") or words.tries(lambda: listed(words, ands=False).items == goals)
     words.accept(",? and? then", ",? and", ",")
@@ -148,7 +204,7 @@ def _comes_later(words: Words) -> bool:
 
 def _linking_verb(itinerary: Itinerary, leg: Leg, resumed: bool) -> Role | None:
     """Step over a verb, if it or the words round it say that its goal comes next."""
-    words = itinerary.words
+    words, first = itinerary.words, itinerary.words.at
     is_joined = words.word(-1) in ("and", ",") or resumed
     if words.accept(*v.THEN_VERB) or words.tries(lambda: _recalls(words, leg, is_joined)):
         words.accept(",? then?")
@@ -166,7 +222,36 @@ def _linking_verb(itinerary: Itinerary, leg: Leg, resumed: bool) -> Role | None:
         return role
     if role and not resumed and words.peek(lambda: listed(words) and _recalls_any(words, leg)):
         return role
-    return role if role and _sees_after_places(words, v.LATER) else None
+    if role and _sees_after_places(words, v.LATER):
+        return role
+    return role if role and not resumed and _goes_on(itinerary, role, first) else None
+
+
+def _goes_on(itinerary: Itinerary, role: Role, first: int) -> bool:
+    """In `go to a and go to b`, only the order of the words says which comes first."""
+    words, task, last = itinerary.words, itinerary.task, itinerary.stages[-1].text
+    if (
+        not (itinerary.is_free and is_of_motion(words, role, words.at))
+        or task.gates
+        or task.is_any_time
+    ):
+        return False
+    if not {"also", "eventually", "sure", *v.VISIT}.isdisjoint(words.text(first).lower().split()):
+        return False
+    with words.looking_ahead():
+        places = listed(words)
+        is_plain = words.ends_sentence() or words.sees(",? and|then", *v.VIA)
+        words.accept(",")
+        is_plain = is_plain or sees_command(words) or bool(read_hazards(words))
+    if not is_plain or set(places.items) <= set(itinerary.goals):
+        return False
+    goal = " and ".join(places.texts)
+    readings = {
+        f"reach {last}, then {goal}": "for that",
+        f"reach {last} and {goal} in any order": "for either first",
+    }
+    words.note(f"{goal} is to come after {last}, since it is named later.", readings, first)
+    return True
 
 
 def _sets_out_from(words: Words, leg: Leg) -> bool:
@@ -209,7 +294,9 @@ def _by_doing(words: Words) -> Role | None:
 
 def _verb_after_then(words: Words, leg: Leg) -> Role | None:
     words.accept(",")
-    words.accept(*v.SHOULD_YOU)
+    if words.accept(*v.SHOULD_YOU) and words.word(-2) in ("can", "may"):
+        readings = {"only then reach B": "for that", "you may visit B only after A": "to permit it"}
+        words.note("this asks for its goal, and does not only permit it.", readings, words.at - 2)
     words.tries(lambda: words.accept(*v.THEN_VERB, "after that") and sees_command(words))
     words.tries(lambda: words.accept("eventually|finally") and sees_sure_name(words))
     role = accept_order(words) or _by_doing(words)

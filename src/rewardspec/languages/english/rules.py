@@ -54,7 +54,7 @@ def triggered(words: Words, clause: Clause, link: str, cause: Event) -> str:
         }
         problem = "This has no end: no 'until', and no 'for N steps'."
         raise words.ambiguous(problem, readings, first)
-    if cause.is_own and clause.banned:
+    if cause.is_arrival and clause.banned:
         readings = {f"reach {cause.text}": "as a sentence of its own, to ask for it"}
         problem = f"{cause.text} is never required, so doing nothing meets this rule."
         words.note(problem, readings, clause.first).only_without_goals = True

@@ -19,9 +19,9 @@ class Scope:
     must_end: bool = False
 
 
-def read_scope(words: Words) -> Scope:
+def read_scope(words: Words, gap: tuple[str, ...] = ()) -> Scope:
     if words.accept(*v.BEFORE):
-        return Scope(None, event(words), True)
+        return Scope(None, event(words, gap=gap), True)
     if words.accept("between"):
         role = accept_verb(words, REACHING)
         start = Event(listed(words, commas=False, ands=False), role, bool(role))
@@ -86,7 +86,7 @@ def note_optional(
     """
     phrase = words.text(first, end)
     is_first = words.word(first - words.at) in ("after", "once")
-    is_lead = is_first or first == words.clause_start
+    is_lead = is_first or (first == words.clause_start and not phrase.lower().startswith("until"))
     sentence = f"{phrase}{{}}, {command}" if is_lead else f"{command} {phrase}{{}}"
     goal = f"reach {awaited.text}"
     in_turn = f"{goal}, then {command}" if is_first else f"{command}, then {goal}"

@@ -72,6 +72,7 @@ def _read_clauses(words: Words) -> list[Clause]:
         else:
             if link == "":
                 _refuse_loose_middle(words, before, clause, link_at)
+                _note_adverb(words, before, link_at)
             _refuse_open_lead(words, before, clause, link_at)
             if link != "also":
                 _refuse_implied_order(words, task, clause, link_at)
@@ -114,6 +115,17 @@ def _refuse_loose_middle(words: Words, before: Clause, clause: Clause, at: int) 
     could_lead = before.tail_is_scope or words.tokens[at].type == "COMMA"
     if has_middle and could_lead and not (before.tail and clause.tail):
         raise words.error("End the sentence with a full stop, here or earlier.", at)
+
+
+def _note_adverb(words: Words, before: Clause, at: int) -> None:
+    """`never actually visit a` is two clauses, the first of which bans `actually`."""
+    is_bare = words.word(at - 2 - words.at) in ("never", "not", "always", "eventually")
+    if is_bare and at - 1 in words.names and words.tokens[at].type != "COMMA":
+        name = words.text(at - 1, at)
+        remedy = f"Leave it out, or put a full stop after `{before.text}`."
+        words.note(
+            f"'{name}' is read as a proposition, and a new command follows.", remedy, at - 1, at
+        )
 
 
 def _goals(clause: Clause) -> dict[str, str]:

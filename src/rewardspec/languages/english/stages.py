@@ -23,6 +23,10 @@ def read_stages(
     if not places.order and words.accept_after_comma(*v.AT_ONCE):
         return [Stage([places.together], places.bracketed)]
     order = places.order or words.accept_after_comma(*v.ORDERS)
+    with words.looking_ahead():  # In `once each, in that order`, both are remarks on the route.
+        if not order and words.accept(*v.ONCE_EACH, *v.ONCE_APIECE):
+            words.accept(",? and?")
+            order = words.accept(*v.IN_ORDER, *v.STRICT_ORDER)
     if order and order not in v.ANY_ORDER:
         leg.takes_count = False  # It could be meant for the last goal or for all of them.
         stages = list(map(Stage, ([item] for item in places.items), places.texts))
@@ -71,6 +75,12 @@ def apply_count(itinerary: Itinerary, leg: Leg, count: Count) -> None:
     stage.apart = not count.of_steps or (is_unsaid and role is Role.PASS)
     if stage.most or (count.is_bare and words.word(-1) == "once"):
         itinerary.limited[stage] = count
+    elif count.is_bare and words.word(-1) == "time" and role is not Role.HANDLE:
+        readings = {
+            f"visit {stage.text} {how} once": meaning
+            for how, meaning in (("at least", "for that"), ("exactly", "to forbid them"))
+        }
+        words.note(f"'{words.text(count.at)}' allows more visits.", readings, count.at)
     elif is_unsaid and stage.times > 1 and not stage.apart:
         place = stage.text
         readings = {

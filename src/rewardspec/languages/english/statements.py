@@ -6,9 +6,18 @@ from rewardspec.budget import check_limit
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.actions import Mood, accept_verb, accept_with_object, sees_command
 from rewardspec.languages.english.clause import Clause, Pattern
-from rewardspec.languages.english.conditions import Event, Listed, avoided, condition, event, listed
+from rewardspec.languages.english.conditions import (
+    Event,
+    Listed,
+    avoided,
+    condition,
+    event,
+    listed,
+    more_pairs,
+)
 from rewardspec.languages.english.counts import (
     Count,
+    qualified,
     read_count,
     read_number_of_visits,
     read_quantity,
@@ -30,7 +39,7 @@ _MODALS = {
 def read_statement(words: Words, clause: Clause) -> Pattern | None:
     if words.peek(lambda: words.accept(*v.AGENT) and words.accept(*_MODALS)):
         return None  # In `you are not allowed to`, `you` is no place.
-    for read in (_prohibited, _passive, _followed, _prerequisite):
+    for read in (_prohibited, _required, _passive, _followed, _prerequisite):
         if pattern := read(words, clause):
             return pattern
     return None
@@ -43,8 +52,11 @@ def _prerequisite(words: Words, clause: Clause) -> Pattern | None:
         cause = event(words)
         return cause if words.accept(*v.MUST_PRECEDE) else None
 
-    cause = words.attempt(subject)
-    return cause and permitted(words, clause, event(words).places, cause)
+    if not (cause := words.attempt(subject)):
+        return None
+    places = event(words, gap=v.BEFORE).places
+    more = [(later, earlier) for earlier, later in more_pairs(words, v.BEFORE)]
+    return permitted(words, clause, places, cause, more)
 
 
 def _prohibited(words: Words, clause: Clause) -> Pattern | None:
@@ -65,6 +77,26 @@ def _prohibited(words: Words, clause: Clause) -> Pattern | None:
     return ban(words, clause, places.operands)
 
 
+def _required(words: Words, clause: Clause) -> Pattern | None:
+    """`visiting a exactly twice is required`, or `a needs two visits`."""
+
+    def subject() -> tuple[Listed, Count] | None:
+        is_act, places = accept_verb(words, REACHING), listed(words, is_subject=True)
+        if is_act:
+            count = read_count(words)
+            phrase = words.accept(*v.ARE_ASKED)
+        else:
+            phrase = words.accept(*v.TAKES_VISITS)
+            count = replace(read_quantity(words), is_plain=False) if phrase else None
+        bare = (v.ARE_ASKED | v.TAKES_VISITS).get(phrase)
+        if not count or bare is None or words.word(-1).isdigit():
+            return None
+        return None if bare and count.read_as(bare).least else (places, count.read_as(bare))
+
+    found = words.attempt(subject)
+    return found and counted(words, clause, *found)
+
+
 def _passive(words: Words, clause: Clause) -> Pattern | None:
     """`a must be visited`; and after `make sure`, `a is visited`."""
 
@@ -72,6 +104,7 @@ def _passive(words: Words, clause: Clause) -> Pattern | None:
         is_none = accept_with_object(words, v.NEITHER)
         places = listed(words, is_subject=True, repeats_verb=bool(is_none))._replace(is_each=True)
         is_ensured = clause.mood is Mood.MUST
+        words.accept("both|all|each" if len(places.items) > 1 else "")
         if is_ensured and words.accept(*v.IS_NOT_REACHED):
             return places, Mood.MUST_NOT, ""
         mood = _MODALS.get(words.accept(*_MODALS), clause.mood)
@@ -89,7 +122,9 @@ def _passive(words: Words, clause: Clause) -> Pattern | None:
     clause.is_command, (places, clause.mood, verb) = True, found
     if verb in v.BE_AVOIDED:
         return ban(words, clause, avoided(words, places))
-    if verb in v.ALWAYS_TRUE:
+    if verb in v.ALWAYS_TRUE or (
+        verb in v.BE_TRUE and clause.mood is Mood.MUST and words.sees(*v.UNTIL, "at all times")
+    ):
         return invariant(words, clause, places.together)
     if clause.mood is Mood.MAY:
         return permission(words, clause, places)
@@ -118,7 +153,7 @@ def _followed(words: Words, clause: Clause) -> Pattern | None:
     def subject() -> tuple[str, str] | None:
         words.accept(*v.A_VISIT_TO)
         cause = event(words).formula
-        phrase = words.accept(*v.MUST) and words.accept(*v.BE_FOLLOWED)
+        phrase = words.accept(*v.MUST, "is") and words.accept(*v.BE_FOLLOWED)
         return (cause, v.BE_FOLLOWED[phrase]) if phrase else None
 
     if not (found := words.attempt(subject)):
@@ -148,11 +183,13 @@ def read_visits(words: Words, clause: Clause) -> Pattern | None:
         if not (count := read_number_of_visits(words)):
             return None
         places = listed(words)
+        count = qualified(words, count)
         if not verb and words.accept(*v.IS_FORBIDDEN):
             return places, count.denied()
         phrase = verb or words.accept(*v.ARE_ASKED)
         if not phrase and clause.mood is Mood.PLAIN:
             return None
+        count = qualified(words, count)
         return places, count.read_as({**v.MAKE_VISITS, **v.ARE_ASKED}.get(phrase, ""))
 
     def number_last() -> tuple[Listed, Count] | None:
@@ -160,7 +197,7 @@ def read_visits(words: Words, clause: Clause) -> Pattern | None:
         if not words.accept(*v.VISITS_TO):
             return None
         places, verb = listed(words, is_subject=True), words.accept(*v.IS)
-        bare = verb and (v.IS[verb] or v.NUMBER_OF.get(phrase))
+        bare = verb and (v.IS[verb] or v.NUMBER_OF.get(phrase, v.EQUAL * (verb != "to")))
         return (places, read_quantity(words).read_as(bare)) if bare else None
 
     if not (found := words.attempt(number_first) or words.attempt(number_last)):

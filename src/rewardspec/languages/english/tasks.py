@@ -39,6 +39,7 @@ class Task:
         resumed_at: Where a `Then` took it on into another sentence or line.
         has_stop: Whether there is a full stop inside it.
         is_any_time: Whether it says `eventually` or `at some point`, and so implies no order.
+        is_trip: Whether its first verb is one of motion.
     """
 
     triggered: bool
@@ -48,6 +49,7 @@ class Task:
     resumed_at: int | None = None
     has_stop: bool = False
     is_any_time: bool = False
+    is_trip: bool = False
 
     @property
     def goals(self) -> list[str]:

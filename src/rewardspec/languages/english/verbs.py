@@ -17,25 +17,35 @@ class Role(Enum):
 TO = "to|into|onto|towards|toward"
 THROUGH = "through|thru|via|across|past"
 _MOVE = """go get come move navigate travel walk head run drive fly swim roll crawl step pass cross
-journey venture maneuver manoeuvre steer climb ascend descend relocate proceed continue advance"""
-_MANNER = "straight|directly|right|quickly|first? away|ahead|forward|forwards?"
+journey venture maneuver manoeuvre steer climb ascend descend relocate proceed continue advance
+hurry rush jog wander"""
+_HEADING = "away|ahead|forward|forwards|left|north|south|east|west|upstairs|downstairs"
+_MANNER = f"straight|directly|right|quickly|first? {_HEADING}?"
 _OWN_WAY = "your|its|a|the way|path|route"
-_ROUTE = "a|the|any? shortest|quickest|fastest|direct? path|route|way"
+ROUTE = "a|the|any? shortest|quickest|fastest|direct? path|route|way"
 _AND_LEAVE = "and then? leave|leaves|leaving|left|exit|exits|exiting|exited"
 _SPOT = "room|location|position|spot"
 HERE = (f"this|your current|starting? {_SPOT}", f"the current|starting {_SPOT}")
 _WHEREVER = "anywhere|somewhere in|on|inside|within"
+_IT = "the? robot|agent|drone"
+_LEADS = "that|which goes|passes|leads|runs"
 
 # The verbs, what follows each of them, and their role. The longest phrase that fits is taken.
 _TABLE = (
     ("reach visit enter reenter revisit access", ("", _WHEREVER), Role.ARRIVE),
-    ("find locate see observe explore tour", ("",), Role.ARRIVE),
+    ("find locate see observe explore tour approach", ("",), Role.ARRIVE),
     (
         _MOVE,
         (
             f"{_MANNER} back|over|up|down|out|in|along|around|across? {TO}",
             f"{_MANNER} {TO} {_WHEREVER}",
-            f"{_MANNER} {TO} and|or {TO}|{THROUGH}",
+            f"{_MANNER} {TO} or {TO}|{THROUGH}",
+            f"{_MANNER} {TO} and {TO}|enter",
+            f"{_MANNER} {TO} any room|place|point|spot in|on|of",
+            f"{_MANNER} until|till you|it reach|reaches|enter|enters",
+            f"{_MANNER} until|till you|it get|gets|come|comes|arrive|arrives|are|is to|in|at|into",
+            "into to",
+            "in|inside or through",
             f"{_MANNER} in|inside",
             "inside of",
             *(f"from|out of? {here} and? {TO}" for here in HERE),
@@ -45,22 +55,23 @@ _TABLE = (
         Role.ARRIVE,
     ),
     ("step land", ("on",), Role.ARRIVE),
-    ("set step", ("foot in|on|inside",), Role.ARRIVE),
+    ("set step", ("foot in|on|inside|into",), Role.ARRIVE),
     ("check", ("out",), Role.ARRIVE),
     ("be", ("at|in|on|inside",), Role.ARRIVE),
     ("go", ("and? visit|find|reach|enter|see",), Role.ARRIVE),
-    ("take bring move send drive", (f"me|us {TO}", f"the robot|agent|drone {TO}"), Role.ARRIVE),
-    ("head", ("for",), Role.ARRIVE),
+    ("take bring move send drive guide lead navigate", (f"me|us {TO}", f"{_IT} {TO}"), Role.ARRIVE),
+    ("head look search aim", ("for",), Role.ARRIVE),
     ("return enter", (TO,), Role.ARRIVE),
-    ("enter", ("in|inside",), Role.ARRIVE),
+    ("enter", ("in|inside", "or pass|cross|use through?"), Role.ARRIVE),
     (_MOVE, ("forward|ahead|straight|towards|toward and enter",), Role.ARRIVE),
     ("arrive", ("at|in|on",), Role.ARRIVE),
     ("stop drop swing", ("by",), Role.ARRIVE),
     ("stop", ("off? at|in",), Role.ARRIVE),
+    ("drop", ("in at|on",), Role.ARRIVE),
     ("make", ("a stop at|in|by",), Role.ARRIVE),
     ("make find work navigate", (f"{_OWN_WAY} back|over? {TO}",), Role.ARRIVE),
     ("make", (f"it {TO}",), Role.ARRIVE),
-    ("take follow use choose find", (f"{_ROUTE} {TO}",), Role.ARRIVE),
+    ("take follow use choose find", (f"{ROUTE} {TO}", f"{ROUTE} {_LEADS} {TO}"), Role.ARRIVE),
     ("direct get take bring move", (f"yourself|itself {TO}",), Role.ARRIVE),
     ("pay make", ("a|any single? visit|visits|trip to",), Role.ARRIVE),
     ("get collect touch hit fetch grab take", ("",), Role.HANDLE),
@@ -77,12 +88,17 @@ _TABLE = (
     ("end finish", ("up? at|in|on|with",), Role.GO_ON),
     (f"{_MOVE} cut", (f"{_MANNER} {THROUGH}", "by way of"), Role.PASS),
     ("pass go walk", ("by",), Role.PASS),
-    ("move send drive", (f"the robot|agent|drone {THROUGH}",), Role.PASS),
+    ("move send drive", (f"{_IT} {THROUGH}",), Role.PASS),
+    (_MOVE, (f"{TO} and {THROUGH}",), Role.PASS),
     ("cross traverse pass use", ("",), Role.PASS),
     ("visit enter reach", (_AND_LEAVE,), Role.PASS),
     (_MOVE, (f"{TO} {_AND_LEAVE}", "in|into and out of"), Role.PASS),
     ("make find work", (f"{_OWN_WAY} {THROUGH}",), Role.PASS),
-    ("take follow use choose", (f"{_ROUTE} {THROUGH}",), Role.PASS),
+    (
+        "take follow use choose find",
+        (f"{ROUTE} {THROUGH}", f"{ROUTE} {_LEADS} {THROUGH}"),
+        Role.PASS,
+    ),
     (_MOVE, (f"{_MANNER} from",), Role.START),
     ("start begin", ("off? at|in|on|from|with",), Role.START),
     ("make", (f"{_OWN_WAY} from",), Role.START),
@@ -109,6 +125,9 @@ _IRREGULAR = {
     "cut": "cuts cutting cut",
     "swing": "swings swinging swung",
     "begin": "begins beginning began|begun",
+    "hurry": "hurries hurrying hurried",
+    "jog": "jogs jogging jogged",
+    "lead": "leads leading led",
     "carry": "carries carrying carried",
     "travel": "travels traveling|travelling traveled|travelled",
     "step": "steps stepping stepped",

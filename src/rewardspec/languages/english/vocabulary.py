@@ -7,7 +7,16 @@ not stand, so a new phrase takes no meaning from an existing sentence.
 
 import re
 
-from rewardspec.languages.english.verbs import HERE, REACH, REACHED, REACHING, THROUGH, TO, Role
+from rewardspec.languages.english.verbs import (
+    HERE,
+    REACH,
+    REACHED,
+    REACHING,
+    ROUTE,
+    THROUGH,
+    TO,
+    Role,
+)
 
 PHRASES = (
     "reach A",
@@ -137,27 +146,30 @@ ALL_OF = (
     f"these {_PLACES} ,|namely?",
     f"all|each? of? the following {_SEVERAL}? {_PLACES}? ,?",
     "each|every one of",
+    f"all {_SEVERAL} of",
+    "all|each of these ,?",
 )
 ONE_OF = (
     "either",
     "any|either one? of the? following? ,?",
     "at? least? one of|from",
     f"any of? the|these? following? {_PLACES}|{_PLACE} {_NAMELY}",
+    "any one? of these ,?",
 )
 
 # Who is to act, and whether they must, must not or may
 
 AGENT = ("the? agent|robot|drone", "you")
+OPENERS = ("first|firstly|initially|sometime ,?",)
 COURTESY = (
     "please|kindly|now|just|simply|also",
-    "first|firstly|initially ,?",
+    *OPENERS,
     "to begin|start with",
     "first of all",
     "in turn",
     "sometime|someday along the way",
     "at some point|time along the way",
     "at some point|time ,?",
-    "sometime ,?",
     "no matter what ,?",
     "whatever you do ,?",
     "from here ,?",
@@ -176,6 +188,9 @@ COURTESY = (
     "leave|exit the? room ,? and then?",
     "have|make the robot|agent|drone",
     "tell|get the robot|agent|drone to",
+    "quickly|instead",
+    "turn left|right|around ,? and then?",
+    "at all|any costs|cost ,?",
 )
 GREETING = (
     "when|whenever you have|get the|a chance ,?",
@@ -199,6 +214,7 @@ MUST = (
     "must|should|shall|will",
     "is|are to",
     "eventually you must|should",
+    "eventually you have|need to",
     "will? eventually|then|also? has|have|needs|need|ought to",
     "is|are required|supposed|expected|obliged|obligated to",
 )
@@ -209,18 +225,28 @@ MUST_NOT = (
     "don't|doesn't|mustn't|shouldn't|cannot|can't",
     "don|doesn|mustn|shouldn|can t",
     "not to",
-    f"is|are not|never {_ALLOWED}|supposed|able? to",
+    f"is|are|re not|never {_ALLOWED}|supposed|able? to",
+    f"you're not|never {_ALLOWED}|supposed to",
+    "try not to",
     f"is|are not|never {_ALLOWED}",
     f"isn't|aren't {_ALLOWED} to?",
     f"isn|aren t {_ALLOWED} to?",
     "is|are forbidden|prohibited|barred|banned to|from",
     "can|may no longer",
     "it is forbidden|prohibited to",
-    f"it is not|never {_ALLOWED} to",
+    f"it is not|never {_ALLOWED}|ok|okay to",
     "under no circumstances|circumstance ,? should|must|may|can? you?",
     "at no point|time ,? should|must|may|can? you?",
 )
-MAY = ("can|may|could", f"is|are only? {_ALLOWED}|free|good|able to", f"is|are only? {_ALLOWED}")
+MAY = (
+    "can|may|could",
+    f"is|are only? {_ALLOWED}|free|good|able to",
+    f"is|are only? {_ALLOWED}",
+    "can|may choose to",
+    "feel free to",
+    f"it is {_ALLOWED}|ok|okay|fine to",
+)
+EVER = ("ever", "at any time|point")
 NOT_DONE = (
     "complete|finish|end the|your task|mission|episode without|until|before|unless",
     "stop|finish without|until|before|unless",
@@ -250,6 +276,10 @@ THEN_VERB = (
     "from|once there",
     "at a later time|point",
     "at? some point|time later|after|afterwards on|that?",
+    "at some later point|time",
+    "then at some point|time",
+    "in the end|future",
+    "at last",
     "sometime later|after|afterwards on|that?",
     "later on",
     "once|when you are|get|arrive there",
@@ -258,6 +288,11 @@ THEN_VERB = (
     "after doing so|that",
     "after which|this",
     "following that|this",
+    "upon|on|after arrival|arriving there?",
+    "upon|on|after reaching|entering|visiting it",
+    "once|when|after you have? reach|reached|enter|entered|visit|visited it",
+    "once|when|after you have been|arrived there",
+    "once inside",
 )
 """These mean `then` only before a verb."""
 START_BY = ("start|begin off? by",)
@@ -275,20 +310,47 @@ SHOULD_YOU = ("should|must|shall|can|may you",)
 BUT_FIRST = (".|,? but first ,?",)
 BEFORE_THAT = (".|,? and|but? before that|this ,?", ".|,? and|but? before doing that|this|so ,?")
 LEAVE_AND_RETURN = ("leave ,? and? then? come|go|get back", "leave ,? and? then? return")
+RETURNS = _set("revisit reenter return back")
 COME_BACK = ("come|go|get back", "return")
 KEEP_ON = (
     ",? and? keep going|moving|walking until|till you",
     ",? and? keep going|moving|walking and stop when|once you",
 )
+_GOING = "going|moving|heading|walking|traveling|travelling|navigating|proceeding"
+_GO = "go|move|head|walk|travel|navigate|proceed|goes|moves|heads|walks|travels"
+_BY_ROUTE = f"by|using|via|on|along|taking|following {ROUTE}"
+SET_OUT = ("leave|exit", "go|move|walk|get|step out of")
+VISIT = _set("visit find see locate explore observe tour")
+"""Repeated after `and`, they name goals in any order. Other verbs of motion name a route."""
+FURTHER = (
+    ",? and on|out? into",
+    f",? and on {TO}",
+    f",? and? then? go|pass|move|walk|continue? through it {TO}",
+    ",? and? then? go|pass|move|walk|continue? through it to get to",
+    f",? and? then? go|move|walk|head|travel from there {TO}",
+)
+"""They lead on from a goal, as `ONTO` does from a place that is passed."""
 ONTO = (
     f",? which|that leads|takes|brings you? {TO}",
-    f"and? in|on|over|out|back|straight|through? {TO}",
+    f"and? in|on|over|out|back|straight|through|up|down? {TO}",
     f"on the|your|its way {TO}",
     "en route to",
+    f",? {_GOING} {TO}",
+    ",? ending|finishing|stopping|arriving up? in|at",
+    "until|till you|it are|is in|at|on",
 )
-SO_AS_TO = (",? in order to", "so as to", "to")
+SO_AS_TO = (",? in order to", "so as to", "to", "so that? you can?", "on the|your way to")
 UNTIL_YOU = ("until|till you|it", "and stop when|once you")
-VIA = (f",? but? only? {THROUGH}", ",? but? only? by way of")
+VIA = (
+    f",? but? only? {THROUGH}",
+    ",? but? only? by way of",
+    ",? but? only? by means of",
+    f"by way of going|passing {THROUGH}",
+    ",? first? stopping at|in|by",
+    "with a stop at|in",
+    f"having passed|gone {THROUGH}",
+    f"{_BY_ROUTE} that|which goes|passes|leads {THROUGH}",
+)
 BY = (",? but? only|always? by first?",)
 MEANWHILE = (",? while|always? first?",)
 BUT_SURELY = (",? but", ",? while? making sure to|you", ",? and make|be sure to|you")
@@ -308,44 +370,84 @@ FROM_HERE = (*(f"from {here}" for here in HERE), "from here")
 ONLY_AFTER = (",? but? only after|once", ",? but? not|never before|until")
 ONLY_IF = (",? but? only if|when",)
 AT_ONCE = ("at the same time", "simultaneously", "at once")
+_PLEASE = "you like|want|choose|wish|prefer|please"
+_THE_ORDER = ".|,? but|and? the? order|sequence"
 ANY_ORDER = (
-    ".? but|and? the? order is up to you",
-    "in any|either|whatever|whichever order|sequence that? you like|want|choose|wish|prefer|please",
-    "in any order of your choice|choosing",
+    f"in any|either|whatever|whichever order|sequence that? {_PLEASE}",
+    "in any|an|the order|sequence of your choice|choosing",
     "in any order required|desired|necessary|possible",
     "with|without no|any particular|specific? order",
     "not necessarily in that|this? order",
-    "in any|either|whatever order|sequence",
-    "in an|some? arbitrary|random order",
-    "in no particular|specific|specified|set|fixed order",
-    "regardless of the? order",
-    ".? but|and? the? order does|doesn't|doesn not|t? matter",
-    ".? but|and? the? order is not important",
+    "in any|either|whatever|whichever given|possible? order|sequence",
+    "in an|a|some|any? arbitrary|random order|sequence",
+    "in some order",
+    "in no particular|specific|specified|set|fixed|given|special? order|sequence",
+    "regardless|irrespective of the? order",
+    "without regard to|for the? order",
+    f"whenever {_PLEASE}",
+    f"{_THE_ORDER} does|doesn't|doesn not|t? matter",
+    f"{_THE_ORDER} is not important",
+    f"{_THE_ORDER} is irrelevant|unimportant|arbitrary|free",
+    f"{_THE_ORDER} is up to you",
 )
+_GIVEN = "given|listed|specified|mentioned|stated|written|shown"
 IN_ORDER = (
     "in that|this? order|sequence",
-    "in the|a? given|following|listed|sequential|respective order|sequence",
+    f"in the|a|that|this? {_GIVEN}|following|sequential|respective|same order|sequence",
     "one by one in that|this? order",
-    "in the order given|listed",
-    "sequentially",
+    f"in the order {_GIVEN}",
+    f"in the order they are {_GIVEN}",
+    "sequentially|successively|respectively",
+    "in succession",
     "one after another",
     "one after the other",
 )
+_EXACT = "exact|specific|strict|precise|particular|very|correct"
 STRICT_ORDER = (
-    "in that|this|the|a? exact|specific|strict|precise|particular order|sequence",
-    "strictly|exactly in that|this? order|sequence",
-    "in exactly|strictly that|this order|sequence",
-    "in that|this order only|exactly",
+    f"in that|this|the|a? {_EXACT} same|following? order|sequence {_GIVEN}?",
+    "strictly|exactly|only in that|this? order|sequence",
+    "in exactly|strictly|precisely that|this|the order|sequence",
+    "in a? strictly sequential order",
+    "in that|this order only|exactly|strictly",
     "in? that|this? order? ,? without skipping any|ahead? one? of? them?",
 )
 ORDERS = (*ANY_ORDER, *IN_ORDER, *STRICT_ORDER)
-_SKIP = "and|but? you? do|must|should|can|may|ensure|make? sure? to? not|never|don't|cannot to?"
-_THEM = f"any? of? them|the? {_PLACES}|{_PLACE}?"
+_DO_NOT = "you? do|must|should|can|may|ensure|make? sure? to? not|never|don't|cannot to?"
+_THEM = (
+    "any? one? of? them",
+    f"any? of? the? previous|previously|already? visited? {_PLACES}",
+    f"any|a previous|previously|already? visited? {_PLACE}",
+    f"the? same|previous|visited {_PLACE}",
+    f"the? previously|already visited {_PLACE}",
+    f"any|a {_PLACE} that? you have? already? visited|been to?",
+)
+
+
+def _never(*acts: str) -> tuple[str, ...]:
+    """`do not` and `without` for each act, given as its verb, its `-ing` form and the rest."""
+    rows = [(*act.split(maxsplit=2), "")[:3] for act in acts]
+    return tuple(
+        f"{denial} {rest.replace('THEM', them)}"
+        for verb, ing, rest in rows
+        for denial in (f".|,? and|but? {_DO_NOT} {verb}", f",? and? without|never|not {ing}")
+        for them in (_THEM if "THEM" in rest else ("",))
+    )
+
+
+_VISIT = "visit|enter|go|reach visiting|entering|going|reaching to?"
 IN_TURN = (
-    f".|,? {_SKIP} visit|enter|go|reach to? {_THEM} out of turn|order",
-    f".|,? {_SKIP} skip {_THEM} ahead?",
-    ",? without skipping|going out? of? order|turn|ahead|any? one? of? them?",
-    ".|,? and? the? order matters",
+    *_never(
+        f"{_VISIT} THEM out of turn|order|sequence",
+        f"{_VISIT} out of turn|order|sequence",
+        "skip skipping THEM",
+        "skip skipping any|ahead",
+        "change|break changing|breaking the order|sequence",
+    ),
+    ",? without skipping",
+    ",? and in? no other order",
+    f"{_THE_ORDER} matters",
+    f"{_THE_ORDER} is important|strict|fixed|mandatory",
+    f"{_THE_ORDER} must|should be followed|respected|kept|maintained|obeyed",
 )
 SOME_TIME = (
     "eventually|sometime",
@@ -357,9 +459,19 @@ SOME_TIME = (
     "on your travels",
     "at? some point|time afterwards|afterward",
     "at any? one? point",
+    "at some point|time after",
+    "at a later time|point",
+    "by the end",
 )
-ASIDES = ("please|now|too", "later on?", "as well")
+ASIDES = ("please|now|too|instead", "later on?", "as well", ".|,? thank you", "from where you are")
 """Like `SOME_TIME`, they add nothing to a goal."""
+HASTE = (
+    "directly|quickly",
+    "as fast|quickly|soon as possible",
+    "as fast|quickly|soon as you can",
+    _BY_ROUTE,
+)
+"""They set no deadline. After a trigger they might, so there they are not read."""
 HURRY = _set("straight directly right quickly")
 """In a verb they add nothing to a route, but after a trigger they may mean the next step."""
 AGAIN = ("once|ever? again", "once more", "anymore")
@@ -375,14 +487,26 @@ NEXT_STEP = (
 
 # Staying and avoiding
 
-_AWAY = ("away from", "out|clear|outside of", "off")
-AROUND = ("go|walk|move|navigate|travel around",)
+_AWAY = ("away from", "far|well away from", "out|clear|outside of", "off|outside")
+_MISSES = (
+    "that|which avoids|bypasses|skips",
+    f"that|which does|doesn't|doesn not|t? go|pass|lead {THROUGH}",
+    "that|which does|doesn't|doesn not|t? include|enter|cross|use|touch",
+)
+AROUND = (
+    "go|walk|move|navigate|travel|fly|drive around",
+    "bypass|circumvent",
+    "go|walk|move|navigate|travel while? avoiding",
+    "go|walk|move|navigate|travel without entering|crossing|visiting|touching",
+    *(f"take|follow|use|choose|find {ROUTE} {how}" for how in (*_MISSES, "avoiding|around")),
+)
 _ROAM = "go|move|travel|walk|visit to? anywhere|everywhere else?"
 ANYWHERE_BUT = (
     "visit|enter any place|location|room but|except|besides for?",
     "visit|enter any place|location|room other than",
     f"{_ROAM} but|except|besides for|to?",
     f"{_ROAM} other than",
+    "visit|enter anything but|except|besides for?",
 )
 STAY = (
     "stay|remain|keep in|at|on|inside|within",
@@ -404,12 +528,15 @@ AVOID = (
     "make no visit|visits to",
     *AROUND,
     *ANYWHERE_BUT,
+    "keep your|a distance from",
+    "no visiting|entering",
 )
 AVOIDING = (
     "avoiding|bypassing|skipping|evading|dodging",
     *(f"staying|keeping {away}" for away in _AWAY),
     "steering clear of",
     "going|walking|moving|navigating around",
+    "circumventing",
 )
 EXCEPT = (
     "anywhere else? but|except|besides for?",
@@ -421,21 +548,31 @@ EXCEPT = (
     "a|the|any? non",
 )
 NOT_THROUGH = (
-    ",? that|which avoids|bypasses",
-    f",? that|which does|doesn't|doesn not|t? go|pass {THROUGH}",
+    *(f",? {route} {how}" for route in ("", _BY_ROUTE) for how in _MISSES),
+    f"{_BY_ROUTE} avoiding|around",
+    f"{_BY_ROUTE} but|except {THROUGH}",
     f"but not|never {TO}|{THROUGH}",
     "but not",
+    "around",
     f"and? not {THROUGH}",
+    f"any way but|except {THROUGH}",
 )
+PROVIDED = ("while|whilst|as you", "as|so long as you", "provided|providing that? you")
+"""Before `avoid A` or `do not enter A`."""
 WHILE_GOING = (",? while|whilst|when|in|as",)
+GOING_TO = (f"while|whilst|when {_GOING} {TO}", f"while|whilst|when|as you|it {_GO} {TO}")
+BY_GOING_TO = (f"by? {_GOING} {TO}",)
 LEAVE = ("ever? leave|exit",)
 LET = ("let|allow",)
 HAPPEN = ("to? hold true?", "to? happen|occur", "to? be|become true")
 _TILL_THEN = (
     "in between",
     "until|till you do so?",
+    "until|till you have done so|that",
+    "until|till|before you have? arrive|arrived",
+    "until|till|before you have? reach|reached|enter|entered it",
     "until|till|before then|that",
-    "until|till|before you get|arrive there",
+    "until|till|before you get|arrive|are there",
     "before doing so",
 )
 ON_THE_WAY = (
@@ -458,13 +595,18 @@ FOREVER = (
     "forever",
     "from then on",
     "at all times?",
-    "at any time|point|moment",
+    "at any given? time|point|moment",
     "at any point in time",
     "in the future",
+    "all the time",
+    "permanently|anytime",
+    "throughout|during the|your entire|whole? task|trip|journey|episode|mission",
+    "on your travels",
     "for good",
 )
 EMPHASIS = (
     "to get|go there",
+    "to get to it",
     "to do so",
     "in any case|way|order",
     "for any reason",
@@ -475,7 +617,7 @@ EMPHASIS = (
     "ever|altogether|entirely|completely|please|either",
 )
 _HOW = "eventually|ever|all|both|each|also?"
-BE_REACHED = tuple(f"{_HOW} be|is|are {_HOW} {verb}" for verb in REACHED.phrases)
+BE_REACHED = tuple(f"{_HOW} be|is|are|get|gets {_HOW} {verb}" for verb in REACHED.phrases)
 BE_REACHED += tuple(f"has|have {_HOW} been {verb}" for verb in REACHED.phrases)
 BE_TRUE = tuple(
     f"{_HOW} {allowed} {verb}"
@@ -486,35 +628,46 @@ ALWAYS_TRUE = ("always hold true?", "always be true")
 BE_AVOIDED = (
     f"always? {_HOW} be|is|are always? {_HOW} avoided|bypassed",
     "always be|remain|stay false",
+    "always? remain|stay unvisited",
 )
 IS_FORBIDDEN = (
-    f"is|are {_HOW} strictly? forbidden|prohibited|banned|disallowed",
+    f"is|are {_HOW} strictly? forbidden|prohibited|banned|disallowed|restricted",
+    f"is|are {_HOW} forbidden|prohibited|banned|restricted {_PLACES}",
+    "is|are forbidden|prohibited|banned from being visited|entered|reached",
+    f"is|are {_HOW} out of bounds",
     f"is|are not|never {_ALLOWED}",
     f"is|are {_HOW} off limits",
 )
-IS_NOT_REACHED = tuple(f"is|are not|never ever? {verb}" for verb in REACHED.phrases)
+IS_NOT_REACHED = tuple(f"is|are|get|gets not|never ever? {verb}" for verb in REACHED.phrases)
+IS_NOT_REACHED += ("never happen|happens|occur|occurs|hold|holds",)
 A_VISIT_TO = ("a|each|every|any visit to|of", "each|every occurrence of")
 BE_FOLLOWED = {
-    "always? be followed by": "",
-    "always? eventually|later be followed by": "F",
-    "always? be eventually|later followed by": "F",
-    "always? be followed eventually|later by": "F",
-    "always? immediately|directly be followed by": "X",
-    "always? be immediately|directly followed by": "X",
-    "always? be followed immediately|directly by": "X",
+    "always? be? followed by": "",
+    **{
+        phrase: operator
+        for when, operator in (("eventually|later", "F"), ("immediately|directly", "X"))
+        for phrase in (
+            f"always? be? {when} be? followed by",
+            f"always? be? followed {when} by",
+        )
+    },
 }
 NEXT_PLACE = (
     "the|your very? next location|place|room|stop|move|step|destination must|should be to?",
+    "the|your very? next location|place|room|stop|destination is",
 )
 IMPLIES = ("means|implies|requires that?", "requires|forces|obliges you to")
 MUST_PRECEDE = (
-    "must|should|shall always? come|happen before",
+    "must|should|shall always? come|happen|occur before",
+    "has|needs to come|happen|occur before",
     "is a|the prerequisite for|to|of",
     "unlocks",
 )
-GOAL_IS = ("your goal|destination|target is",)
+GOAL_IS = ("your goal|destination|target is", "the goal|destination|target is")
 PATROL = ("keep on?",)
 """Before the `-ing` form of a verb."""
+KEEP_GOING = (f"keep on? {_GOING} {TO}",)
+"""After another place, people say this of a single trip too."""
 SETTLE = tuple(f"eventually {verb}" for verb in (STAY[0], "always"))
 SETTLE_AWAY = tuple(f"eventually {verb}" for verb in AVOID)
 
@@ -542,29 +695,37 @@ BOUNDS = {
     "at the most": LESS + EQUAL,
     "at? minimum of?": MORE + EQUAL,
     "at the very? least": MORE + EQUAL,
-    "exactly|precisely": EQUAL,
+    "exactly|precisely|strictly": EQUAL,
+    "a total of exactly": EQUAL,
+    "as many as": LESS + EQUAL,
+    "not|without exceeding": LESS + EQUAL,
     "once|one and only": EQUAL,
 }
 BOUNDS_AFTER = {
-    "at least": MORE + EQUAL,
-    "at? minimum": MORE + EQUAL,
+    "at the? least": MORE + EQUAL,
+    "at? a? minimum": MORE + EQUAL,
     "or more": MORE + EQUAL,
+    "if not more": MORE + EQUAL,
     "at the? most": LESS + EQUAL,
     "at? maximum|max": LESS + EQUAL,
     "or less|fewer": LESS + EQUAL,
-    "exactly": EQUAL,
+    "exactly|precisely": EQUAL,
 }
+_GO_BACK = ("go|come back to|there? it?", "go|come|return there", "return to it")
 NO_MORE = (
     ",? and? no|not more ,? and|or|nor? no|not? less|fewer",
-    ",? and? no less|fewer ,? and|or|nor? no? more",
+    ",? and? no|not less|fewer ,? and|or|nor? no|not? more",
     ",? and|but no|not more",
-    ",? and|but? then? never go|come back again?",
-    ",? and|but? then? never go|come|return back? to it again?",
-    ",? and|but? then? do not visit|enter|revisit|reenter it again|anymore?",
+    ",? and|but no|not more than that",
+    *(
+        f",? and|but? then? {_DO_NOT} ever? {act} again|anymore?"
+        for act in (*_GO_BACK, "visit|enter|revisit|reenter it")
+    ),
     ",? and|but? then? never again",
-    ",? and|but? then? never visit|enter|revisit|reenter it again|anymore?",
-    ",? and|but? then? never go|come|return back? there again|anymore?",
     ",? and|but? then stop visiting it anymore?",
+    ",? and? then? avoid it afterwards|forever?",
+    ",? and? then? stay|keep away from it",
+    ",? it cannot|can't be visited again",
     "and only once|twice",
     "only",
 )
@@ -574,6 +735,7 @@ ONLY_SO_MANY = ("only|just",)
 MULTIPLES = {"once": 1, "twice": 2}
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
 ORDINALS = {f"for? a|the {word} time": n for n, word in enumerate(_ORDINALS.split(), 1)}
+NTH = {f"a {word}": n for n, word in enumerate(_ORDINALS.split(), 1)}
 SEVERAL_TIMES = ("multiple times",)
 _SEPARATE = "separate|distinct|different|individual|unique"
 TIMES = ("times|time",)
@@ -590,7 +752,7 @@ SEPARATELY = (
     ",? while? leaving it? in? between",
     ",? leaving it? each|every time",
 )
-VISITS = f"{_SEPARATE}? visits|visit|trips|trip|passes|pass|entries|entry"
+VISITS = f"{_SEPARATE}? visits|visit|trips|trip|passes|pass|entries|entry|stops"
 VISITS_TO = (
     f"{VISITS} {TO}|through|of|at",
     "chances|chance|opportunities to visit|enter|reach",
@@ -603,39 +765,70 @@ MAKE_VISITS = {
     "need|have|get": "",
     "only have|get": LESS + EQUAL,
     "there must|should be": "",
+    "there can|may only? be": LESS + EQUAL,
+    "have a limit of": LESS + EQUAL,
     "exceed": MORE,
     "is|are limited|restricted to": LESS + EQUAL,
     "limit|restrict yourself to": LESS + EQUAL,
 }
-ARE_ASKED = {"is|are required|needed": "", f"is|are {_ALLOWED}": LESS + EQUAL}
+ARE_ASKED = {
+    "is|are required|needed|necessary|mandatory": "",
+    f"is|are {_ALLOWED}": LESS + EQUAL,
+    "is|are the maximum|limit": LESS + EQUAL,
+    "is|are the minimum": MORE + EQUAL,
+}
+TAKES_VISITS = {
+    "needs|requires": "",
+    "must|should have|get|receive": "",
+    "is limited|restricted to": LESS + EQUAL,
+}
 """Each of these says what a bare number of visits means, if it says."""
 NUMBER_OF = {
     "the maximum|max allowable|allowed|permitted? number? of?": LESS + EQUAL,
     "the minimum required? number? of?": MORE + EQUAL,
     "the total? number of": EQUAL,
+    "the limit on|of|for the? number? of?": LESS + EQUAL,
     "limit|restrict your|the? number? of?": LESS + EQUAL,
 }
 IS = {
     "to": "",
     "allowed|permitted|required? is|are": "",
-    "must|should|shall|can be|equal": "",
+    "must|should|shall be|equal": "",
+    "can|may be": LESS + EQUAL,
     "has|needs to be|equal": "",
     "is|are limited|restricted|capped to|at": LESS + EQUAL,
     "must|should|shall|can|may not|never exceed": LESS + EQUAL,
     "cannot|can't exceed": LESS + EQUAL,
 }
-_EACH = "each|every location|place|room|landmark|one|goal? of? them?"
-_BEEN_TO = "any|a? previously? visited|previous location|locations|place|places"
+_EACH = f"each|every|all {_PLACE}|{_PLACES}|one? of? them?"
+_ONCE = ("only|just|exactly? once only?", "only|just|exactly? one time only?")
+_REPEATS = "repetitions|repetition|repeats|revisits|revisiting|backtracking|repeating"
+ONCE_APIECE = tuple(f",? {once} each" for once in _ONCE)
 ONCE_EACH = (
-    f",? while? only? visiting|entering {_EACH} only|just|exactly? once only?",
-    f".|,? and|but? only? visit|enter {_EACH} only|just|exactly? once only?",
-    f",? {_EACH} only|just|exactly once",
-    ",? without any? repetitions|repetition|repeats|revisits",
-    f".|,? and|but? you can|may|must|should only visit|enter {_EACH} once",
-    f".|,? and|but? {_EACH} can|may|must|should only? be visited only|exactly? once",
-    ",? without revisiting any of them",
-    f",? without returning|going back? to {_BEEN_TO}",
-    f",? without revisiting {_BEEN_TO}",
+    *(
+        f"{opening} {once}"
+        for once in _ONCE
+        for opening in (
+            f",? while? only? visiting|entering {_EACH}",
+            f".|,? and|but? you? can|may|must|should? only? visit|enter {_EACH}",
+            f".|,? and|but? {_EACH} can|may|must|should only? be visited",
+            f",? and make sure {_EACH} is visited",
+            f",? {_EACH}",
+        )
+    ),
+    *_never(
+        "revisit|repeat revisiting|repeating THEM",
+        "revisit|repeat revisiting|repeating any",
+        "return returning to THEM",
+        "go|come going|coming back to THEM",
+        f"{_VISIT} THEM twice|again",
+        f"{_VISIT} THEM more than once",
+    ),
+    f",? and? without any? {_REPEATS}",
+    f",? with no {_REPEATS}",
+    ",? with no repeat|repeated visits",
+    f".|,? and? no {_REPEATS} is|are {_ALLOWED}",
+    f".|,? and? {_REPEATS} is|are not {_ALLOWED}",
 )
 EACH_OF_THEM = ("each", "at least once", "exactly once", "once each", "on your travels")
 """After a list, they show that its goals are meant one by one."""
@@ -663,13 +856,16 @@ HAPPENS: dict[str, Role | None] = {
     **{f"has|have all|both|already? been {verb}": role for verb, role in REACHED.roles.items()},
 }
 ANY_TIME = ("at any point|time|moment ,?", "at any point in time ,?")
-EACH_STEP = ("whenever",)
+EACH_STEP = ("whenever", "after|upon|on each|every visit to")
 EACH_RISE = ("if|when|upon", "each|every|any time", "as soon as")
-RIGHT_AFTER = ("right|immediately|directly|straight after",)
+RIGHT_AFTER = (
+    "right|immediately|directly|straight after|following",
+    "right|immediately|directly|straight after|following each|every visit to",
+)
 TRIGGERS = (*EACH_STEP, *EACH_RISE, *RIGHT_AFTER)
 AFTER = ("after|once",)
 BEFORE = ("before", "prior to")
-UNTIL = ("until|till|untill", "up until")
+UNTIL = ("until|till|untill", "up until", "until after")
 SCOPES = ("globally|between", *AFTER, *BEFORE)
 IF_EVER = (",? if ever", ",? if at all")
 WHILE = ("while", "as long as")
@@ -681,6 +877,9 @@ ALSO = (
     *MAKING_SURE,
     ",? while? ensuring to|that?",
     "in addition ,?",
+    ",? however|although ,?",
+    ",? taking care to?",
+    ",? being careful|sure to?",
 )
 """They join two clauses as a full stop does."""
 
