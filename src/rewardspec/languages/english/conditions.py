@@ -144,7 +144,7 @@ def listed(
 def _gapped(words: Words, links: tuple[str, ...], *, is_ban: bool) -> str:
     """`or c before`, which leaves out the verb of the clause before it."""
     words.accept(",? and|or|nor|but?")
-    words.accept("not|never" if is_ban else "")
+    words.accept("not" if is_ban else "")
     place = "" if words.starts_line() or sees_command(words) else read_name(words)
     is_linked = place and not words.starts_line() and words.accept(*links)
     return place if is_linked and sees_object(words) else ""

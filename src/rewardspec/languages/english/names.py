@@ -90,8 +90,9 @@ def _name(words: Words, may_be_verb: bool) -> str:
 
 
 def _is_bare_name(words: Words) -> bool:
-    """In `landmark a`, where `a` is declared and `landmark_a` is not."""
-    return words.at in words.declared.mentions and not words.starts_line()
+    """In `landmark a`, where `a` is declared and `landmark_a` is not; or `landmarks a and b`."""
+    is_kind = bool(words.declared) or (words.word(-1).endswith("s") and not words.in_lead)
+    return is_kind and sees_sure_name(words) and not words.starts_line()
 
 
 def _accept_article(words: Words) -> bool:

@@ -37,7 +37,9 @@ def read_remark(itinerary: Itinerary, leg: Leg) -> bool:
         lambda: _ban(itinerary) or _before_next(words)
     ):
         _guard(itinerary, leg, hazards)
-    elif stages[-1].goals[0] in itinerary.goals[:-1] and words.accept_trailing(*v.AGAIN):
+    elif any(stages[-1].goals[0] in each.goals for each in stages[:-1]) and words.accept_trailing(
+        *v.AGAIN
+    ):
         if stages[-2].goals == stages[-1].goals:  # Standing still is not coming again.
             leg.stages.insert(-1, Stage([f"!{stages[-1].goals[0]}"], stages[-1].text))
     elif not words.starts_line() and words.tries(lambda: _and_stop(itinerary)):
