@@ -82,6 +82,11 @@ def in_place(function: Callable[..., Result], nodes: int) -> Callable[..., Resul
     return machine_code
 
 
+def expect_many_calls() -> None:
+    """Have `in_place` compile at once, since small calls are sure to add up."""
+    _has_added_up(_PATIENCE_IN_PLACE)
+
+
 @contextmanager
 def without_waiting() -> Iterator[None]:
     """Have `in_place` compile nothing, for a moment's work that is not worth the seconds."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from rewardspec.arguments import fraction, instance_of, whole_number
 from rewardspec.errors import SpecError
+from rewardspec.kernels import expect_many_calls
 from rewardspec.languages.syntax.lexicons import LTL
 from rewardspec.languages.syntax.scanner import spell_atom
 from rewardspec.machine import RewardMachine
@@ -127,6 +128,7 @@ class Sampler:
 
     def __call__(self, random: np.random.Generator) -> RewardMachine:
         instance_of(random, np.random.Generator, "A sampler takes np.random.default_rng(seed)")
+        expect_many_calls()
         atoms = [spell_atom(name, LTL) for name in self.propositions]
         return _compiled(self._formula(random, atoms), self.exclusive)
 

@@ -47,7 +47,7 @@ def compile(
     exclusive: bool | Iterable[Iterable[str]] = (),
     objects: Mapping[str, Iterable[str | int]] | None = None,
     propositions: Iterable[str] | None = None,
-    constants: Mapping[str, float | str] | None = None,
+    constants: Mapping[str, Any] | None = None,
     ignore: Iterable[str] = (),
     lazy: bool = False,
     max_length: int | None = None,

@@ -39,6 +39,8 @@ def surprises(machine):
         ("go to b, then you may enter a", "F b & (!a W b)", "never required", 0, True),
         ("visit a one time", "F a", "more visits", 0, True),
         ("until dawn, avoid pond", "!pond W dawn", "dawn is never", 1, True),
+        ("as soon as a, reach b", "G(a & !Y a -> F b)", "no deadline", 0, True),
+        ("never revisit a", "G !a", "first visit", 0, True),
         ("visit a and b", "F a & F b", "any order", 0, True),
         ("never go to a and b", "G !a & G !b", "forbids each", 0, True),
         ("go to a, avoiding b on the way", "!b U (a & !b)", "ends once a", 2, True),
@@ -109,3 +111,11 @@ def test_a_lazy_machine_and_a_goal_that_never_ends_are_checked_too():
     for sentence, settings in [("reach c", {"lazy": True}), ("keep visiting c", {})]:
         machine, _ = compiled(f"visit a twice. {sentence}", **settings)
         assert len(surprises(machine)) == 1
+
+
+def test_a_ban_that_is_taken_for_one_on_returning_says_so():
+    machine, (warning,) = compiled("go to a but avoid b, then go to b but do not visit a")
+    meant = rs.compile("(!a & !b) U (a & X(a U (!a U b)))")
+    assert rs.diff(machine, meant, exclusive=True) is None
+    assert "only a second visit to a, and only until b" in warning
+    assert not compiled("go to a but avoid b, then go to b without visiting a again")[1]

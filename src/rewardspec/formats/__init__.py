@@ -57,7 +57,7 @@ def load(
     lazy: bool = False,
     pay: Pay | None = None,
     propositions: Iterable[str] | None = None,
-    constants: Mapping[str, float | str] | None = None,
+    constants: Mapping[str, Any] | None = None,
     objects: Mapping[str, Iterable[str | int]] | None = None,
 ) -> RewardMachine:
     """Read a task specification or a saved reward machine from a file.

@@ -97,7 +97,10 @@ def read_prohibition(words: Words, clause: Clause) -> Pattern:
     if is_let:
         words.expect(*v.HAPPEN)
     if len(places.items) == 1 or (places.is_each and not typed.lower().startswith(("both", "all"))):
-        return forbidden(words, clause, places)
+        pattern = forbidden(words, clause, places)
+        if role and not v.RETURNS.isdisjoint(verb.lower().split()):
+            _note_first_visit(words, clause, places)
+        return pattern
     if words.accept("at the same time"):
         return ban(words, clause, [places.together])
     readings = {
@@ -108,6 +111,18 @@ def read_prohibition(words: Words, clause: Clause) -> Pattern:
         words.note(f"'{verb} {typed}' forbids each of them.", readings, places.at)
         return forbidden(words, clause, places)
     raise words.ambiguous("'and' after a negation has two readings.", readings, places.at)
+
+
+def _note_first_visit(words: Words, clause: Clause, places: Listed) -> None:
+    """`never revisit a` is a plain ban. Where `a` is a goal, that is noted as a conflict."""
+    if clause.banned and clause.is_endless and not clause.lead:
+        place = places.texts[0]
+        readings = {
+            f"visit {place} at most once": "to allow one visit",
+            f"never visit {place}": "to allow none",
+        }
+        surprise = words.note(f"this forbids a first visit to {place} too.", readings, clause.body)
+        surprise.optional = places.operands[0]
 
 
 def forbidden(words: Words, clause: Clause, places: Listed) -> Pattern:

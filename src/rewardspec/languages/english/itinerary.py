@@ -106,6 +106,8 @@ class Itinerary:
         is_earlier, is_later = bool(turns) and turns[0] < index, bool(turns) and turns[-1] > index
         if hazards.again or (is_earlier and (self.has_hazards_midway or hazards.on_the_way)):
             self.forbid_returns([hold.removeprefix("!")], stages[index], hazards.at)
+            if not (hazards.again or hazards.on_the_way) and leg is self.legs[-1]:
+                self._note_return(hold.removeprefix("!"), hazards)
         elif hazards.on_the_way or is_later:
             if len(stages) == 1 and hold[1:] not in self.words.lifted:
                 self._note_end(hold, hazards)
@@ -125,6 +127,18 @@ class Itinerary:
             )
         else:
             self.task.invariants.append(hold)
+
+    def _note_return(self, place: str, hazards: Hazards) -> None:
+        """Nothing in a ban on the last leg says that it is about second visits, or that it ends."""
+        goal = self.task.stages[-1].text
+        both = f"reach {place}, then {goal}"
+        readings = {
+            f"{both}. visit {place} at most once": "for the whole episode",
+            f"{both} without visiting {place} again": "to end the ban there",
+        }
+        cause = f"this bans only a second visit to {place}, and only until {goal} is reached."
+        surprise = self.words.note(cause, readings, hazards.at, hazards.at + 1)
+        surprise.expected = Stretch().at_most(1, place)
 
     def _note_end(self, hold: str, hazards: Hazards) -> None:
         goal, place = self.task.stages[-1].text, hold.removeprefix("!")

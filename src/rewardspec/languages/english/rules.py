@@ -58,6 +58,13 @@ def triggered(words: Words, clause: Clause, link: str, cause: Event) -> str:
         readings = {f"reach {cause.text}": "as a sentence of its own, to ask for it"}
         problem = f"{cause.text} is never required, so doing nothing meets this rule."
         words.note(problem, readings, clause.first).only_without_goals = True
+    if link == v.AS_SOON_AS and clause.task and clause.task.is_plain and response.startswith("(F "):
+        body = words.text(first)
+        readings = {
+            f"if {cause.text}, {body} next": "for the next step",
+            f"if {cause.text}, {body}": "for any later one",
+        }
+        words.note(f"'{link}' sets no deadline.", readings, clause.first)
     now = cause.formula
     if link in v.EACH_STEP:
         return f"G({now} -> {response})"

@@ -857,7 +857,8 @@ HAPPENS: dict[str, Role | None] = {
 }
 ANY_TIME = ("at any point|time|moment ,?", "at any point in time ,?")
 EACH_STEP = ("whenever", "after|upon|on each|every visit to")
-EACH_RISE = ("if|when|upon", "each|every|any time", "as soon as")
+AS_SOON_AS = "as soon as"
+EACH_RISE = ("if|when|upon", "each|every|any time", AS_SOON_AS)
 RIGHT_AFTER = (
     "right|immediately|directly|straight after|following",
     "right|immediately|directly|straight after|following each|every visit to",

@@ -15,6 +15,7 @@ _MOST_TOKENS = 500
 
 def as_infix(tokens: Sequence[Token]) -> str | None:
     """The formula with its operators between their operands, if the tokens have them in front."""
+    tokens = [token for token in tokens if token.type not in ("OPEN", "CLOSE")]
     if not 2 < len(tokens) <= _MOST_TOKENS:
         return None
     return _read(tokens, {"M": "M"}) or _read(tokens, _LETTERS) or _read(tokens, {})
