@@ -1,4 +1,4 @@
-"""The one exploration that serves every language."""
+"""The automaton of a successor function. `unfolding.py` explores a circuit instead."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
