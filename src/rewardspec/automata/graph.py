@@ -157,9 +157,8 @@ def shortest_difference(left: Automaton[Any], right: Automaton[Any]) -> list[Tru
     """A shortest trace on whose last step two automata differ; empty if there is none."""
     both = side_by_side([left, right])
     impossible = both.outputs.index(None) if None in both.outputs else NOWHERE
-    arrays, most = (both.roots, both.level, both.low, both.high), current_limits().max_nodes
     search = compiled(_first_difference, both.num_nodes)
-    trail, pairs = search(*arrays, left.num_states, impossible, most)
+    trail, pairs = search(*both.arrays, left.num_states, impossible, current_limits().max_nodes)
     check_limit("max_nodes", pairs)
     return _truths_along(both.variables, trail)
 
