@@ -139,7 +139,7 @@ def accept_patrol(words: Words) -> bool:
         is_verb = words.accept(*v.PATROL) and accept_verb(words, REACHING)
         return is_verb not in ("", None, Role.START) and not words.starts_line()
 
-    return bool(words.attempt(patrol))
+    return words.tries(patrol)
 
 
 def accept_settle(words: Words) -> str:
@@ -162,4 +162,4 @@ def accept_then_for_ever(words: Words) -> bool:
             lambda: accept_patrol(words) or accept_settle(words)
         )
 
-    return bool(words.attempt(then))
+    return words.tries(then)
