@@ -8,7 +8,9 @@ import pytest
 from support.temporal import prefixes
 
 import rewardspec as rs
+from rewardspec.languages import front_end
 from rewardspec.languages.english.vocabulary import PHRASES
+from rewardspec.languages.syntax.source import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore::rewardspec.RewardWarning")
 
@@ -287,3 +289,12 @@ def test_ambiguous_text_is_refused_with_a_spelling_for_each_reading(sentence):
 def test_a_later_deadline_says_when_it_starts():
     with pytest.raises(rs.SpecError, match=r"within 5 more steps.*within 5 steps in total"):
         rs.compile("reach a, then b within 5 steps", "english")
+
+
+def test_a_text_that_was_read_before_is_judged_by_the_present_names_and_limits():
+    text = "visit red room at most 3 times"
+    assert rs.compile(text, "english").propositions == ("red_room",)
+    assert rs.compile(text, "english", propositions=["RedRoom"]).propositions == ("RedRoom",)
+    assert not front_end("english").is_infinite(Source(text))
+    with rs.limits(max_depth=5), pytest.raises(rs.LimitError):
+        front_end("english").is_infinite(Source(text))

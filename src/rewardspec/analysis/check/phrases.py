@@ -1,7 +1,6 @@
 """English phrases whose documented meaning is often not what their author had in mind."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from rewardspec.analysis.check import report
 from rewardspec.analysis.check.finite import earned_without
@@ -20,9 +19,10 @@ def surprising_phrases(machine: RewardMachine, skipped: Fired) -> Iterator[repor
     for index, reward in enumerate(machine.rewards):
         if reward.language != "english" or index in skipped:
             continue
-        surprises = []
-        with suppress(Error):  # A file may hold a text that is not the one that was compiled.
+        try:
             surprises = front_end("english").surprises(source_of(reward))
+        except Error:  # A file may hold a text that is not the one that was compiled.
+            continue
         for surprise in surprises[:_MOST_FOR_A_REWARD]:
             message = f"In {report.called(machine, [index])}, {surprise.message}"
             is_shown = not (reward.laps or isinstance(machine, LazyMachine))

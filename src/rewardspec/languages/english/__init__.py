@@ -44,6 +44,6 @@ def paraphrase(source: Source) -> str:
     return read(source).formula
 
 
-def surprises(source: Source) -> list[Surprise]:
+def surprises(source: Source) -> tuple[Surprise, ...]:
     """The phrases of the text that probably do not mean what their author thinks."""
     return read(source).surprises

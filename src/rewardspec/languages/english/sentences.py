@@ -1,7 +1,9 @@
 """A whole text: its clauses, and the ways of joining them that have only one reading."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
+from rewardspec.budget import Limits, current_limits
 from rewardspec.languages.english import vocabulary as v
 from rewardspec.languages.english.actions import accept_then_for_ever, sees_command, sees_condition
 from rewardspec.languages.english.clause import Clause
@@ -18,11 +20,17 @@ class Reading(NamedTuple):
 
     formula: str
     never_ends: bool
-    surprises: list[Surprise]
+    surprises: tuple[Surprise, ...]
 
 
 def read(source: Source) -> Reading:
-    words = Words(source)
+    return _read(source.text, source.name, source.propositions, current_limits())
+
+
+@lru_cache(maxsize=16)
+def _read(text: str, name: str, propositions: tuple[str, ...] | None, _: Limits) -> Reading:
+    """Compiling and checking ask about one text several times. Lower limits may refuse it."""
+    words = Words(Source(text, name=name, propositions=propositions))
     clauses = _read_clauses(words)
     if words.never_ends or words.lifted:  # That changes the clauses before the one that said so.
         words.rewind()
@@ -32,7 +40,7 @@ def read(source: Source) -> Reading:
     gates = [gate for clause in clauses if not clause.cause for gate in clause.gates]
     _note_conflicts(words, clauses, set(goals))
     formula = " & ".join(clause.formula for clause in clauses)
-    return Reading(formula, words.never_ends, remaining(words.surprises, goals, gates))
+    return Reading(formula, words.never_ends, tuple(remaining(words.surprises, goals, gates)))
 
 
 def _note_conflicts(words: Words, clauses: list[Clause], goals: set[str]) -> None:
