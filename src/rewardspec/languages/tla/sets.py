@@ -138,12 +138,17 @@ def cardinality(values: Values, members: Finite) -> Cases:
 def least(values: Values, members: Finite) -> Cases:
     """What `CHOOSE` gives. TLA+ asks only that equal sets give the same member."""
     chosen, none_before, cases = {}, TOP, members.cases
-    for member in sorted(cases, key=lambda member: (isinstance(member, str), member)):
+    for member in in_order(cases):
         chosen[member] = values.formulas.and_(none_before, cases[member])
         none_before = values.formulas.and_(none_before, negated(cases[member]))
     if not chosen:
         raise ValueKindError("No member satisfies this, so CHOOSE has no value. Widen the set.")
     return chosen
+
+
+def in_order(members: Iterable[Constant]) -> list[Constant]:
+    """From the least to the greatest, with numbers before text."""
+    return sorted(members, key=lambda member: (isinstance(member, str), member))
 
 
 def _holding(members: Set, candidates: Iterable[Constant]) -> Cases:

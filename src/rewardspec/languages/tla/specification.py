@@ -1,7 +1,7 @@
 """What a module asks for: its constants, its variables' domains, and the formula that is paid."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from rewardspec.languages.logic.formulas import BOTTOM, TOP, Formula
 from rewardspec.languages.syntax.parsing import is_rule, run, span
 from rewardspec.languages.syntax.scanner import as_constant
 from rewardspec.languages.syntax.source import PlacedError, Source
+from rewardspec.languages.tla import sets
 from rewardspec.languages.tla.evaluator import Context, Evaluator, UndecidedError, is_step
 from rewardspec.languages.tla.reachable import Part, Reached, reachable_values
 from rewardspec.languages.tla.syntax import Module, Unit
@@ -93,13 +94,16 @@ class Specification(Evaluator):
         return customary or [u for u in unused.values() if any(_changing(u.syntax))][:1]
 
     def _has_action(self, root: Unit) -> bool:
+        needed = self._needed(lambda unit: unit is root)
+        return any(token.type == "CLOSE_SQUARE_SUB" for unit in needed for token in unit.tokens)
+
+    def _needed(self, is_root: Callable[[Unit], bool]) -> Iterator[Unit]:
+        """The roots and the definitions that they use, from the last to the first."""
         used = set[str]()
         for unit in reversed(self.units):
-            if unit is root or unit.name in used:
+            if is_root(unit) or unit.name in used:
                 used |= unit.mentions
-                if any(token.type == "CLOSE_SQUARE_SUB" for token in unit.tokens):
-                    return True
-        return False
+                yield unit
 
     def _paid_unit(self) -> Unit:
         """The one bare formula, or else `Spec`, or else the one temporal definition."""
@@ -146,16 +150,11 @@ class Specification(Evaluator):
 
     def _refuse_unreadable(self, *roots: Unit) -> set[str]:
         """The names that the task uses; or their first error, and a named lack before others."""
-        starts, used = set(map(id, roots)), set[str]()
-        errors: dict[bool, PlacedError] = {}
-        for unit in reversed(self.units):
-            is_root = id(unit) in starts or unit.kind in ("variables", "constants")
-            if is_root or unit.name in used or _TYPE_INVARIANT.fullmatch(unit.name):
-                used |= unit.mentions
-                errors |= {unit.is_outside: unit.error} if unit.error else {}
-        if errors:
+        starts = set(map(id, roots))
+        needed = list(self._needed(lambda unit: id(unit) in starts or _declares(unit)))
+        if errors := {unit.is_outside: unit.error for unit in needed if unit.error}:
             raise errors[max(errors)]
-        return used
+        return {name for unit in needed for name in unit.mentions}
 
     def _drop_fairness(self) -> None:
         """A module's definitions were written for TLC. A formula after them was written for us."""
@@ -215,8 +214,7 @@ class Specification(Evaluator):
         if value in ("TRUE", "FALSE"):
             return self.values.boolean(TOP if value == "TRUE" else BOTTOM)
         if ends := re.fullmatch(r"(-?[0-9]{1,9}) *\.\. *(-?[0-9]{1,9})", str(value)):
-            self.values.spend(max(0, int(ends[2]) - int(ends[1])))
-            return Finite(tuple(range(int(ends[1]), int(ends[2]) + 1)))
+            return sets.interval(self.values, {int(ends[1]): TOP}, {int(ends[2]): TOP})
         if braces := re.fullmatch(r"\{([^{}<>\[\]]*)\}", str(value)):
             members = [
                 text or as_constant(bare.strip()) for text, bare in _MEMBER.findall(braces[1])
@@ -297,9 +295,9 @@ class Specification(Evaluator):
 
     def _adopt(self, found: Mapping[str, list[Constant]]) -> None:
         for name, values in found.items():
-            members = sorted(values, key=lambda value: (isinstance(value, str), value))
             is_boolean = all(isinstance(value, bool) for value in values)
-            self._give_domain(name, [name], (False, True) if is_boolean else members, self.root)
+            members = (False, True) if is_boolean else sets.in_order(values)
+            self._give_domain(name, [name], members, self.root)
         # An action may name a value that is never reached. In the task itself, that is a typo.
         others = (unit for unit in self.units if unit is not self.paid)
         self.names.list_members(name_of(t) for unit in others for t in unit.tokens if is_quoted(t))
@@ -316,6 +314,11 @@ class Specification(Evaluator):
         self.names.list_members(texts)
         self.domains |= dict.fromkeys(entries, Finite(tuple(members)))
         self.names.variables.update([name, *entries])
+
+
+def _declares(unit: Unit) -> bool:
+    """Whether a unit counts even if the task does not mention it."""
+    return unit.kind in ("variables", "constants") or bool(_TYPE_INVARIANT.fullmatch(unit.name))
 
 
 def _named_conjuncts(definition: Any) -> Iterator[str]:
