@@ -178,6 +178,11 @@ def canonical_name(name: str) -> str:
     return re.sub(r"\s*,\s*", ",", name) if name.endswith(")") else name
 
 
+def quoted(name: str) -> str:
+    """A name or a text in the quotes that it does not contain."""
+    return f"'{name}'" if '"' in name else f'"{name}"'
+
+
 def variables_in(atoms: Iterable[str]) -> set[str]:
     """The variables that these atoms compare."""
     return {name for each in map(as_comparison, atoms) if each for name in each.variables}

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from rewardspec.arguments import instance_of
-from rewardspec.atoms import Constant
+from rewardspec.atoms import Constant, quoted
 from rewardspec.budget import check_limit
 from rewardspec.errors import SpecError
 from rewardspec.languages.syntax.lexicons import LTL
@@ -140,6 +140,4 @@ def _arguments(text: str, language: str) -> Iterator[int]:
 
 
 def _spelt(value: Constant) -> str:
-    if isinstance(value, str):
-        return f"'{value}'" if '"' in value else f'"{value}"'
-    return repr(value).removesuffix(".0")
+    return quoted(value) if isinstance(value, str) else repr(value).removesuffix(".0")

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, TypeGuard
 
 from lark import Token, Tree
 
-from rewardspec.atoms import Comparison, Constant, Other
+from rewardspec.atoms import Comparison, Constant, Other, quoted
 from rewardspec.budget import check_limit
 from rewardspec.errors import did_you_mean
 from rewardspec.languages.pddl3.conditions import Literal
 from rewardspec.languages.pddl3.declarations import warn_of_undeclared
-from rewardspec.languages.pddl3.operators import predicate_parts, quoted, written
+from rewardspec.languages.pddl3.operators import predicate_parts, written
 from rewardspec.languages.pddl3.problem import ADD_THE_DOMAIN, Problem, is_variable, word
 from rewardspec.languages.syntax.parsing import Walk, each, run
 from rewardspec.languages.syntax.scanner import MIRRORED, Atom, as_constant

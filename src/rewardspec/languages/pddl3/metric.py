@@ -95,7 +95,7 @@ class _Metric:
     def sum(self, syntax: Any) -> Walk[_Sum]:
         if isinstance(syntax, Token) and not isinstance(number := as_constant(syntax), str):
             return _Sum(float(number), {})
-        head, items = self.lists.split(syntax) if isinstance(syntax, Tree) else (syntax, [])
+        head, items = self.lists.parts(syntax)
         if word(head) == "is-violated":
             if len(items) != 1 or isinstance(items[0], Tree):
                 raise self.lists.error("This is written (is-violated NAME).", syntax)

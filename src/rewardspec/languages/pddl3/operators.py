@@ -7,6 +7,7 @@ from typing import Any
 
 from lark import Token, Tree
 
+from rewardspec.atoms import quoted
 from rewardspec.errors import did_you_mean
 from rewardspec.languages.pddl3.problem import Problem, word
 from rewardspec.languages.syntax.parsing import span
@@ -95,10 +96,6 @@ def written(name: str) -> str:
     is_special |= lower in ("end", "start", "over", "true", "false") or _is_infix(lower)
     is_plain = re.fullmatch(r"[\w.-]+", name) and not any(_remedy(name, n) for n in (1, 2))
     return name if is_plain and not is_special else quoted(name)
-
-
-def quoted(name: str) -> str:
-    return f"'{name}'" if '"' in name else f'"{name}"'
 
 
 def _remedy(head: str, operands: int) -> str | None:

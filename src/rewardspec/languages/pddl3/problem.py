@@ -65,6 +65,10 @@ class Lists:
             raise self.error("Expected a list that starts with a name, as in (at box).", syntax)
         return head, items[:-1]
 
+    def parts(self, syntax: Any) -> tuple[Token, list[Any]]:
+        """`split`, where a word alone counts as a list of one."""
+        return self.split(syntax) if isinstance(syntax, Tree) else (syntax, [])
+
     def typed(self, items: list[Any]) -> list[tuple[Token, list[str]]]:
         """Each name of `a b - t c`, with its type or, after `either`, its types."""
         typed, untyped, remaining = [], [], iter(items)
@@ -259,7 +263,7 @@ class Problem:
             self._effects(effects, self._parameters(items))
         elif head == ":derived":
             self._effects(items[:1], {})
-            self.derived |= {self._key(self._parts(item)[0]) for item in items[:1]}
+            self.derived |= {self._key(self.lists.parts(item)[0]) for item in items[:1]}
         elif head == ":constraints":
             self.constraints += items
         elif head == ":goal":
@@ -269,24 +273,21 @@ class Problem:
         return True
 
     def _fact(self, fact: Any) -> None:
-        head, items = self._parts(fact)
+        head, items = self.lists.parts(fact)
         value: Constant = True
         if word(head) == "at" and len(items) == 2 and isinstance(items[1], Tree):
             self._effects(items[1:], {})
             return
         if word(head) == "not":
-            for name, objects in map(self._parts, items):
+            for name, objects in map(self.lists.parts, items):
                 if not any(isinstance(each, Tree) for each in objects):
                     self.denied.add(tuple(map(self._key, (name, *objects))))
             return
         if word(head) == "=" and len(items) == 2:
             value = as_constant(self._name(items[1]))
-            head, items = self._parts(items[0])
+            head, items = self.lists.parts(items[0])
         self.listed.append((head, items))
         self.facts.setdefault(self._key(head), {})[tuple(map(self._key, items))] = value
-
-    def _parts(self, atom: Any) -> tuple[Token, list[Any]]:
-        return self.lists.split(atom) if isinstance(atom, Tree) else (atom, [])
 
     def _parameters(self, action: list[Any]) -> dict[str, list[str]]:
         """The types of an action's variables. One that is missing may be any object."""
