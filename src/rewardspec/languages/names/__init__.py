@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import islice
 from typing import Any, NamedTuple
 
 from rewardspec.arguments import list_of
@@ -73,8 +74,9 @@ def check_atoms(atoms: Collection[str], text: str, language: str, declared: Decl
     """Refuse a text's atom that is not declared or, if none is, warn of a suspect one."""
     if declared.constants:
         _refuse_bare_constants(atoms, text, language, dict(declared.constants))
+    doubts: Iterable[str]
     if declared.propositions is None:
-        doubts = [] if language in _WITHOUT_OPERATORS else list(_lookalikes(atoms, text, language))
+        doubts = () if language in _WITHOUT_OPERATORS else _lookalikes(atoms, text, language)
     else:
         if found := undeclared(atoms, declared.propositions):
             name, problem = found
@@ -83,7 +85,7 @@ def check_atoms(atoms: Collection[str], text: str, language: str, declared: Decl
             raise Source(text).error(problem, *place)
         words = doubtful_words(atoms, [text])
         doubts = [doubt for word, doubt in words.items() if word in declared.propositions]
-    for doubt in doubts[:_SHOWN]:
+    for doubt in islice(doubts, _SHOWN):
         warnings.warn(doubt, RewardWarning, stacklevel=3)
 
 
