@@ -192,7 +192,8 @@ class Labeller:
             return
         for name in set(label) - self._names_seen:
             self._names_seen.add(name)
-            self.warn_of_texts([name] if isinstance(label, Mapping) else ())
+            if isinstance(label, Mapping):
+                self.warn_of_texts([name])
             if problem := self._taken_as_keyword(name):
                 warnings.warn(problem, RewardWarning, stacklevel=2)
             for atom in self.propositions:

@@ -165,9 +165,9 @@ class Model:
         self, template: Template, arguments: list[_Argument], place: tuple[int, int]
     ) -> Template:
         """Move a count, which may come first or last, from the arguments to the template."""
-        counts = [each for each in arguments if re.fullmatch(r"[-+]?[0-9][0-9.]*", each.text)]
         if template.name not in COUNTED or template.times is not None:
             return template
+        counts = [each for each in arguments if re.fullmatch(r"[-+]?[0-9][0-9.]*", each.text)]
         if not counts or len(arguments) != 2:
             if template.name in ("AtLeast", "AtMost"):
                 problem = f"{template.name} needs a count, as in {template.name}(a, 2)."

@@ -90,7 +90,7 @@ class Standings:
             # `G Fack` and `X Gsafe` are pairs of operators that people do write.
             is_pair = is_whole and operator[-1] + name[0] in ("GF", "FG", "XF", "XG")
             (operands if is_whole and not is_pair else others).add(name)
-        return (operands - others) | set(variables_in(self._atoms))
+        return (operands - others) | variables_in(self._atoms)
 
 
 def as_glued(word: str, atoms: Collection[str], standing: Callable[[str], Standing]) -> str | None:

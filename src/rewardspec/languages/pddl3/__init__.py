@@ -49,7 +49,7 @@ def terms(source: Source) -> Terms | None:
         return None
     problem = Problem(Lists(source))
     if not problem.preferences:
-        weights(problem, ())
+        weights(problem, ())  # for its errors and warnings about the metric
         if problem.metric is None and not problem.is_whole:
             return None
         return Terms(source.text, [], problem.metric is not None or _has_fractional_time(problem))

@@ -161,9 +161,10 @@ class Translator:
             if isinstance(part, Literal):
                 level = levels.setdefault(part.name, len(levels))
                 shape.append((level, part.initially, part.is_timeless))
+            elif isinstance(part, Compound):
+                shape.append((part.head, part.times, len(part.operands)))
             else:
-                is_constant = isinstance(part, bool)
-                shape.append(part if is_constant else (part.head, part.times, len(part.operands)))  # type: ignore[union-attr]
+                shape.append(part)
         if (key := tuple(shape)) not in self._known:
             formulas = Formulas()
             formula = meaning_of(condition, self._problem, formulas).surely
