@@ -10,12 +10,8 @@ import numpy as np
 
 from rewardspec import arguments, memoryless
 from rewardspec.arrays import Mask
-from rewardspec.atoms import (
-    Comparison,
-    as_comparison,
-    possible_labels,
-)
-from rewardspec.automata import Automaton, Diagrams, product, restrict, stop_after
+from rewardspec.atoms import Comparison, as_comparison, possible_labels
+from rewardspec.automata import Automaton, Diagrams, map_outputs, product, restrict, stop_after
 from rewardspec.automata.align import merged_order, side_by_side, with_order, without_unused
 from rewardspec.automata.buchi import GUESS
 from rewardspec.automata.outputs import can_output, split_on, stop_when_lost
@@ -227,8 +223,7 @@ class RewardMachine:
         return next_q, paid
 
     def advance_batch(self, q: Any, truths: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
-        core = without_unused(self.core) if self.aside else self.core
-        next_q, output = core.step_batch(q, truths, xp)
+        next_q, output = self._tested_core.step_batch(q, truths, xp)
         paid = xp.asarray(self._paid)[output]
         if self.aside:
             is_live = xp.asarray(self._is_live)[q][..., None]
@@ -309,6 +304,11 @@ class RewardMachine:
         return paid
 
     @cached_property
+    def _tested_core(self) -> Automaton[Fired]:
+        """A batch takes a pass for each variable, and most of a large sum's are tested aside."""
+        return without_unused(self.core) if self.aside else self.core
+
+    @cached_property
     def _payers(self) -> memoryless.Payers:
         return memoryless.Payers(self.aside, len(self.rewards))
 
@@ -340,10 +340,9 @@ class RewardMachine:
     @cached_property
     def _payable(self) -> Mask:
         payable = np.zeros((len(self.rewards), self.num_states), bool)
-        if paid := sorted(Fired().union(*self.core.outputs)):
+        if paid := sorted(memoryless.paid_by(self.core)):
             payable[paid] = can_output(self.core, ({index}.intersection for index in paid))
-        for payer in self.aside:
-            payable[list(Fired().union(*payer.outputs))] = self._is_live
+        payable[list(memoryless.paid_by(*self.aside))] = self._is_live
         return payable.T
 
     def _with(self, payers: Sequence[Automaton[Fired]]) -> "RewardMachine":
@@ -406,6 +405,12 @@ def assemble(
         array.flags.writeable = False
     machine = RewardMachine(automaton, rewards)
     return replace(machine, exclusive=exclusive_groups(exclusive, machine.propositions))
+
+
+def paying(satisfied: Automaton[bool], reward: int = 0, *, once: bool = False) -> Automaton[Fired]:
+    """Pays the reward of this index where a formula's automaton is satisfied."""
+    paid = stop_after(satisfied, bool, False) if once else satisfied
+    return map_outputs(paid, lambda holds: Fired([reward] if holds else []))
 
 
 def suggest_lazy(error: LimitError, where: str) -> None:
@@ -551,8 +556,8 @@ def _sum(
         if is_full and memoryless.is_memoryless(added.core) and _cannot_stop(added):
             core, payer = with_order(kept.core, variables), without_unused(added.core)
             return RewardMachine(core, rewards, exclusive, (*aside, payer), kept.multiplied)
-    cores = (with_order(part.core, variables) if aside else part.core for part in (left, right))
-    both = assemble(product(next(cores), next(cores), Fired.union), rewards)
+    first, second = (with_order(part.core, variables) for part in (left, right))
+    both = assemble(product(first, second, Fired.union), rewards)
     multiplied = sum(
         part.multiplied or memoryless.is_memoryless(part.core) for part in (left, right)
     )

@@ -37,7 +37,7 @@ class Payers:
                 self._readers.setdefault(name, []).append(payer)
         self._idle = frozenset[int]().union(*(payer.step(0, ())[1] for payer in aside))
         self._bundle, self._states = Bundle(aside), np.zeros(len(aside), np.int32)
-        owners = {i: n for n, payer in enumerate(aside) for fired in payer.outputs for i in fired}
+        owners = {i: n for n, payer in enumerate(aside) for i in paid_by(payer)}
         owned = ((index, owners.get(index, 0)) for index in range(count))
         self._paid = Columns([(n, [i in fired for fired in aside[n].outputs]) for i, n in owned])
 
@@ -54,6 +54,11 @@ class Payers:
 
 def is_memoryless(automaton: Payer) -> bool:
     return automaton.num_states == 1 and any(automaton.outputs)
+
+
+def paid_by(*automata: Payer) -> frozenset[int]:
+    """The rewards that any of their outputs has."""
+    return frozenset(index for each in automata for fired in each.outputs for index in fired)
 
 
 def renumbered(automaton: Payer, number: Callable[[int], int]) -> Payer:

@@ -21,7 +21,7 @@ from rewardspec.languages.names.reading import plain_text, text_of
 from rewardspec.languages.syntax.source import Source
 from rewardspec.languages.terms import Terms
 from rewardspec.lazy import LazyMachine, as_lazy, from_conjuncts, refuse_laps
-from rewardspec.machine import Fired, RewardMachine, assemble, suggest_lazy
+from rewardspec.machine import Fired, RewardMachine, assemble, paying, suggest_lazy
 from rewardspec.rewards import Pay, Reward, RewardFunction, finding_codes
 from rewardspec.sums import sum_of
 
@@ -146,7 +146,7 @@ def _whole_machine(reward: Reward, source: Source, exclusive: Exclusive) -> Rewa
         if not reward.laps and _has_small_conjuncts(reward, source):
             suggest_lazy(error, "in rs.compile")
         raise
-    return _paying(_understood(reward, source), satisfied, exclusive)
+    return _machine_for(_understood(reward, source), satisfied, exclusive)
 
 
 def _lazy_machine(reward: Reward, source: Source, exclusive: Exclusive) -> LazyMachine:
@@ -155,7 +155,7 @@ def _lazy_machine(reward: Reward, source: Source, exclusive: Exclusive) -> LazyM
         rest = front_end(reward.language).translate(source)
     reward = _understood(reward, source)
     if not conjuncts:
-        return as_lazy(_paying(reward, rest, exclusive))
+        return as_lazy(_machine_for(reward, rest, exclusive))
     return from_conjuncts(conjuncts, reward, rest.variables, exclusive)
 
 
@@ -193,10 +193,8 @@ def _understood(reward: Reward, source: Source) -> Reward:
     return replace(reward, understood=paraphrase(source)) if paraphrase else reward
 
 
-def _paying(reward: Reward, satisfied: Automaton[bool], exclusive: Exclusive) -> RewardMachine:
-    paid = stop_after(satisfied, bool, False) if reward.pay == "once" else satisfied
-    fired = map_outputs(paid, lambda holds: Fired([0] if holds else []))
-    machine = assemble(fired, [reward], exclusive)
+def _machine_for(reward: Reward, satisfied: Automaton[bool], exclusive: Exclusive) -> RewardMachine:
+    machine = assemble(paying(satisfied, once=reward.pay == "once"), [reward], exclusive)
     _at_hand[_key(reward)] = _keeping[machine.core] = satisfied
     return machine
 

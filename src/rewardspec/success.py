@@ -132,10 +132,9 @@ def _is_finished_by_hand(machine: Any) -> bool:
     if any(machine.rewards[index].language for index in gains) or not hasattr(machine, "core"):
         return False
     if isinstance(machine, LazyMachine):
-        # A terminal state that a factor was given, and did not have, is not reached by its edges.
-        sizes = zip(machine.parts, machine.stepper.over, strict=True)
-        all_end = all(0 <= over < part.automaton.num_states for part, over in sizes)
-        stops_all = all_end or any(machine.rewards[index].ends for index in gains)
+        stops_all = all(machine.stepper.can_end) or any(
+            machine.rewards[index].ends for index in gains
+        )
         return stops_all and any(map(_is_finished_by_hand, machine.factors))
     automaton = machine.core
     outputs = np.unique(automaton.leaf_outputs[automaton.leaf_targets == machine.terminal])

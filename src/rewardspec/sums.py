@@ -5,14 +5,11 @@ import warnings
 from contextlib import suppress
 from functools import reduce
 
-from rewardspec.automata import map_outputs
-from rewardspec.automata.align import without_unused
 from rewardspec.budget import current_limits, limits
 from rewardspec.errors import LimitError, RewardWarning
 from rewardspec.languages.terms import Term, Terms
-from rewardspec.lazy import LazyMachine, from_factors
-from rewardspec.lazy.stepping import Factor
-from rewardspec.machine import Fired, RewardMachine, assemble
+from rewardspec.lazy import LazyMachine, added
+from rewardspec.machine import RewardMachine, assemble, paying
 from rewardspec.rewards import Reward
 
 # For a text that is likely to be large, a whole machine gets a moment's work and no more.
@@ -27,14 +24,9 @@ def sum_of(terms: Terms, given: Reward, main: LazyMachine | None, lazy: bool) ->
             "value, pay, ends, required and cost apply to goals and constraints, and this text has "
             "only preferences. They are paid at the end, as (:metric ...) weighs them."
         )
-    others = [_alone(term, given, main is not None) for term in terms.others]
-    parts, rewards = ([*main.parts], [*main.rewards]) if main else ([], [])
-    variables = [*main.core.variables] if main else []
-    for other in others:
-        parts.append(Factor(without_unused(other.core), (len(rewards),)))
-        rewards += other.rewards
-        variables += other.core.variables
-    if not lazy and not (terms.may_be_large and len(parts) > _MOST_FACTORS):
+    others = [_alone(term, given) for term in terms.others]
+    factors = len(others) + (len(main.parts) if main else 0)
+    if not lazy and not (terms.may_be_large and factors > _MOST_FACTORS):
         nodes = current_limits().max_nodes // (_SHARE_OF_THE_NODES if terms.may_be_large else 1)
         with suppress(LimitError), limits(max_nodes=max(nodes, 1)):
             wholes = [assemble(each.core, each.rewards) for each in others]
@@ -42,17 +34,18 @@ def sum_of(terms: Terms, given: Reward, main: LazyMachine | None, lazy: bool) ->
     if not lazy:
         _warn(
             "This problem is too large to multiply out quickly, so its machine is lazy, and kept "
-            f"as {len(parts):,} factors. Say lazy=True to ask for that; or try machine.whole(), "
+            f"as {factors:,} factors. Say lazy=True to ask for that; or try machine.whole(), "
             "which drawings and most learners need."
         )
-    return from_factors(parts, rewards, variables)
+    return added([main, *others] if main else others)
 
 
-def _alone(term: Term, given: Reward, has_main: bool) -> RewardMachine:
-    name = f"{term.name} (2)" if has_main and term.name == given.name else term.name
+def _alone(term: Term, given: Reward) -> RewardMachine:
     ignore = tuple(dict.fromkeys(given.ignore + term.ignore))
-    reward = Reward(name, term.value, "end", language=given.language, text=term.text, ignore=ignore)
-    return RewardMachine(map_outputs(term.satisfied, lambda holds: Fired([0] * holds)), (reward,))
+    reward = Reward(
+        term.name, term.value, "end", language=given.language, text=term.text, ignore=ignore
+    )
+    return RewardMachine(paying(term.satisfied), (reward,))
 
 
 def _warn(message: str) -> None:

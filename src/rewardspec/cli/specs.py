@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rewardspec.budget import limits
+from rewardspec.budget import limits, setting
 from rewardspec.cli.common import showing_compilation
 from rewardspec.cli.declarations import Constants, Propositions, declaring
 from rewardspec.errors import LimitError, SpecError
@@ -152,12 +152,11 @@ def with_limit_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def limited(**arguments: Any) -> None:
-        token = _reading.set({name: arguments.pop(name) for name in _READING})
-        try:
-            with limits(**{name: arguments.pop(name) for name in _LIMITS}):
-                command(**arguments)
-        finally:
-            _reading.reset(token)
+        with (
+            setting(_reading, {name: arguments.pop(name) for name in _READING}),
+            limits(**{name: arguments.pop(name) for name in _LIMITS}),
+        ):
+            command(**arguments)
 
     options = _READING | {
         name: (Annotated[int | None, typer.Option(help=text, rich_help_panel="Limits")], None)

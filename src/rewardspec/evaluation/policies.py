@@ -129,9 +129,9 @@ class Actor:
         wrapper = self._wrapper
         if not self._keeps_space:
             return wrapper.bare_obs, wrapper.machine_state
-        state = wrapper.machine_state
-        if not (self._has_many or np.array_equal(obs["machine"], state)):
-            state = wrapper._rules.one_state(obs["machine"])
+        state = (
+            wrapper.machine_state if self._has_many else wrapper._rules.one_state(obs["machine"])
+        )
         return wrapper._observations.bare(obs), state
 
     def begin(self, seed: int | None) -> None:

@@ -16,7 +16,7 @@ from rewardspec.languages.names import Declared
 from rewardspec.lazy import LazyMachine, from_factors
 from rewardspec.lazy.stepping import Factor
 from rewardspec.machine import Fired, RewardMachine, assemble
-from rewardspec.memoryless import MOST_NODES_OF_A_PRODUCT, is_memoryless, most_nodes
+from rewardspec.memoryless import MOST_NODES_OF_A_PRODUCT, is_memoryless, most_nodes, paid_by
 from rewardspec.rewards import Reward
 from rewardspec.spec import checked_objects
 
@@ -203,12 +203,12 @@ def _lazy_machine(
 def _with_aside(machine: RewardMachine, entries: Any) -> RewardMachine:
     core, rewards = machine.core, machine.rewards
     aside = [_automaton(entry, len(rewards)) for entry in _list(entries, "aside", dict)]
-    paid = [index for each in (core, *aside) for index in Fired().union(*each.outputs)]
+    paid = [index for each in (core, *aside) for index in paid_by(each)]
     _require(len(set(paid)) == len(paid), "a reward is paid in two places")
     for payer in aside:
         _require(is_memoryless(payer), "a reward aside needs memory")
         _require(set(payer.variables) <= set(core.variables), "a node tests no known variable")
-        own = (rewards[index] for index in Fired().union(*payer.outputs))
+        own = (rewards[index] for index in paid_by(payer))
         _require(not any(r.ends or r.required for r in own), "a reward aside stops the machine")
     return replace(machine, aside=tuple(aside))
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from rewardspec import memoryless
 from rewardspec.arrays import Mask
-from rewardspec.automata import Automaton, map_outputs, product_of, stop_after
+from rewardspec.automata import Automaton, map_outputs, product_of
 from rewardspec.automata.align import with_order, without_unused
 from rewardspec.budget import working_on
 from rewardspec.errors import SpecError
 from rewardspec.exclusive import exclusive_groups
 from rewardspec.lazy.stepping import SILENT, Factor, Stepper
-from rewardspec.machine import Fired, RewardMachine, assemble, identity_of
+from rewardspec.machine import Fired, RewardMachine, assemble, identity_of, paying
 from rewardspec.rewards import Reward, joined_rewards
 
 
@@ -167,9 +167,7 @@ class LazyMachine(RewardMachine):
         # In the text's order of variables throughout, which keeps related ones together.
         ordered = (map_outputs(with_order(each, self.core.variables), bool) for each in conjuncts)
         satisfied = product_of(ordered, operator.and_)
-        if self.rewards[reward].pay == "once":
-            satisfied = stop_after(satisfied, bool, False)
-        return map_outputs(satisfied, lambda holds: Fired([reward] * holds))
+        return paying(satisfied, reward, once=self.rewards[reward].pay == "once")
 
     def _identity(self) -> tuple[object, ...]:
         parts = ((identity_of(part.automaton), part.rewards) for part in self.parts)
@@ -212,10 +210,7 @@ def from_conjuncts(
     """The machine that pays where all these automata are satisfied. Each has its text."""
     # A text that several share is a quantifier's body, and names none of them.
     uses = Counter(text for _, text in conjuncts)
-    parts = (
-        Factor(map_outputs(each, lambda holds: Fired([0] * holds)), (0,), text * (uses[text] == 1))
-        for each, text in conjuncts
-    )
+    parts = (Factor(paying(each), (0,), text * (uses[text] == 1)) for each, text in conjuncts)
     return from_factors(parts, [reward], variables, exclusive)
 
 
@@ -270,7 +265,7 @@ def _needs_whole(user: str, machine: LazyMachine) -> SpecError:
 def _parts_of(machine: RewardMachine) -> list[Factor]:
     if isinstance(machine, LazyMachine):
         return list(machine.parts)
-    aside = [sorted(Fired().union(*payer.outputs)) for payer in machine.aside]
+    aside = [sorted(memoryless.paid_by(payer)) for payer in machine.aside]
     rest = sorted(set(range(len(machine.rewards))).difference(*aside))
     return [
         Factor(without_unused(memoryless.renumbered(automaton, own.index)), tuple(own))

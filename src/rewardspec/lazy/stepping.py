@@ -62,6 +62,7 @@ class Stepper:
         machines: Each factor alone. One that can be closed has a terminal state for that.
         sizes: How many states each has.
         over: The terminal state of each, or -1.
+        can_end: Whether a factor's own edges lead there, and not only its being closed.
         owners: For each reward, the factors that it belongs to.
         conjunction_of: For each factor, the reward of which it is a conjunct, or -1.
     """
@@ -86,6 +87,10 @@ class Stepper:
         self.machines = list(map(self._alone, factors, self.conjunction_of))
         self.sizes = np.array([machine.num_states for machine in self.machines])
         self.over = [-1 if each.terminal is None else each.terminal for each in self.machines]
+        self.can_end = [
+            0 <= over < factor.automaton.num_states
+            for factor, over in zip(factors, self.over, strict=True)
+        ]
         self._over, self._conjunctions = np.array(self.over), np.array(self.conjunction_of)
         self._first_claims = np.cumsum([0, *map(len, self.owners)])[:-1]
         self._number_claims()

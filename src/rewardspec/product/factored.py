@@ -10,6 +10,7 @@ from rewardspec.machine import Fired, Machine, end_rewards
 from rewardspec.product.step import Rules
 from rewardspec.shaping import Shaping
 from rewardspec.shaping.factors import SummedMargins, SummedPotentials
+from rewardspec.shaping.margins import variables_of
 
 
 def rules_for(
@@ -45,16 +46,12 @@ class FactoredRules(Rules):
     def _read_states(self) -> None:
         machine, shaping = self.machine, self.shaping
         self._end_rewards = end_rewards(machine)
-        margins = None
-        if shaping and shaping.kind == "margin":
-            margins = SummedMargins(machine, shaping.gamma)
-        self.margins = margins if margins and margins.variables else None  # type: ignore[assignment]
-        parts: Any = list(map(np.zeros, machine.stepper.sizes))
-        if shaping:
-            own = shaping.machine_potentials(machine)
-            parts = parts if self.margins else own
-        self.potentials = SummedPotentials(parts)
         self._sizes = machine.stepper.sizes.tolist()
+        zeros, self.margins = list(map(np.zeros, self._sizes)), None
+        parts: Any = shaping.machine_potentials(machine) if shaping else zeros
+        if shaping and shaping.kind == "margin" and variables_of(machine):
+            self.margins, parts = SummedMargins(machine, shaping.gamma), zeros  # type: ignore[assignment]
+        self.potentials = SummedPotentials(parts)
 
     def _stakes(self, state: Any, xp: Any) -> Any:
         return self.machine.stepper.at_stake(np.asarray(state))

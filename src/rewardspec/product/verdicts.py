@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rewardspec.automata import map_outputs
 from rewardspec.lazy import LazyMachine
 from rewardspec.lazy.stepping import Factor, Stepper
-from rewardspec.machine import Fired, RewardMachine
+from rewardspec.machine import Fired, RewardMachine, paying
 from rewardspec.rewards import Reward
 from rewardspec.spec import verdicts
 
@@ -55,7 +54,7 @@ class LazyVerdicts:
             automata = [machine.parts[number].automaton for number in owners]
             if len(owners) == 1:
                 own = verdicts(reward, machine.stepper.machines[owners[0]])
-                automata = [map_outputs(own, lambda holds: Fired([0] * holds))] if own else []
+                automata = [paying(own)] if own else []
             if automata:
                 parts += [Factor(automaton, (len(self._names),)) for automaton in automata]
                 self._names.append(reward.name)

@@ -40,12 +40,11 @@ class _FactorsRedrawn:
         live, done = [], []
         for number, own in enumerate(stepper.machines):
             states = np.arange(own.num_states)
-            is_over, met = states == own.terminal, stepper.met[number]
-            is_done = met if stepper.conjunction_of[number] >= 0 else is_over
+            is_over, is_done = states == own.terminal, stepper.met[number]
+            if stepper.conjunction_of[number] < 0 and stepper.can_end[number]:
+                is_done = is_over
             live.append(states[~is_over] if len(states) > 1 else states)
-            # A factor that is over only once the whole machine stops is never done alone.
-            is_own = is_done & (states < machine.parts[number].automaton.num_states)
-            done.append(states[is_own] if is_own.any() else live[-1])
+            done.append(states[is_done] if is_done.any() else live[-1])
         self._choices = np.concatenate([*live, *done])
         self._counts = np.array([list(map(len, live)), list(map(len, done))])
         self._starts = (self._counts.cumsum() - self._counts.ravel()).reshape(2, -1)

@@ -11,6 +11,7 @@ import numpy as np
 import optax
 
 from rewardspec.machine import RewardMachine, inessentials
+from rewardspec.memoryless import paid_by
 from rewardspec.product.task_states import TaskStates
 from rewardspec.shaping import potentials
 
@@ -215,6 +216,6 @@ def _most(task: RewardMachine, sign: int, gamma: float) -> float:
     """The most that the rewards of one sign can add up to, even if labels break `exclusive`."""
     rewards = tuple(replace(r, value=max(sign * r.constant, 0)) for r in task.rewards)
     one_sided = replace(task, rewards=rewards, exclusive=())
-    left_out = {i for payer in inessentials(one_sided) for fired in payer.outputs for i in fired}
+    left_out = paid_by(*inessentials(one_sided))
     most = float(potentials(one_sided, gamma, kind="+value").max())
     return most + sum(rewards[index].constant for index in left_out) / (1 - gamma)

@@ -15,7 +15,7 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
 from rewardspec.arrays import Floats, Indices, Mask
-from rewardspec.lazy import LazyMachine
+from rewardspec.lazy import LazyMachine, are_terminal
 from rewardspec.machine import LAST, Fired
 from rewardspec.rewards import Reward
 
@@ -87,7 +87,7 @@ class Windows:
         target = np.array(
             [[numbers.get(tuple(each), end) for each in row] for row in after.tolist()]
         )
-        leaves = (target == end) & (after != self._machine.stepper.over).any(axis=-1)
+        leaves = (target == end) & ~are_terminal(self._machine, after)
         estimates, which = np.unique(self._gamma * self._worth(after[leaves]), return_inverse=True)
         estimated = np.zeros((*target.shape, len(estimates)), bool)
         estimated[(*leaves.nonzero(), which)] = True
@@ -129,10 +129,7 @@ class Windows:
         machine, sizes = self._machine, self._machine.stepper.sizes
         names = [set(part.automaton.variables) for part in machine.parts]
         # Goals that nothing can spoil can be met one after another.
-        can_fail = [
-            over < part.automaton.num_states
-            for part, over in zip(machine.parts, machine.stepper.over, strict=True)
-        ]
+        can_fail = machine.stepper.can_end
         pairs = (
             (one, other)
             for owners in machine.stepper.owners

@@ -18,6 +18,7 @@ from rewardspec.budget import working_on
 from rewardspec.errors import LimitError, RewardWarning, SpecError, did_you_mean
 from rewardspec.lazy import LazyMachine, as_lazy
 from rewardspec.machine import Fired, RewardMachine, essentials, inessentials
+from rewardspec.memoryless import paid_by
 from rewardspec.shaping import Shaping
 
 __all__ = ["Finding", "check", "warn_once"]
@@ -68,7 +69,7 @@ def check(
 
 def _without_aside(machine: RewardMachine) -> Iterator[RewardMachine]:
     """The machine; or of a large sum, its essentials and then each other reward alone."""
-    left_out = {index for payer in inessentials(machine) for own in payer.outputs for index in own}
+    left_out = paid_by(*inessentials(machine))
     if not left_out:
         yield essentials(machine)
         return
