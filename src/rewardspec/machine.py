@@ -401,7 +401,7 @@ def assemble(
         for index in required:
             is_once = rewards[index].pay == "once"
             automaton = stop_when_lost(automaton, {index}.intersection, Fired(), once=is_once)
-    for array in (automaton.roots, automaton.level, automaton.low, automaton.high):
+    for array in automaton.arrays:
         array.flags.writeable = False
     machine = RewardMachine(automaton, rewards)
     return replace(machine, exclusive=exclusive_groups(exclusive, machine.propositions))
@@ -421,8 +421,7 @@ def suggest_lazy(error: LimitError, where: str) -> None:
 
 
 def identity_of(automaton: Automaton[Fired]) -> tuple[object, ...]:
-    arrays = (automaton.roots, automaton.level, automaton.low, automaton.high)
-    return automaton.variables, automaton.outputs, *(array.tobytes() for array in arrays)
+    return automaton.variables, automaton.outputs, *(array.tobytes() for array in automaton.arrays)
 
 
 def essentials(machine: RewardMachine) -> RewardMachine:

@@ -91,8 +91,8 @@ def that_matter(
     """
     if most_nodes(core, aside) <= _MOST_NODES_IN_ALL:
         return list(aside), []
-    tested = {core.variables[at] for at in set(core.level.tolist()) if at < len(core.variables)}
-    shared = _subjects(tested | _never_all_false([n for each in aside for n in each.variables]))
+    tied = _never_all_false([name for each in aside for name in each.variables])
+    shared = _subjects(core.tested | tied)
     chosen, rest = list[Payer](), list(aside)
 
     def matters(payer: Payer) -> bool:

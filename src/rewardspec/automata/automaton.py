@@ -47,6 +47,11 @@ class Automaton(Generic[Output]):
     def arrays(self) -> tuple[Ints, Ints, Ints, Ints]:
         return self.roots, self.level, self.low, self.high
 
+    @property
+    def tested(self) -> set[str]:
+        """The variables that some node tests."""
+        return {self.variables[level] for level in set(self.level.tolist()) - {LEAF}}
+
     @cached_property
     def leaves(self) -> NDArray[np.intp]:
         """The indices of the leaf nodes."""

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from rewardspec.automata.align import merged_order, with_order
-from rewardspec.automata.automaton import LEAF, Automaton
+from rewardspec.automata.automaton import Automaton
 from rewardspec.automata.diagrams import TRUE, Diagrams
 from rewardspec.automata.explore import tabulate
 from rewardspec.automata.minimise import merge_states, minimise
@@ -56,7 +56,7 @@ def _by_overlap(automata: list[Automaton[Both]]) -> Iterator[Automaton[Both]]:
     if len(automata) < 3:
         yield from automata
         return
-    tested = [[a.variables[level] for level in set(a.level.tolist()) - {LEAF}] for a in automata]
+    tested = [each.tested for each in automata]
     users = defaultdict(list)
     for index, names in enumerate(tested):
         for name in names:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rewardspec.analysis.traces import spell_label
 from rewardspec.arrays import Floats
-from rewardspec.automata import LEAF, Automaton
+from rewardspec.automata import Automaton
 from rewardspec.automata.graph import FAR, Graph
 from rewardspec.automata.outputs import can_output
 from rewardspec.errors import Error
@@ -219,7 +219,7 @@ class _Part:
 
     def __init__(self, text: str, automaton: Automaton[Any]) -> None:
         self.text, self._automaton = Source(text).excerpt(0, len(text)), automaton
-        self.atoms = {automaton.variables[at] for at in set(automaton.level.tolist()) - {LEAF}}
+        self.atoms = automaton.tested
         (self._can_hold,) = can_output(automaton, [bool])
 
     def is_broken_by(self, trace: list[frozenset[str]]) -> bool:

@@ -6,7 +6,14 @@ from dataclasses import replace
 
 from rewardspec import memoryless
 from rewardspec.analysis.check.lateness import late_failures, part_called
-from rewardspec.analysis.check.report import Finding, called, finding
+from rewardspec.analysis.check.report import (
+    CHECK_THE_BRACKETS,
+    NEED_AN_EVENT,
+    PAY_ONCE,
+    Finding,
+    called,
+    finding,
+)
 from rewardspec.automata import stop_after
 from rewardspec.lazy import LazyMachine
 from rewardspec.machine import Fired, RewardMachine, assemble
@@ -124,12 +131,8 @@ class _Factors:
                 message = (
                     f"The reward {called(machine, [index])} is paid although nothing has happened."
                 )
-                remedy = (
-                    "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the "
-                    "violation instead. `G !hole` and `a -> F b` hold until something happens."
-                )
                 trace = [frozenset[str]()] * idling[index]
-                yield finding(machine, "paid-for-idling", [index], message, remedy, trace)
+                yield finding(machine, "paid-for-idling", [index], message, NEED_AN_EVENT, trace)
             elif len(parts) > 1 and index not in idling and reward.pay == "every":
                 is_kept_up = all(own & {"paid-forever", "paid-for-idling"} for own in parts)
                 if is_kept_up and any("paid-forever" in own for own in parts):
@@ -137,8 +140,7 @@ class _Factors:
                         f"Once the reward {called(machine, [index])} is earned, each of its parts "
                         "stays satisfied, so it is paid again on every step."
                     )
-                    remedy = 'Set pay="once" to pay it the first time only.'
-                    yield finding(machine, "paid-forever", [index], message, remedy)
+                    yield finding(machine, "paid-forever", [index], message, PAY_ONCE)
 
     def _unused_propositions(self) -> Iterator[Finding]:
         machine = self._machine
@@ -150,7 +152,7 @@ class _Factors:
                 [index for index, reward in enumerate(machine.rewards) if name in reward.text],
                 f"The proposition {name!r} never matters: the same is paid whether it is true or "
                 "false.",
-                "Check the brackets and operators around it, or take it out.",
+                CHECK_THE_BRACKETS,
             )
 
 

@@ -11,7 +11,15 @@ import numpy as np
 
 from rewardspec.analysis.check.gains import best_walks, shortest_walk, whole_gains
 from rewardspec.analysis.check.influence import all_false, without_influence
-from rewardspec.analysis.check.report import Finding, called, finding, steps_in
+from rewardspec.analysis.check.report import (
+    CHECK_THE_BRACKETS,
+    NEED_AN_EVENT,
+    PAY_ONCE,
+    Finding,
+    called,
+    finding,
+    steps_in,
+)
 from rewardspec.analysis.check.waiting import Waiting
 from rewardspec.analysis.traces import total
 from rewardspec.automata import LEAF, Automaton
@@ -77,10 +85,7 @@ class Checks:
             is_beside_a_goal = reward.pay == "end" and not prizes(machine) <= earned
             if reward.constant <= 0 or is_beside_a_goal or reward.laps:
                 continue
-            remedy = (
-                "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the "
-                "violation instead. `G !hole` and `a -> F b` hold until something happens."
-            )
+            remedy = NEED_AN_EVENT
             if reward.language and reward.pay != "end":
                 remedy += ' To judge such a rule over the whole episode, set pay="end".'
             yield self._finding(
@@ -116,7 +121,7 @@ class Checks:
                 [index],
                 f"Once the reward {self._called([index])} is earned, it is paid again on every "
                 "step, even if nothing more happens.",
-                'Set pay="once" to pay it the first time only.'
+                PAY_ONCE
                 if reward.language
                 else "Pay it on the edge that enters the state, and not on the state's loop.",
                 [*graph.trace_to(leaf), self._label],
@@ -169,7 +174,7 @@ class Checks:
                     "unused-proposition",
                     users,
                     f"The proposition {name!r} never matters: {cause}.",
-                    "Check the brackets and operators around it, or take it out.",
+                    CHECK_THE_BRACKETS,
                 )
 
     def flat_potentials(self, shaping: Shaping) -> Iterator[Finding]:

@@ -27,6 +27,14 @@ CODES = (
     FACTORS_ONLY,
 )
 
+# Remedies that the checks of whole and of lazy machines both give.
+NEED_AN_EVENT = (
+    "Make it need an event, as in `F goal & G !hole`, or pay a penalty for the "
+    "violation instead. `G !hole` and `a -> F b` hold until something happens."
+)
+PAY_ONCE = 'Set pay="once" to pay it the first time only.'
+CHECK_THE_BRACKETS = "Check the brackets and operators around it, or take it out."
+
 _MOST_STEPS_SHOWN = 30
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 
 from lark import Token
 
-from rewardspec.atoms import Comparison, Constant, Other
+from rewardspec.atoms import Comparison, Constant, Other, quoted
 from rewardspec.budget import check_limit
 from rewardspec.errors import Error
 from rewardspec.languages.syntax.source import Source
@@ -174,7 +174,7 @@ def spell_atom(name: str, lexicon: Lexicon, *, may_compare: bool = True) -> str:
     atom = as_atom(name, lexicon)
     if atom and atom.name() == name and (may_compare or not atom.relation):
         return name
-    return f"'{name}'" if '"' in name else f'"{name}"'
+    return quoted(name)
 
 
 def two_names_compared(left: str, relation: str, right: str) -> str:
